@@ -1,0 +1,66 @@
+cmake_minimum_required(VERSION 3.22)
+project(shardline VERSION 0.1.0 LANGUAGES CXX)
+
+option(SHARDLINE_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
+option(SHARDLINE_WERROR "Treat compiler warnings as errors" OFF)
+option(SHARDLINE_SANITIZE "Build with ASan and UBSan" OFF)
+
+if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
+endif()
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+
+find_package(CLI11 REQUIRED)
+find_package(fmt REQUIRED)
+find_package(nlohmann_json REQUIRED)
+find_package(spdlog REQUIRED)
+
+# Aggregates are often built from their first few fields, with defaults for the rest.
+set(warnings -Wall -Wextra -Wpedantic -Wshadow -Wconversion -Wno-missing-field-initializers)
+if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 13)
+  list(APPEND warnings -Wno-restrict) # GCC bug 105329: false alarms inside std::string
+endif()
+if(SHARDLINE_WERROR)
+  list(APPEND warnings -Werror)
+endif()
+add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:${warnings}>")
+if(SHARDLINE_SANITIZE)
+  set(sanitizers -fsanitize=address,undefined -fno-sanitize-recover=all)
+  add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:${sanitizers};-D_GLIBCXX_ASSERTIONS>")
+  add_link_options(${sanitizers})
+endif()
+
+# Sets `result` to the C++ sources of the given folders.
+function(shardline_sources result)
+  list(TRANSFORM ARGN APPEND "/*.cpp")
+  file(GLOB files CONFIGURE_DEPENDS ${ARGN})
+  set(${result} ${files} PARENT_SCOPE)
+endfunction()
+
+# The engine: plain structs in, plain structs out.
+shardline_sources(engine_sources src/base src/spec src/parallel src/graph src/locality src/traffic src/roofline
+                  src/memory src/network src/schedule src/estimate)
+add_library(shardline_engine STATIC ${engine_sources})
+target_include_directories(shardline_engine PUBLIC src)
+target_link_libraries(shardline_engine PUBLIC fmt::fmt)
+
+# Formats in and out.
+include(cmake/presets.cmake)
+shardline_embed_presets("${PROJECT_BINARY_DIR}/generated/presets.cpp")
+shardline_sources(format_sources src/input src/report)
+add_library(shardline_formats STATIC ${format_sources} "${PROJECT_BINARY_DIR}/generated/presets.cpp")
+target_link_libraries(shardline_formats PUBLIC shardline_engine PRIVATE nlohmann_json::nlohmann_json)
+
+shardline_sources(cli_sources src/cli)
+add_executable(shardline ${cli_sources})
+target_link_libraries(shardline PRIVATE shardline_formats CLI11::CLI11 spdlog::spdlog)
+target_compile_definitions(shardline PRIVATE SHARDLINE_VERSION="${PROJECT_VERSION}")
+
+if(SHARDLINE_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

@@ -1,0 +1,25 @@
+# Compiles the JSON files of models/ and configs/ into the source file `output`.
+function(shardline_embed_presets output)
+  set(entries "")
+  foreach(pair "model;models" "cluster;configs/clusters" "framework;configs/frameworks")
+    list(GET pair 0 kind)
+    list(GET pair 1 folder)
+    file(GLOB files CONFIGURE_DEPENDS "${PROJECT_SOURCE_DIR}/${folder}/*.json")
+    list(SORT files COMPARE NATURAL)
+    set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${files})
+    foreach(path IN LISTS files)
+      cmake_path(GET path STEM LAST_ONLY name)
+      file(READ "${path}" text)
+      string(APPEND entries "      {PresetKind::${kind}, \"${name}\", R\"json(${text})json\"},\n")
+    endforeach()
+  endforeach()
+  file(CONFIGURE OUTPUT "${output}" @ONLY CONTENT [[
+#include "input/presets.h"
+
+std::span<const shardline::Preset> shardline::presets() {
+  static constexpr Preset all[] = {
+@entries@  };
+  return all;
+}
+]])
+endfunction()

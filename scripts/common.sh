@@ -1,0 +1,38 @@
+# Shared by the scripts beside it. Messages go to standard error, so that a command's own output stays clean.
+
+root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
+
+# Installs those of the named Debian or Ubuntu packages that are missing.
+require_packages() {
+  command -v dpkg-query >/dev/null || return 0 # elsewhere, CMake names what it cannot find
+  local package missing=() as_root=()
+  for package in "$@"; do
+    [[ $(dpkg-query -W -f='${db:Status-Status}' "$package" 2>/dev/null) == installed ]] || missing+=("$package")
+  done
+  ((${#missing[@]})) || return 0
+  echo "Installing missing packages: ${missing[*]}" >&2
+  ((EUID == 0)) || as_root=(sudo)
+  "${as_root[@]}" apt-get update -qq >&2 </dev/null
+  "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends \
+    "${missing[@]}" >&2 </dev/null
+}
+
+# configure FOLDER [CMAKE OPTION...]
+configure() {
+  local folder=$root/$1
+  shift
+  require_packages g++ cmake ninja-build libcli11-dev nlohmann-json3-dev libspdlog-dev libfmt-dev doctest-dev
+  if [[ ! -f $folder/CMakeCache.txt ]]; then
+    echo "Configuring $folder; the first build takes a few minutes" >&2
+    cmake -S "$root" -B "$folder" -G Ninja --log-level=WARNING "$@" >&2
+  elif (($#)); then
+    cmake -S "$root" -B "$folder" --log-level=WARNING "$@" >&2
+  fi
+}
+
+# build FOLDER [TARGET...]
+build() {
+  local folder=$root/$1
+  shift
+  cmake --build "$folder" --parallel "$(nproc)" ${1:+--target} "$@" </dev/null | sed -u '/no work to do/d; /Re-checking globbed/d' >&2
+}

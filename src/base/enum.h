@@ -1,0 +1,65 @@
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <initializer_list>
+#include <string_view>
+
+namespace shardline {
+
+/// An enum gets its spelling in files and reports from an overload `names_of(Enum)` that returns this list,
+/// in the order of its enumerators.
+template <class... Names>
+constexpr auto name_list(Names... names) {
+  return std::array<std::string_view, sizeof...(Names)>{names...};
+}
+
+template <class E>
+concept NamedEnum = requires(E value) { names_of(value); };
+
+template <NamedEnum E>
+constexpr std::size_t enum_size = names_of(E{}).size();
+
+template <NamedEnum E>
+constexpr std::string_view name_of(E value) {
+  return names_of(value)[static_cast<std::size_t>(value)];
+}
+
+template <NamedEnum E>
+constexpr std::array<E, enum_size<E>> all_of_enum() {
+  std::array<E, enum_size<E>> values{};
+  for (std::size_t i = 0; i < values.size(); ++i) values[i] = static_cast<E>(i);
+  return values;
+}
+
+/// One value per enumerator.
+template <NamedEnum E, class T>
+struct EnumMap {
+  std::array<T, enum_size<E>> values{};
+
+  constexpr T& operator[](E key) { return values[static_cast<std::size_t>(key)]; }
+  constexpr const T& operator[](E key) const { return values[static_cast<std::size_t>(key)]; }
+  bool operator==(const EnumMap&) const = default;
+};
+
+template <NamedEnum E>
+class EnumSet {
+ public:
+  constexpr EnumSet() = default;
+  constexpr EnumSet(std::initializer_list<E> members) {
+    for (const E member : members) insert(member);
+  }
+
+  constexpr void insert(E member) { bits_ |= bit(member); }
+  [[nodiscard]] constexpr bool contains(E member) const { return (bits_ & bit(member)) != 0; }
+  [[nodiscard]] constexpr bool empty() const { return bits_ == 0; }
+  bool operator==(const EnumSet&) const = default;
+
+ private:
+  static_assert(enum_size<E> <= 32);
+  static constexpr std::uint32_t bit(E member) { return 1U << static_cast<unsigned>(member); }
+  std::uint32_t bits_ = 0;
+};
+
+}  // namespace shardline

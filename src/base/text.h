@@ -1,0 +1,21 @@
+#pragma once
+
+#include <span>
+#include <string>
+#include <string_view>
+
+namespace shardline {
+
+std::string lower_case(std::string_view text);
+std::string_view trim(std::string_view text);
+
+/// Users' text for a terminal: control characters are escaped, so that they cannot drive it.
+std::string printable(std::string_view text);
+
+/// Users' text for a message: printable, cut to a readable length, in quotes.
+std::string in_quotes(std::string_view text);
+
+/// What to tell someone who wrote `word` where one of `known` belongs: the nearest, or else all of them.
+std::string suggestion(std::string_view word, std::span<const std::string_view> known);
+
+}  // namespace shardline

@@ -1,0 +1,24 @@
+#include "cli/command.h"
+
+#include "input/scalars.h"
+
+namespace shardline {
+
+std::optional<Field> Arguments::find(std::string_view key) const {
+  for (const Value& value : values) {
+    if (value.key == key) return Field{value, value.key};
+  }
+  return {};
+}
+
+std::string Arguments::text(std::string_view key, std::string_view otherwise) const {
+  const std::optional<Field> field = find(key);
+  return field ? field->value.text : std::string(otherwise);
+}
+
+bool Arguments::is_on(std::string_view key) const {
+  const std::optional<Field> field = find(key);
+  return field && read_bool(*field);
+}
+
+}  // namespace shardline

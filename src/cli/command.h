@@ -1,0 +1,46 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "input/value.h"
+
+namespace shardline {
+
+enum class Exit : std::uint8_t { answered = 0, failed = 1, bad_input = 2 };
+
+/// Options are plain data, so that only one file compiles the parser library.
+struct Option {
+  enum class Kind : std::uint8_t { positional, value, toggle };
+
+  Kind kind = Kind::value;
+  std::string key;  ///< with underscores; the flag has dashes
+  std::string help;
+  std::string type = "N";  ///< how help names the value
+  std::string group = "Options";
+  bool required = false;
+};
+
+/// What was typed, as text that input/ converts, so that flags and files follow the same rules.
+struct Arguments {
+  std::vector<Value> values;
+
+  [[nodiscard]] std::optional<Field> find(std::string_view key) const;
+  [[nodiscard]] std::string text(std::string_view key, std::string_view otherwise = {}) const;
+  [[nodiscard]] bool is_on(std::string_view key) const;
+};
+
+struct Command {
+  std::string name;
+  std::string summary;
+  std::string example;
+  std::vector<Option> options;  ///< besides --json, which every command takes
+  Exit (*run)(const Arguments&) = nullptr;
+};
+
+Command estimate_command();
+Command list_command();
+
+}  // namespace shardline

@@ -1,0 +1,47 @@
+#include "cli/console.h"
+#include "cli/scenario_options.h"
+#include "input/scalars.h"
+#include "report/estimate_report.h"
+
+namespace shardline {
+namespace {
+
+std::string render_estimate(const Estimate& result, const Arguments& arguments) {
+  if (arguments.is_on("json")) return estimate_json(result);
+  const std::optional<Field> table = arguments.find("table");
+  const EstimateTable which = table ? read_enum<EstimateTable>(*table) : EstimateTable::traffic;
+  if (arguments.is_on("csv")) return table_csv(estimate_table(result, which));
+  const Style style = output_style();
+  const std::string text = table ? table_text(estimate_table(result, which)) : estimate_text(result, style);
+  return arguments.is_on("explain") ? text + explain_ledger(result, style) : text;
+}
+
+Exit run_estimate(const Arguments& arguments) {
+  const bool json = arguments.is_on("json");
+  const bool csv = arguments.is_on("csv");
+  if (json && (csv || arguments.find("table"))) refuse("--json holds every table: drop --csv and --table");
+  if (arguments.is_on("explain") && (json || csv))
+    refuse("--explain is text for a reader: drop --json and --csv");
+  const Estimate result = estimate(scenario_from(arguments));
+  print(render_estimate(result, arguments));
+  for (const std::string& warning : result.warnings) log_warning(warning);
+  return Exit::answered;
+}
+
+}  // namespace
+
+Command estimate_command() {
+  std::vector<Option> options = scenario_options();
+  options.push_back({Option::Kind::toggle, "explain", "show each ledger row as its formula"});
+  options.push_back(
+      {Option::Kind::value, "table", "print one table in full: " + join(names_of(EstimateTable{})), "NAME"});
+  options.push_back(
+      {Option::Kind::toggle, "csv", "print the table (traffic, unless --table names another) as CSV"});
+  return {"estimate", "traffic, memory, roofline and step time of one plan",
+          "shardline estimate --model llama3-70b --cluster h100 --gpus 256 --tp 8 --pp 4 --sp --zero 1 --seq "
+          "8192 "
+          "--global-batch 512",
+          std::move(options), run_estimate};
+}
+
+}  // namespace shardline

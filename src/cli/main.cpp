@@ -1,0 +1,26 @@
+#include <csignal>
+#include <exception>
+#include <new>
+
+#include "cli/console.h"
+#include "cli/parser.h"
+
+int main(int argc, char** argv) {
+  using namespace shardline;
+  static_cast<void>(
+      std::signal(SIGPIPE, SIG_IGN));  // so that a closed pipe is reported like any failed write
+  Exit status = Exit::failed;
+  try {
+    status = dispatch({estimate_command(), list_command()}, {argv + 1, argv + argc});
+  } catch (const InputError& error) {
+    log_error(error.what());
+    status = Exit::bad_input;
+  } catch (const IoError& error) {
+    log_error(error.what());
+  } catch (const std::bad_alloc&) {
+    log_error("out of memory");
+  } catch (const std::exception& error) {
+    log_error(std::string("internal error, please report it: ") + error.what());
+  }
+  return static_cast<int>(status);
+}

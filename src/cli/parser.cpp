@@ -1,0 +1,140 @@
+#include "cli/parser.h"
+
+#include <CLI/CLI.hpp>
+#include <algorithm>
+
+#include "base/text.h"
+#include "cli/console.h"
+
+namespace shardline {
+namespace {
+
+std::string flag_name(const Option& option) { return flag_value(option.key, "").origin->name; }
+
+std::string overview(const std::vector<Command>& commands) {
+  std::string text =
+      "shardline: a cost model for training transformers on GPU clusters\n\nUsage: shardline COMMAND "
+      "[OPTIONS]\n\n";
+  for (const Command& command : commands) text += fmt::format("  {:<12}{}\n", command.name, command.summary);
+  return text +
+         "\n`shardline COMMAND --help` lists a command's options, and `shardline --version` prints the "
+         "version.\n";
+}
+
+const Command& find_command(const std::vector<Command>& commands, const std::string& name) {
+  std::vector<std::string_view> names;
+  for (const Command& command : commands) {
+    if (command.name == name) return command;
+    names.push_back(command.name);
+  }
+  refuse("unknown command {}: {}", in_quotes(name), suggestion(name, names));
+}
+
+const Option& find_option(const std::vector<Option>& options, const std::string& key,
+                          const std::string& typed) {
+  std::vector<std::string> flags;
+  for (const Option& option : options) {
+    if (option.kind == Option::Kind::positional) continue;
+    if (option.key == key || (option.kind == Option::Kind::toggle && "no_" + option.key == key))
+      return option;
+    flags.push_back(flag_name(option));
+  }
+  refuse("unknown option {}: {}", in_quotes(typed),
+         suggestion(typed, std::vector<std::string_view>(flags.begin(), flags.end())));
+}
+
+/// Rewrites every flag as `--name=value`, which also admits `--global_batch`, `--sp false` and `--no-sp`.
+std::vector<std::string> normalised(const std::vector<Option>& options,
+                                    const std::vector<std::string>& words) {
+  std::vector<std::string> flags;
+  std::vector<std::string> positionals{"--"};
+  for (auto word = words.begin(); word != words.end(); ++word) {
+    if (*word == "--") {
+      positionals.insert(positionals.end(), word + 1, words.end());
+      break;
+    }
+    if (*word == "-h" || *word == "--help") return {"--help"};
+    if (!word->starts_with("--")) {
+      positionals.push_back(*word);
+      continue;
+    }
+    const std::size_t equals = word->find('=');
+    const std::string typed = word->substr(0, equals);
+    const std::string key = canonical_key(typed.substr(2));
+    const Option& option = find_option(options, key, typed);
+    const bool toggle = option.kind == Option::Kind::toggle;
+    const std::string next = word + 1 == words.end() ? "" : lower_case(word[1]);
+    std::string value;
+    if (key != option.key) {
+      if (equals != std::string::npos) refuse("{} takes no value", typed);
+      value = "false";
+    } else if (equals != std::string::npos) {
+      value = word->substr(equals + 1);
+    } else if (toggle) {
+      value = next == "true" || next == "false" ? *++word : "true";
+    } else if (!next.empty() && (!next.starts_with("--") || next.find(' ') != std::string::npos)) {
+      value = *++word;
+    }
+    if (value.empty()) refuse("{} needs a value", flag_name(option));
+    flags.push_back(flag_name(option) + "=" + value);
+  }
+  if (positionals.size() > 1) flags.insert(flags.end(), positionals.begin(), positionals.end());
+  return flags;
+}
+
+Exit run_command(const Command& command, const std::vector<std::string>& words) {
+  std::vector<Option> options = command.options;
+  options.push_back({Option::Kind::toggle, "json", "print one JSON object"});
+  std::vector<std::string> reversed = normalised(options, words);
+  std::reverse(reversed.begin(), reversed.end());
+
+  CLI::App app(command.summary, "shardline " + command.name);
+  app.footer("Example:\n  " + command.example);
+  app.get_formatter()->column_width(34);
+  std::vector<CLI::Option*> parsed;
+  for (const Option& option : options) {
+    const bool positional = option.kind == Option::Kind::positional;
+    CLI::Option* added =
+        app.add_option(positional ? option.key : flag_name(option))->description(option.help);
+    added->type_name(option.kind == Option::Kind::toggle ? "" : option.type)
+        ->group(option.group)
+        ->required(option.required);
+    parsed.push_back(added);
+  }
+  try {
+    app.parse(reversed);
+  } catch (const CLI::CallForHelp&) {
+    print(app.help());
+    return Exit::answered;
+  } catch (const CLI::ParseError& error) {
+    refuse("{} (see `shardline {} --help`)", printable(error.what()), command.name);
+  }
+
+  Arguments arguments;
+  for (std::size_t i = 0; i < options.size(); ++i) {
+    const std::vector<std::string>& given = parsed[i]->results();
+    if (given.size() > 1) refuse("{} is given {} times: keep one", flag_name(options[i]), given.size());
+    if (!given.empty()) arguments.values.push_back(flag_value(options[i].key, given.front()));
+  }
+  return command.run(arguments);
+}
+
+}  // namespace
+
+Exit dispatch(const std::vector<Command>& commands, std::vector<std::string> words) {
+  if (words.empty()) refuse("no command is given\n\n{}", overview(commands));
+  const std::string first = words.front();
+  words.erase(words.begin());
+  if (first == "--help" || first == "-h" || first == "help") {
+    if (!words.empty()) return run_command(find_command(commands, words.front()), {"--help"});
+    print(overview(commands));
+    return Exit::answered;
+  }
+  if (first == "--version") {
+    print("shardline " SHARDLINE_VERSION "\n");
+    return Exit::answered;
+  }
+  return run_command(find_command(commands, first), words);
+}
+
+}  // namespace shardline

@@ -1,0 +1,67 @@
+#include "estimate/estimate.h"
+
+namespace shardline {
+namespace {
+
+void add_stages(Estimate& result, const Footprint& footprint) {
+  const Layout& layout = result.layout;
+  const BlockOps block_ops = list_block_ops(result.cluster, footprint.graph);
+  const Count domain = domain_in_use(result.cluster, layout.plan.gpus);
+  for (Count index = 0; index < layout.plan.pp; ++index) {
+    const Stage& held = layout.stages[index.index()];
+    StageEstimate& stage = result.stages.emplace_back();
+    stage.layers = held.layers;
+    stage.traffic = stage_ledger(layout, footprint.graph, footprint.weights, index);
+    stage.links = split_over_links(layout, index, stage.traffic, domain);
+    stage.memory = footprint.stages[index.index()];
+    stage.ops = stage_ops(result.cluster, layout, held, block_ops, footprint.weights);
+    for (std::size_t row = 0; row < stage.traffic.size(); ++row) {
+      result.cluster_traffic[stage.traffic[row].axis()] += stage.links[row];
+    }
+  }
+}
+
+void add_verdict(Estimate& result, const Footprint& footprint) {
+  const Layout& layout = result.layout;
+  result.usable_bytes = usable_bytes(result.cluster);
+  result.fullest_stage = footprint.fullest_stage;
+  result.fits = footprint.reserved_bytes() <= result.usable_bytes;
+  result.max_micro_batch = max_micro_batch(layout, result.usable_bytes);
+  result.max_global_batch = result.max_micro_batch * layout.order.micro_batches * layout.plan.dp;
+  if (!result.fits) result.remedies = find_remedies(result.cluster, layout);
+}
+
+void add_speed(Estimate& result, const Footprint& footprint) {
+  const Plan& plan = result.layout.plan;
+  result.step = price_step(result.cluster, result.layout, footprint);
+  const double sequences_per_second = plan.global_batch.real() / result.step.seconds;
+  result.tokens_per_second = sequences_per_second * plan.seq.real();
+  result.mfu = sequences_per_second * result.census.flops_per_sequence /
+               (plan.gpus.real() * peak_flops(result.cluster, plan.dtype));
+  result.roofline = total_roofline(result.stages[result.step.busiest_stage.index()].ops);
+}
+
+}  // namespace
+
+StepTime price_step(const Cluster& cluster, const Layout& layout, const Footprint& footprint) {
+  const TransferPricer pricer(cluster, layout);
+  ModelTimes times;
+  for (const BlockKind kind : all_of_enum<BlockKind>()) {
+    times[kind] = block_time(cluster, layout, pricer, footprint.graph[kind]);
+  }
+  return step_time(cluster, layout, pricer, footprint.weights, times);
+}
+
+Estimate estimate(const Scenario& scenario) {
+  Estimate result{.layout = make_layout(scenario.model, scenario.framework, scenario.plan),
+                  .cluster = scenario.cluster,
+                  .census = take_census(scenario.model, scenario.plan.seq)};
+  const Footprint footprint = measure_footprint(result.layout);
+  add_stages(result, footprint);
+  add_verdict(result, footprint);
+  add_speed(result, footprint);
+  result.warnings = plan_warnings(result.cluster, result.layout);
+  return result;
+}
+
+}  // namespace shardline

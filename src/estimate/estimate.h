@@ -1,0 +1,55 @@
+#pragma once
+
+#include "estimate/footprint.h"
+#include "estimate/remedies.h"
+#include "estimate/warnings.h"
+#include "graph/census.h"
+#include "roofline/roofline.h"
+#include "schedule/step_time.h"
+#include "spec/scenario.h"
+#include "traffic/links.h"
+
+namespace shardline {
+
+constexpr std::string_view kFlopConvention =
+    "3 x forward matrix products, without masked attention, recompute or padding";
+
+/// One GPU of one pipeline stage, over one iteration.
+struct StageEstimate {
+  Count layers;
+  std::vector<TrafficRow> traffic;
+  std::vector<LinkBytes> links;  ///< per row of `traffic`, over all GPUs of the stage
+  StageMemory memory;
+  std::vector<OpRow> ops;
+};
+
+struct Estimate {
+  Layout layout;
+  Cluster cluster;
+  Census census;
+  std::vector<StageEstimate> stages;
+
+  bool fits = false;
+  Count fullest_stage;
+  Count usable_bytes;
+  Count max_micro_batch;
+  Count max_global_batch;        ///< with as many micro-batches as now
+  std::vector<Remedy> remedies;  ///< if it does not fit
+
+  StepTime step;
+  double tokens_per_second = 0;
+  double mfu = 0;           ///< by kFlopConvention, against the dense peak of the plan's dtype
+  RooflineTotals roofline;  ///< of the busiest stage
+
+  EnumMap<Axis, LinkBytes> cluster_traffic;  ///< over all GPUs
+  std::vector<std::string> warnings;
+
+  [[nodiscard]] const StageMemory& fullest_memory() const { return stages[fullest_stage.index()].memory; }
+};
+
+/// Throws InputError if the plan cannot run the model.
+Estimate estimate(const Scenario& scenario);
+
+StepTime price_step(const Cluster& cluster, const Layout& layout, const Footprint& footprint);
+
+}  // namespace shardline

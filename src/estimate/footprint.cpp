@@ -1,0 +1,39 @@
+#include "estimate/footprint.h"
+
+#include <algorithm>
+#include <utility>
+
+namespace shardline {
+
+Footprint measure_footprint(const Layout& layout) {
+  Footprint footprint{.graph = build_graph(layout)};
+  ModelActivations activations;
+  for (const BlockKind kind : all_of_enum<BlockKind>()) {
+    if (footprint.graph[kind].ops.empty()) continue;
+    footprint.weights[kind] = total_weights(layout, footprint.graph[kind]);
+    activations[kind] = block_activations(footprint.graph[kind]);
+  }
+  for (Count stage = 0; stage < layout.plan.pp; ++stage) {
+    footprint.stages.push_back(stage_memory(layout, stage, footprint.weights, activations));
+    if (footprint.stages.back().reserved > footprint.reserved_bytes()) footprint.fullest_stage = stage;
+  }
+  return footprint;
+}
+
+Count max_micro_batch(Layout layout, Count capacity) {
+  const auto fits = [&](Count micro_batch) {
+    layout.plan.micro_batch = micro_batch;
+    return measure_footprint(layout).reserved_bytes() <= capacity;
+  };
+  Count good = 0;
+  Count bad = 1;
+  while (bad <= kMaxMicroBatch && fits(bad)) good = std::exchange(bad, 2 * bad);
+  bad = std::min<Count>(bad, kMaxMicroBatch + 1);
+  while (bad - good > 1) {
+    const Count middle = floor_div(good + bad, 2);
+    (fits(middle) ? good : bad) = middle;
+  }
+  return good;
+}
+
+}  // namespace shardline

@@ -1,0 +1,23 @@
+#pragma once
+
+#include "graph/blocks.h"
+#include "memory/stage_memory.h"
+
+namespace shardline {
+
+/// A layout's graph and the memory that it needs: all that the question "does it fit?" takes.
+struct Footprint {
+  ModelGraph graph;
+  ModelWeights weights;
+  std::vector<StageMemory> stages;
+  Count fullest_stage;
+
+  [[nodiscard]] Count reserved_bytes() const { return stages[fullest_stage.index()].reserved; }
+};
+
+Footprint measure_footprint(const Layout& layout);
+
+/// The largest micro-batch that fits in `capacity` with the number of micro-batches held as it is, or 0.
+Count max_micro_batch(Layout layout, Count capacity);
+
+}  // namespace shardline

@@ -1,0 +1,93 @@
+#include "estimate/warnings.h"
+
+#include "base/format.h"
+#include "base/text.h"
+
+namespace shardline {
+namespace {
+
+constexpr int kWidestFlashHead = 256;
+
+void warn_of_hardware(std::vector<std::string>& warnings, const Cluster& cluster, const Layout& layout) {
+  const Plan& plan = layout.plan;
+  if (!supports(cluster, plan.dtype)) {
+    warnings.push_back(
+        fmt::format("{} has no {} units: its products are priced at the rate of a wider or equal type",
+                    printable(cluster.name), name_of(plan.dtype)));
+  }
+  const Count head_dim = layout.model.head_dim;
+  if (plan.attention == AttentionKernel::flash &&
+      (plan.dtype == DType::fp32 || head_dim > kWidestFlashHead || !divides(8, head_dim))) {
+    warnings.push_back(
+        fmt::format("real flash kernels lack {} with head_dim={}: it is priced as if they had it",
+                    name_of(layout.value_dtype), head_dim));
+  }
+}
+
+void warn_of_idle_options(std::vector<std::string>& warnings, const Layout& layout) {
+  const Plan& plan = layout.plan;
+  const Plan& usual = layout.framework.defaults;
+  const auto idle = [&](bool applies, std::string_view key, std::string_view reason) {
+    if (applies) warnings.push_back(fmt::format("{} changes nothing here: {}", key, reason));
+  };
+  idle(plan.sp && !usual.sp && plan.tp == 1, "sp", "tp is 1");
+  idle(plan.tp_overlap && !usual.tp_overlap && plan.tp == 1, "tp_overlap", "tp is 1");
+  idle(plan.ep_overlap && plan.ep == 1, "ep_overlap", "ep is 1");
+  idle(plan.ep_overlap && layout.order.micro_batches == 1, "ep_overlap", "it needs a second micro-batch");
+  idle(plan.cp_comm != usual.cp_comm && plan.cp == 1, "cp_comm", "cp is 1");
+  idle(plan.dispatch != usual.dispatch && !layout.model.moe, "dispatch", "the model has no experts");
+  idle(plan.reshard != usual.reshard && plan.zero < 2, "reshard", "only zero=3 frees gathered weights");
+  idle(plan.zero != usual.zero && plan.zero == 1 && plan.dp * plan.cp == 1 && !layout.model.moe, "zero",
+       "dp x cp is 1");
+  if (plan.recompute_modules == usual.recompute_modules) return;
+  const auto asks = [&](Module module) { return plan.recompute_modules.contains(module); };
+  idle(plan.recompute != Recompute::selective, "recompute_modules", "recompute is not selective");
+  idle(asks(Module::mla_up) && !layout.model.mla, "recompute_modules=mla_up", "the model has no mla");
+  idle(asks(Module::moe) && !layout.model.moe, "recompute_modules=moe", "the model has no experts");
+}
+
+}  // namespace
+
+std::vector<Feature> missing_features(const Layout& layout) {
+  const Plan& plan = layout.plan;
+  std::vector<Feature> missing;
+  const auto needs = [&](Feature feature, bool used) {
+    if (used && !layout.framework.features.contains(feature)) missing.push_back(feature);
+  };
+  needs(Feature::tp, plan.tp > 1);
+  needs(Feature::sp, plan.sp && plan.tp > 1);
+  needs(Feature::pp, plan.pp > 1);
+  needs(Feature::vpp, plan.vpp > 1);
+  needs(Feature::cp, plan.cp > 1);
+  needs(Feature::ep, plan.ep > 1);
+  needs(Feature::zero1, plan.zero == 1);
+  needs(Feature::zero2, plan.zero == 2);
+  needs(Feature::zero3, plan.zero == 3);
+  needs(Feature::zero_bubble, plan.schedule == Schedule::zero_bubble);
+  needs(Feature::experts_without_sp, layout.model.moe && plan.tp > 1 && !plan.sp);
+  needs(Feature::tp_above_kv_heads, plan.tp > layout.model.kv_heads);
+  return missing;
+}
+
+std::vector<std::string> plan_warnings(const Cluster& cluster, const Layout& layout) {
+  const Plan& plan = layout.plan;
+  std::vector<std::string> warnings;
+  for (const Feature feature : missing_features(layout)) {
+    warnings.push_back(fmt::format("{} does not support {}: it is priced as if it did",
+                                   printable(layout.framework.name), name_of(feature)));
+  }
+  warn_of_hardware(warnings, cluster, layout);
+  if (plan.vpp > 1 && plan.schedule != Schedule::gpipe && layout.order.group != plan.pp) {
+    warnings.push_back(
+        fmt::format("{} micro-batches are not a multiple of pp={}: they are interleaved in groups of {}",
+                    layout.order.micro_batches, plan.pp, layout.order.group));
+  }
+  if (layout.model.positions == Positions::learned && plan.seq > layout.model.learned_positions) {
+    warnings.push_back(fmt::format("seq={} is longer than the model's {} learned positions", plan.seq,
+                                   layout.model.learned_positions));
+  }
+  warn_of_idle_options(warnings, layout);
+  return warnings;
+}
+
+}  // namespace shardline

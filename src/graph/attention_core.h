@@ -1,0 +1,24 @@
+#pragma once
+
+#include "graph/builder.h"
+
+namespace shardline {
+
+/// Queries, keys and values of one GPU's tokens and heads.
+struct Heads {
+  TensorId q = 0;
+  TensorId k = 0;
+  TensorId v = 0;
+  Count count;  ///< query heads
+  Count kv_count;
+  Count qk_dim;
+  Count v_dim;
+};
+
+/// Query-key pairs of one causal head over `seq` tokens.
+Count attended_pairs(Count seq, const std::optional<SlidingWindow>& window);
+
+/// softmax(QK')V, with the exchanges of context parallelism.
+TensorId attention_core(Builder& b, const Heads& heads, bool windowed);
+
+}  // namespace shardline

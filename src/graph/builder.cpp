@@ -1,0 +1,101 @@
+#include "graph/builder.h"
+
+#include <stdexcept>
+
+namespace shardline {
+
+Builder::Builder(const Layout& layout) : layout_(layout) {
+  constexpr std::size_t usual_size = 96;
+  graph_.ops.reserve(usual_size);
+  graph_.tensors.reserve(usual_size);
+}
+
+TensorId Builder::tensor(std::string_view name, Count elements) {
+  return tensor({name, elements, layout_.value_dtype});
+}
+
+TensorId Builder::tensor(const Tensor& tensor) {
+  graph_.tensors.push_back(tensor);
+  return static_cast<TensorId>(graph_.tensors.size() - 1);
+}
+
+void Builder::weight(const Weight& weight) { graph_.weights.push_back(weight); }
+
+void Builder::emit(Op op) {
+  op.pass = pass_;
+  op.part = part_;
+  graph_.ops.push_back(std::move(op));
+}
+
+void Builder::stream(std::string_view name, TensorList inputs, TensorList outputs, double flops,
+                     Reuse reuse) {
+  Count bytes = 0;
+  for (const TensorId id : inputs) bytes += graph_.tensors[id].bytes();
+  for (const TensorId id : outputs) bytes += graph_.tensors[id].bytes();
+  emit({name, Streaming{}, std::move(inputs), std::move(outputs), reuse, flops, bytes});
+}
+
+void Builder::on_backward(std::function<void()> rule) { tape_.emplace_back(part_, std::move(rule)); }
+
+TensorId Builder::gradient(TensorId of) const {
+  const std::optional<TensorId> found = gradients_[of];
+  if (!found) throw std::logic_error("no gradient reaches " + std::string(graph_.tensors[of].name));
+  return *found;
+}
+
+TensorId Builder::new_gradient(TensorId of) { return tensor((*this)[of]); }
+
+void Builder::add_gradient(TensorId of, TensorId contribution) {
+  if (const std::optional<TensorId> earlier = gradients_[of]) {
+    const TensorId sum = new_gradient(of);
+    stream("add_gradients", {contribution, *earlier}, {sum}, graph_.tensors[sum].elements.real(),
+           Reuse::inplace);
+    gradients_[of] = sum;
+  } else {
+    gradients_[of] = contribution;
+  }
+}
+
+bool Builder::open_region(Module module) {
+  if (!selective_ || in_region_ || !plan().recompute_modules.contains(module)) return false;
+  regions_.push_back({.begin = graph_.ops.size(), .per_op = module == Module::per_op});
+  in_region_ = true;
+  return true;
+}
+
+void Builder::close_region(Module module, const TensorList& results) {
+  // Cheap modules give up their result too, and make it again for the product that reads it.
+  const bool drops_result =
+      module == Module::norm || module == Module::activation || module == Module::mla_up;
+  regions_.back().end = graph_.ops.size();
+  if (!drops_result) regions_.back().kept = results;
+  in_region_ = false;
+}
+
+TensorId Builder::layer(bool recomputed, const std::function<TensorId()>& body) {
+  const std::size_t begin = graph_.ops.size();
+  selective_ = recomputed && plan().recompute == Recompute::selective;
+  const TensorId output = module(Module::per_op, body);
+  selective_ = false;
+  if (recomputed && plan().recompute == Recompute::full)
+    regions_.push_back({begin, graph_.ops.size(), {output}});
+  return output;
+}
+
+BlockGraph Builder::finish(std::optional<TensorId> input, std::optional<TensorId> output) && {
+  graph_.first_backward = graph_.ops.size();
+  graph_.input = input;
+  graph_.output = output;
+  gradients_.resize(graph_.tensors.size());
+  if (output) graph_.output_gradient = gradients_[*output] = new_gradient(*output);
+  for (auto entry = tape_.rbegin(); entry != tape_.rend(); ++entry) {
+    part_ = entry->first;
+    pass_ = Pass::backward;
+    entry->second();
+  }
+  if (input) graph_.input_gradient = gradient(*input);
+  apply_recompute(graph_, regions_, layout_.framework.recompute_stops_early);
+  return std::move(graph_);
+}
+
+}  // namespace shardline

@@ -1,0 +1,76 @@
+#pragma once
+
+#include <functional>
+#include <utility>
+
+#include "graph/graph.h"
+#include "graph/recompute.h"
+
+namespace shardline {
+
+/// Records a block's forward ops, and for each a rule that emits its backward ops, as autograd's tape does.
+/// A tensor is saved exactly when a backward op reads it.
+class Builder {
+ public:
+  explicit Builder(const Layout& layout);
+
+  [[nodiscard]] const Layout& layout() const { return layout_; }
+  [[nodiscard]] const Model& model() const { return layout_.model; }
+  [[nodiscard]] const Plan& plan() const { return layout_.plan; }
+
+  TensorId tensor(std::string_view name, Count elements);  ///< in the compute type
+  TensorId tensor(const Tensor& tensor);
+  [[nodiscard]] Tensor operator[](TensorId id) const { return graph_.tensors[id]; }
+
+  void weight(const Weight& weight);
+  void emit(Op op);
+
+  /// Emits a kernel that reads all its inputs and writes all its outputs once.
+  void stream(std::string_view name, TensorList inputs, TensorList outputs, double flops,
+              Reuse reuse = Reuse::none);
+
+  void on_backward(std::function<void()> rule);
+
+  /// During backward: the gradient of a forward tensor, once all its readers have run.
+  [[nodiscard]] TensorId gradient(TensorId of) const;
+  TensorId new_gradient(TensorId of);
+  /// A second contribution to a gradient costs an addition.
+  void add_gradient(TensorId of, TensorId contribution);
+
+  /// The part that ops belong to from here on.
+  void set_part(Part part) { part_ = part; }
+  [[nodiscard]] Part part() const { return part_; }
+  void set_pass(Pass pass) { pass_ = pass; }
+
+  /// Runs `body`, which returns a tensor or a list. If the plan recomputes `module`, what the body makes is
+  /// dropped after forward.
+  template <class Body>
+  auto module(Module module, const Body& body) {
+    const bool opened = open_region(module);
+    auto result = body();
+    if (opened) close_region(module, {result});
+    return result;
+  }
+
+  /// Runs a whole layer, under the plan's recompute if `recomputed`.
+  TensorId layer(bool recomputed, const std::function<TensorId()>& body);
+
+  /// Plays the tape backwards.
+  BlockGraph finish(std::optional<TensorId> input, std::optional<TensorId> output) &&;
+
+ private:
+  bool open_region(Module module);
+  void close_region(Module module, const TensorList& results);
+
+  const Layout& layout_;
+  BlockGraph graph_;
+  std::vector<std::pair<Part, std::function<void()>>> tape_;
+  std::vector<std::optional<TensorId>> gradients_;
+  std::vector<Region> regions_;
+  bool selective_ = false;  ///< modules open regions of their own
+  bool in_region_ = false;
+  Part part_{};
+  Pass pass_ = Pass::forward;
+};
+
+}  // namespace shardline

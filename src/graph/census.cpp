@@ -1,0 +1,30 @@
+#include "graph/census.h"
+
+#include "graph/blocks.h"
+
+namespace shardline {
+
+Census take_census(const Model& model, Count seq) {
+  const Layout layout = make_layout(model, {}, {.seq = seq, .global_batch = 1});
+  const ModelGraph graph = build_graph(layout);
+  Census census;
+  for (const BlockRun run : layout.stages.front().blocks) {
+    const BlockGraph& block = graph[run.kind];
+    for (const Weight& weight : block.weights) {
+      if (run.kind == BlockKind::mtp) {
+        census.mtp_parameters += run.count * weight.elements();
+        continue;
+      }
+      const Count met = model.moe && weight.grid == Grid::expert ? model.moe->top_k : 1;
+      census.parameters += run.count * weight.elements();
+      census.active_parameters += run.count * met * weight.rows * weight.columns;
+    }
+    for (const Op& op : block.ops) {
+      if (op.pass == Pass::forward && op.is_product())
+        census.flops_per_sequence += 3 * run.count.real() * op.flops;
+    }
+  }
+  return census;
+}
+
+}  // namespace shardline

@@ -1,0 +1,122 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string_view>
+#include <variant>
+#include <vector>
+
+#include "parallel/sharding.h"
+#include "spec/kernel.h"
+
+namespace shardline {
+
+/// What a tensor, a weight or a collective belongs to.
+enum class Part : std::uint8_t {
+  attention,
+  mlp,
+  experts,
+  router,
+  norms,
+  biases,
+  embedding,
+  head,
+  mtp,
+  scalars,
+  pipeline,
+  padding
+};
+constexpr auto names_of(Part /*tag*/) {
+  return name_list("attention", "mlp", "experts", "router", "norms", "biases", "embedding", "head", "mtp",
+                   "scalars", "pipeline", "padding");
+}
+
+enum class Pass : std::uint8_t { forward, recompute, backward, weight_gradient };
+constexpr auto names_of(Pass /*tag*/) { return name_list("forward", "recompute", "backward", "wgrad"); }
+
+using TensorId = std::uint32_t;
+using TensorList = std::vector<TensorId>;
+
+/// An activation or its gradient, as one GPU holds it.
+struct Tensor {
+  std::string_view name;
+  Count elements;
+  DType dtype{};
+  bool differentiable = true;
+
+  [[nodiscard]] Count bytes() const { return elements * width_of(dtype); }
+};
+
+/// How an op's first output relates to the storage of its first input.
+enum class Reuse : std::uint8_t {
+  none,
+  identity,  ///< it is the same data
+  inplace,   ///< it overwrites it, if nothing reads it later
+};
+
+/// The kernel, if any, that a collective runs beside.
+enum class Overlap : std::uint8_t {
+  none,
+  beside_next,      ///< independent of the next product
+  feeds_next,       ///< the next product starts on the local piece and takes the others as they come
+  drains_previous,  ///< pieces leave as the previous product finishes them
+};
+
+struct Transfer {
+  Group group{};
+  Collective collective{};
+  Count elements;  ///< of the whole tensor, on the average GPU
+  DType dtype{};
+  Count calls = 1;
+  Overlap overlap = Overlap::none;
+  double skew = 1;  ///< the busiest GPU's load over the average
+
+  [[nodiscard]] Count payload_bytes() const { return elements * width_of(dtype); }
+};
+
+struct Free {};       ///< a view or other bookkeeping: no kernel runs
+struct Streaming {};  ///< elementwise work, reductions and copies
+using Work = std::variant<Free, Streaming, MatmulShape, AttentionShape, Transfer>;
+
+struct Op {
+  std::string_view name;
+  Work work;
+  TensorList inputs;
+  TensorList outputs;
+  Reuse reuse = Reuse::none;
+  double flops = 0;
+  Count bytes;  ///< device memory traffic
+  Pass pass = Pass::forward;
+  Part part{};
+
+  [[nodiscard]] bool is_product() const {
+    return std::holds_alternative<MatmulShape>(work) || std::holds_alternative<AttentionShape>(work);
+  }
+};
+
+/// A parameter as one GPU holds it before ZeRO shards it.
+struct Weight {
+  Part part{};
+  Count rows;
+  Count columns = 1;
+  Count experts = 1;  ///< held on this GPU, each of `rows x columns`
+  Grid grid = Grid::dense;
+  bool summed_over_tp = false;  ///< TP ranks hold copies that see different tokens or heads
+  bool cast_to_fp8 = false;
+
+  [[nodiscard]] Count elements() const { return experts * rows * columns; }
+};
+
+/// One GPU's work for one micro-batch in one block, in execution order: forward, then backward.
+struct BlockGraph {
+  std::vector<Tensor> tensors;
+  std::vector<Op> ops;
+  std::vector<Weight> weights;
+  std::size_t first_backward = 0;  ///< index into `ops`
+  std::optional<TensorId> input;
+  std::optional<TensorId> output;
+  std::optional<TensorId> input_gradient;
+  std::optional<TensorId> output_gradient;
+};
+
+}  // namespace shardline

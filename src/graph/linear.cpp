@@ -1,0 +1,166 @@
+#include "graph/linear.h"
+
+#include "graph/exchange.h"
+
+namespace shardline {
+namespace {
+
+bool runs_in_fp8(const Builder& b, const Linear& layer) {
+  return layer.may_be_fp8 && b.plan().dtype == DType::fp8;
+}
+
+DType operand_dtype(const Builder& b, const Linear& layer) {
+  return runs_in_fp8(b, layer) ? DType::fp8 : b.layout().value_dtype;
+}
+
+/// `x` as the products of `layer` read it.
+TensorId as_operand(Builder& b, TensorId x, const Linear& layer) {
+  if (!runs_in_fp8(b, layer)) return x;
+  const TensorId cast = b.tensor({"fp8_operand", b[x].elements, DType::fp8});
+  b.stream("fp8_cast", {x}, {cast}, b[x].elements.real());
+  return cast;
+}
+
+void declare_weights(Builder& b, const Linear& layer) {
+  if (layer.borrows_weight) return;
+  b.weight({b.part(), layer.out, layer.in, layer.experts, layer.grid, layer.summed_over_tp,
+            runs_in_fp8(b, layer)});
+  if (layer.bias) {
+    b.weight({Part::biases, layer.out, 1, layer.experts, layer.grid,
+              layer.summed_over_tp || layer.bias_summed_over_tp});
+  }
+}
+
+/// The three products of a layer have the same FLOPs. Its tokens need not divide evenly over its experts, so
+/// the FLOPs and bytes come from the totals and only the shape is rounded.
+void emit_product(Builder& b, const Linear& layer, Count tokens, const MatmulShape& shape, TensorList inputs,
+                  TensorList outputs, Count weight_bytes) {
+  Count bytes = layer.experts * layer.in * layer.out * weight_bytes;
+  for (const TensorId id : inputs) bytes += b[id].bytes();
+  for (const TensorId id : outputs) bytes += b[id].bytes();
+  const double flops = 2 * tokens.real() * layer.in.real() * layer.out.real();
+  b.emit({layer.name, shape, std::move(inputs), std::move(outputs), Reuse::none, flops, bytes});
+}
+
+/// The product of the tokens with the weight, from `from` to `to` features.
+TensorId apply_weight(Builder& b, TensorId operand, const Linear& layer, Count from, Count to) {
+  const Count tokens = exact_div(b[operand].elements, from);
+  const TensorId result = b.tensor(layer.name, tokens * to);
+  const DType dtype = operand_dtype(b, layer);
+  const MatmulShape shape{layer.experts, ceil_div(tokens, layer.experts), to, from, dtype, b[result].dtype};
+  emit_product(b, layer, tokens, shape, {operand}, {result}, width_of(dtype));
+  return result;
+}
+
+void weight_gradient(Builder& b, TensorId operand, TensorId output_gradient, const Linear& layer) {
+  const Layout& layout = b.layout();
+  const Count tokens = exact_div(b[operand].elements, layer.in);
+  MatmulShape shape{layer.experts,           layer.out,         layer.in, ceil_div(tokens, layer.experts),
+                    operand_dtype(b, layer), layout.value_dtype};
+  b.set_pass(Pass::weight_gradient);
+  if (layout.fuses(Fusion::gradient_accumulation)) {
+    shape.result = layout.grad_dtype;
+    shape.accumulates = true;
+    emit_product(b, layer, tokens, shape, {output_gradient, operand}, {}, 2 * width_of(layout.grad_dtype));
+  } else {
+    const TensorId fresh = b.tensor("weight_gradient", layer.experts * layer.in * layer.out);
+    emit_product(b, layer, tokens, shape, {output_gradient, operand}, {fresh}, 0);
+    accumulate_weight_gradient(b, fresh);
+  }
+  if (layer.bias) b.stream("bias", {output_gradient}, {}, b[output_gradient].elements.real());
+  b.set_pass(Pass::backward);
+}
+
+TensorId gather_tokens(Builder& b, TensorId x, Overlap overlap) {
+  const Count whole = b[x].elements * b.plan().tp;
+  return transfer(b, "tp_gather", x, whole,
+                  {Group::tp, Collective::all_gather, whole, b.layout().value_dtype, 1, overlap});
+}
+
+/// `saved` is the layers' operand, or this rank's tokens of it if `gathers_again`.
+void column_backward(Builder& b, TensorId x, TensorId saved, bool gathers_again,
+                     const std::vector<Linear>& layers, const TensorList& outputs) {
+  const Plan& plan = b.plan();
+  const bool async = b.layout().framework.async_tp_backward || plan.tp_overlap;
+  const Overlap overlap = async ? Overlap::beside_next : Overlap::none;
+  const TensorId operand = gathers_again ? gather_tokens(b, saved, overlap) : saved;
+
+  TensorList output_gradients;
+  TensorId sum = 0;
+  for (std::size_t i = 0; i < layers.size(); ++i) {
+    output_gradients.push_back(as_operand(b, b.gradient(outputs[i]), layers[i]));
+    const TensorId term = apply_weight(b, output_gradients[i], layers[i], layers[i].out, layers[i].in);
+    const TensorId total = i == 0 ? term : b.new_gradient(term);
+    if (i > 0) b.stream("add_gradients", {sum, term}, {total}, b[total].elements.real(), Reuse::inplace);
+    sum = total;
+  }
+  if (plan.tp > 1) {
+    const Collective collective = plan.sp ? Collective::reduce_scatter : Collective::all_reduce;
+    sum = transfer(b, "tp_gather", sum, b[x].elements,
+                   {Group::tp, collective, b[sum].elements, b[sum].dtype, 1, overlap});
+  }
+  for (std::size_t i = 0; i < layers.size(); ++i) weight_gradient(b, operand, output_gradients[i], layers[i]);
+  b.add_gradient(x, sum);
+}
+
+}  // namespace
+
+void accumulate_weight_gradient(Builder& b, TensorId fresh) {
+  const Count elements = b[fresh].elements;
+  const Count bytes = b[fresh].bytes() + 2 * elements * width_of(b.layout().grad_dtype);
+  b.emit({"accumulate_gradient", Streaming{}, {fresh}, {}, Reuse::none, elements.real(), bytes});
+}
+
+TensorId linear(Builder& b, TensorId x, const Linear& layer) {
+  declare_weights(b, layer);
+  const TensorId operand = as_operand(b, x, layer);
+  const TensorId y = apply_weight(b, operand, layer, layer.in, layer.out);
+  b.on_backward([&b, x, y, operand, layer] {
+    const TensorId output_gradient = as_operand(b, b.gradient(y), layer);
+    const TensorId input_gradient = apply_weight(b, output_gradient, layer, layer.out, layer.in);
+    weight_gradient(b, operand, output_gradient, layer);
+    b.add_gradient(x, input_gradient);
+  });
+  return y;
+}
+
+TensorList column_linears(Builder& b, TensorId x, std::vector<Linear> layers) {
+  const Plan& plan = b.plan();
+  const bool gathers = plan.sp && plan.tp > 1;
+  const bool gathers_again = gathers && b.layout().framework.backward_gathers_again;
+  const TensorId local = as_operand(b, x, layers.front());
+  const TensorId operand =
+      gathers ? gather_tokens(b, local, plan.tp_overlap ? Overlap::feeds_next : Overlap::none) : local;
+  TensorList outputs;
+  for (const Linear& layer : layers) {
+    declare_weights(b, layer);
+    outputs.push_back(apply_weight(b, operand, layer, layer.in, layer.out));
+  }
+  b.on_backward([&b, x, saved = gathers_again ? local : operand, gathers_again, layers = std::move(layers),
+                 outputs] { column_backward(b, x, saved, gathers_again, layers, outputs); });
+  return outputs;
+}
+
+TensorId row_linear(Builder& b, TensorId x, Linear layer) {
+  layer.bias_summed_over_tp = b.plan().sp;  // it is added after the reduction, to this rank's tokens
+  return linear(b, x, layer);
+}
+
+TensorId product(Builder& b, std::string_view name, TensorId left, TensorId right, const MatmulShape& shape) {
+  const auto emit = [&b, name](const MatmulShape& oriented, TensorId first, TensorId second,
+                               TensorId result) {
+    const Count bytes = b[first].bytes() + b[second].bytes() + b[result].bytes();
+    b.emit({name, oriented, {first, second}, {result}, Reuse::none, oriented.flops(), bytes});
+    return result;
+  };
+  const TensorId y = emit(shape, left, right, b.tensor(name, shape.batch * shape.m * shape.n));
+  b.on_backward([&b, emit, left, right, y, s = shape] {
+    b.add_gradient(
+        left, emit({s.batch, s.m, s.k, s.n, s.dtype, s.result}, b.gradient(y), right, b.new_gradient(left)));
+    b.add_gradient(
+        right, emit({s.batch, s.k, s.n, s.m, s.dtype, s.result}, left, b.gradient(y), b.new_gradient(right)));
+  });
+  return y;
+}
+
+}  // namespace shardline

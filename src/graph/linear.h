@@ -1,0 +1,38 @@
+#pragma once
+
+#include <span>
+
+#include "graph/builder.h"
+
+namespace shardline {
+
+/// A linear layer as one GPU holds it.
+struct Linear {
+  std::string_view name;
+  Count in;
+  Count out;
+  bool bias = false;
+  Count experts = 1;  ///< matrices that the tokens are dealt to
+  Grid grid = Grid::dense;
+  bool summed_over_tp = false;  ///< the matrix is a copy that sees only this rank's tokens
+  bool bias_summed_over_tp = false;
+  bool may_be_fp8 = true;
+  bool borrows_weight = false;  ///< another layer owns the matrix
+};
+
+/// With no communication.
+TensorId linear(Builder& b, TensorId x, const Linear& layer);
+
+/// Layers that share the input `x` and each hold 1/tp of the outputs. Under SP the input is gathered first.
+TensorList column_linears(Builder& b, TensorId x, std::vector<Linear> layers);
+
+/// A layer that holds 1/tp of the inputs. The result is this rank's share of the sum.
+TensorId row_linear(Builder& b, TensorId x, Linear layer);
+
+/// A batched product of two activations.
+TensorId product(Builder& b, std::string_view name, TensorId left, TensorId right, const MatmulShape& shape);
+
+/// Adds a weight's gradient, which the op before left in `fresh`, to the one that the step accumulates.
+void accumulate_weight_gradient(Builder& b, TensorId fresh);
+
+}  // namespace shardline

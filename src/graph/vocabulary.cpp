@@ -1,0 +1,140 @@
+#include "graph/vocabulary.h"
+
+#include "graph/elementwise.h"
+#include "graph/exchange.h"
+#include "graph/linear.h"
+
+namespace shardline {
+namespace {
+
+constexpr double kLossFlops = 5;
+
+/// Each TP rank looks up the tokens that are in its rows and leaves zeros for the others.
+TensorId look_up(Builder& b) {
+  const Count table = vocabulary_weight(b.layout(), Part::embedding).elements();
+  const TensorId rows = b.tensor("embedding", b.layout().tokens() * b.model().embedding_dim);
+  b.emit({"lookup", Streaming{}, {}, {rows}, Reuse::none, 0, 2 * b[rows].bytes()});
+  b.on_backward([&b, rows, table] {
+    const TensorId fresh = b.tensor("weight_gradient", table);
+    b.stream("lookup", {b.gradient(rows)}, {fresh}, b[rows].elements.real());
+    accumulate_weight_gradient(b, fresh);
+  });
+  return rows;
+}
+
+TensorId project(Builder& b, TensorId x, Count in, Count out, bool borrows_weights) {
+  if (in == out) return x;
+  return linear(b, x,
+                {.name = "embedding_proj",
+                 .in = in,
+                 .out = out,
+                 .summed_over_tp = b.plan().sp,
+                 .may_be_fp8 = false,
+                 .borrows_weight = borrows_weights});
+}
+
+/// One kernel leaves the logits' gradient where the logits were.
+void fused_loss(Builder& b, TensorId logits) {
+  const TensorId gradient = b.new_gradient(logits);
+  b.stream("fused_loss", {logits}, {gradient}, kLossFlops * b[logits].elements.real(), Reuse::inplace);
+  b.on_backward([&b, logits, gradient] {
+    const TensorId scaled = b.new_gradient(logits);
+    b.stream("fused_loss", {gradient}, {scaled}, b[logits].elements.real(), Reuse::inplace);
+    b.add_gradient(logits, scaled);
+  });
+}
+
+/// Each step overwrites one fp32 copy of the logits, which ends as the softmax and then as the gradient.
+void in_place_loss(Builder& b, TensorId wide) {
+  const auto overwrite = [&b](std::string_view name, TensorId x) {
+    const TensorId y = b.tensor({"softmax", b[x].elements, DType::fp32});
+    b.stream(name, {x}, {y}, b[x].elements.real(), Reuse::inplace);
+    return y;
+  };
+  b.stream("loss_max", {wide}, {}, b[wide].elements.real());
+  const TensorId powers = overwrite("loss_exp", overwrite("loss_shift", wide));
+  b.stream("loss_sum", {powers}, {}, b[wide].elements.real());
+  const TensorId shares = overwrite("loss_divide", powers);
+  b.on_backward([&b, wide, shares, overwrite] { b.add_gradient(wide, overwrite("loss_scale", shares)); });
+}
+
+/// log_softmax and nll_loss under autograd, or, compiled, one kernel each way that keeps only its input.
+void autograd_loss(Builder& b, TensorId x) {
+  const bool compiled = b.plan().compile;
+  const TensorId logs = compiled ? x : b.tensor({"log_softmax", b[x].elements, DType::fp32});
+  const double flops = kLossFlops * b[x].elements.real();
+  b.stream("log_softmax", {x}, compiled ? TensorList{} : TensorList{logs}, flops);
+  b.on_backward([&b, x, logs, compiled, flops] {
+    TensorList reads{logs};
+    if (!compiled) {
+      reads.push_back(b.new_gradient(logs));
+      b.stream("nll_loss", {}, {reads.back()}, 0);
+    }
+    const TensorId gradient = b.new_gradient(x);
+    b.stream("log_softmax", std::move(reads), {gradient}, flops);
+    b.add_gradient(x, gradient);
+  });
+}
+
+void cross_entropy(Builder& b, TensorId logits) {
+  const Plan& plan = b.plan();
+  if (plan.loss_parallel) {
+    // The maximum, the target's logit and the sum of exponentials. A fused kernel sends the last two
+    // together.
+    const Count tokens = b.layout().tokens();
+    reduce_scalars_over_tp(b, tokens, plan.fused_loss ? 1 : 3);
+    if (plan.fused_loss) reduce_scalars_over_tp(b, 2 * tokens, 1);
+  } else {
+    logits = join_over_tp(b, logits);
+  }
+  const bool in_place = b.layout().framework.in_place_loss;
+  if (plan.fused_loss) {
+    fused_loss(b, logits);
+  } else if (plan.compile) {
+    autograd_loss(b, logits);
+  } else {
+    const TensorId wide =
+        b[logits].dtype == DType::fp32 ? logits : map(b, "logits_to_fp32", logits, DType::fp32, 0);
+    (in_place ? in_place_loss : autograd_loss)(b, wide);
+  }
+}
+
+}  // namespace
+
+Weight vocabulary_weight(const Layout& layout, Part part) {
+  return {part, exact_div(layout.padded_vocab(), layout.plan.tp), layout.model.embedding_dim};
+}
+
+TensorId embed_tokens(Builder& b, bool borrows_weights) {
+  const Model& model = b.model();
+  const bool sp = b.plan().sp;
+  b.set_part(Part::embedding);
+  TensorId x = exchange(b, look_up(b),
+                        {"tp_reduce", Group::tp, sp ? Collective::reduce_scatter : Collective::all_reduce});
+  x = project(b, x, model.embedding_dim, model.hidden, borrows_weights);
+  if (model.positions == Positions::learned) {
+    if (!borrows_weights) {
+      b.weight({.part = Part::embedding,
+                .rows = model.learned_positions,
+                .columns = model.hidden,
+                .summed_over_tp = sp});
+    }
+    x = map(b, "add_positions", x, b[x].dtype, 1);
+  }
+  if (model.embedding_norm) x = norm(b, x, {"embedding_norm", model.hidden, !borrows_weights, sp});
+  return dropout(b, "embedding_dropout", x);
+}
+
+void predict_tokens(Builder& b, TensorId x, bool borrows_weights) {
+  const Model& model = b.model();
+  b.set_part(Part::head);
+  const Linear head{.name = "logits",
+                    .in = model.embedding_dim,
+                    .out = vocabulary_weight(b.layout(), Part::head).rows,
+                    .may_be_fp8 = false,
+                    .borrows_weight = true};
+  cross_entropy(
+      b, column_linears(b, project(b, x, model.hidden, model.embedding_dim, borrows_weights), {head})[0]);
+}
+
+}  // namespace shardline

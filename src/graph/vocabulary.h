@@ -1,0 +1,17 @@
+#pragma once
+
+#include "graph/builder.h"
+
+namespace shardline {
+
+/// One TP rank's rows of the embedding table, or of the head.
+Weight vocabulary_weight(const Layout& layout, Part part);
+
+/// From token numbers to the residual stream. A second use of the embedding borrows its weights.
+TensorId embed_tokens(Builder& b, bool borrows_weights);
+
+/// From the residual stream, normed, through the logits to the cross-entropy. The head's matrix is declared
+/// by the caller.
+void predict_tokens(Builder& b, TensorId x, bool borrows_weights);
+
+}  // namespace shardline

@@ -1,0 +1,25 @@
+#pragma once
+
+#include <cstddef>
+#include <string>
+
+#include "base/units.h"
+
+namespace shardline {
+
+constexpr std::size_t kMaxFileBytes = 4 * kMiB;
+
+/// A user's text with the name that messages call it by.
+struct TextFile {
+  std::string name;
+  std::string folder;  ///< paths in the text are relative to this
+  std::string text;    ///< UTF-8, without a byte-order mark
+};
+
+/// Reads a file, or standard input for "-". A missing or oversized file is an InputError.
+TextFile read_text_file(const std::string& path, std::size_t most_bytes = kMaxFileBytes);
+
+/// UTF-8, UTF-16 or UTF-32, with or without a byte-order mark, or else Windows-1252, to UTF-8.
+std::string decode_text(std::string bytes, const std::string& name);
+
+}  // namespace shardline

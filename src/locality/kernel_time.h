@@ -1,0 +1,29 @@
+#pragma once
+
+#include <cstdint>
+
+#include "spec/cluster.h"
+#include "spec/kernel.h"
+
+namespace shardline {
+
+enum class Bound : std::uint8_t { compute, memory, launch };
+constexpr auto names_of(Bound /*tag*/) { return name_list("compute", "memory", "launch"); }
+
+/// A kernel's time with the three things that can limit it.
+struct KernelTime {
+  double seconds = 0;
+  double compute_seconds = 0;
+  double memory_seconds = 0;
+  double launch_seconds = 0;
+
+  [[nodiscard]] Bound bound() const;
+};
+
+KernelTime matmul_time(const Cluster& cluster, const MatmulShape& shape);
+KernelTime attention_time(const Cluster& cluster, const AttentionShape& shape, double bytes);
+
+/// Elementwise work, reductions and copies, which do not use the tensor cores.
+KernelTime streaming_time(const Cluster& cluster, double flops, double bytes);
+
+}  // namespace shardline

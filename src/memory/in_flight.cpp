@@ -1,0 +1,41 @@
+#include "memory/in_flight.h"
+
+#include <algorithm>
+
+namespace shardline {
+
+Count peak_activations(const PipelineOrder& order, Count stage, std::span<const ActivationBytes> chunks) {
+  const Count warmup = order.warmup(stage);
+  // The steady state repeats once every chunk has had its turn, so all rounds but one can go.
+  const Count round = order.group * order.chunks;
+  const Count passes =
+      order.passes() - std::max<Count>(0, floor_div(order.passes() - warmup, round) - 1) * round;
+
+  Count live = 0;
+  Count peak = 0;
+  Count forwards = 0;
+  Count backwards = 0;
+  // Each turn covers a stretch of passes with the same chunks, where the peak is at one of the ends.
+  while (backwards < passes) {
+    const bool goes_forward = forwards < passes;
+    const bool goes_backward = forwards >= warmup;
+    const ActivationBytes ahead =
+        goes_forward ? chunks[order.forward_chunk(forwards).index()] : ActivationBytes{};
+    const ActivationBytes back =
+        goes_backward ? chunks[order.backward_chunk(backwards).index()] : ActivationBytes{};
+    Count length = goes_backward ? order.group - backwards % order.group : warmup - forwards;
+    if (goes_forward) length = std::min(length, order.group - forwards % order.group);
+
+    const Count growth = ahead.saved - back.saved;
+    const Count highest = live + std::max<Count>(0, (length - 1) * growth);
+    peak = std::max({peak, highest + ahead.forward_peak, highest + growth + back.backward_peak});
+    live += length * growth;
+    if (goes_forward) forwards += length;
+    if (goes_backward) backwards += length;
+  }
+  Count deferred = 0;
+  for (const ActivationBytes& chunk : chunks) deferred = std::max(deferred, chunk.for_weight_gradients);
+  return peak + order.deferred(stage) * deferred;
+}
+
+}  // namespace shardline

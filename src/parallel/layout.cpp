@@ -1,0 +1,73 @@
+#include "parallel/layout.h"
+
+#include "base/format.h"
+#include "parallel/divisors.h"
+#include "parallel/validity.h"
+
+namespace shardline {
+namespace {
+
+void fill_sizes(Plan& plan) {
+  const Count replica = plan.tp * plan.cp * plan.pp;
+  if (plan.dp == 0) {
+    if (!divides(replica, plan.gpus)) {
+      refuse("plan.gpus: gpus={} is not a multiple of tp={} x cp={} x pp={}: use gpus={}", plan.gpus, plan.tp,
+             plan.cp, plan.pp, round_up(plan.gpus, replica));
+    }
+    plan.dp = plan.gpus == 0 ? 1 : exact_div(plan.gpus, replica);
+  }
+  if (replica.wide() * plan.dp.wide() > kMaxGpus) {
+    refuse("plan: tp={} x cp={} x dp={} x pp={} passes the limit of {} gpus", plan.tp, plan.cp, plan.dp,
+           plan.pp, kMaxGpus);
+  }
+  if (plan.gpus != 0 && plan.gpus != replica * plan.dp) {
+    refuse("plan.gpus: gpus={} is not tp={} x cp={} x dp={} x pp={} = {}: leave out dp or gpus", plan.gpus,
+           plan.tp, plan.cp, plan.dp, plan.pp, replica * plan.dp);
+  }
+  plan.gpus = replica * plan.dp;
+  if (plan.etp == 0) plan.etp = plan.tp;
+  if (plan.shard == 0) plan.shard = plan.dp * plan.cp;
+}
+
+DType default_grad_dtype(const Framework& framework, DType values) {
+  const bool fp32 = framework.fp32_gradients == Fp32Gradients::always ||
+                    (framework.fp32_gradients == Fp32Gradients::with_bf16 && values == DType::bf16);
+  return fp32 ? DType::fp32 : values;
+}
+
+/// Interleaving takes micro-batches in equal groups of at least pp, and smaller groups hold less memory.
+Count interleaving_group(const Plan& plan, Count micro_batches) {
+  if (plan.vpp == 1 || plan.schedule == Schedule::gpipe || micro_batches <= plan.pp) return micro_batches;
+  if (divides(plan.pp, micro_batches)) return plan.pp;
+  const std::vector<Count> divisors = divisors_of(micro_batches);
+  return *std::lower_bound(divisors.begin(), divisors.end(), plan.pp);
+}
+
+}  // namespace
+
+bool Layout::fuses(Fusion fusion) const {
+  const bool elementwise = fusion != Fusion::projections && fusion != Fusion::gradient_accumulation;
+  return framework.fusions.contains(fusion) || (plan.compile && elementwise);
+}
+
+Layout make_layout(const Model& model, const Framework& framework, const Plan& plan) {
+  Layout layout{.model = model, .framework = framework, .plan = plan};
+  Plan& filled = layout.plan;
+  fill_sizes(filled);
+  check_plan(model, filled);
+
+  layout.value_dtype = plan.dtype == DType::fp8 ? DType::bf16 : plan.dtype;
+  layout.grad_dtype = plan.grad_dtype.value_or(default_grad_dtype(framework, layout.value_dtype));
+  filled.grad_dtype = layout.grad_dtype;
+  layout.grid = make_rank_grid(filled, model.moe.has_value());
+  layout.stages = assign_stages(model, filled);
+  const Count micro_batches = exact_div(filled.global_batch, filled.micro_batch * filled.dp);
+  layout.order = {.schedule = plan.schedule,
+                  .stages = plan.pp,
+                  .chunks = plan.vpp,
+                  .micro_batches = micro_batches,
+                  .group = interleaving_group(plan, micro_batches)};
+  return layout;
+}
+
+}  // namespace shardline

@@ -1,0 +1,40 @@
+#pragma once
+
+#include <vector>
+
+#include "parallel/groups.h"
+#include "parallel/pipeline_order.h"
+#include "parallel/stages.h"
+#include "spec/framework.h"
+
+namespace shardline {
+
+/// A valid plan with all that follows from it. It knows nothing of the hardware.
+struct Layout {
+  Model model;
+  Framework framework;
+  Plan plan;  ///< with every size and default filled in
+  RankGrid grid;
+  PipelineOrder order;
+  std::vector<Stage> stages;
+  DType value_dtype{};  ///< of activations and working weights: bf16 when the products are fp8
+  DType grad_dtype{};
+
+  [[nodiscard]] Count size(Group group) const { return grid[group].size(); }
+  [[nodiscard]] Count gpus_per_stage() const { return exact_div(plan.gpus, plan.pp); }
+
+  /// Tokens of a micro-batch that one GPU's linear layers see.
+  [[nodiscard]] Count tokens() const { return plan.micro_batch * exact_div(plan.seq, plan.cp); }
+  /// Tokens of a micro-batch that one GPU holds between the linear layers.
+  [[nodiscard]] Count held_tokens() const { return plan.sp ? exact_div(tokens(), plan.tp) : tokens(); }
+  [[nodiscard]] Count padded_vocab() const {
+    return round_up(model.vocab, framework.vocab_multiple * plan.tp);
+  }
+
+  [[nodiscard]] bool fuses(Fusion fusion) const;
+};
+
+/// Throws InputError, with the likely fix, if the plan cannot run this model.
+Layout make_layout(const Model& model, const Framework& framework, const Plan& plan);
+
+}  // namespace shardline

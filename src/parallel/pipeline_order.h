@@ -1,0 +1,45 @@
+#pragma once
+
+#include <algorithm>
+
+#include "spec/plan.h"
+
+namespace shardline {
+
+/// The order in which each stage runs its passes. A pass takes one micro-batch through one chunk. A stage
+/// runs `warmup` forward passes, then alternates one forward and one backward, then drains.
+struct PipelineOrder {
+  Schedule schedule = Schedule::one_f_one_b;
+  Count stages = 1;
+  Count chunks = 1;  ///< per stage
+  Count micro_batches = 1;
+  Count group = 1;  ///< micro-batches that pass one chunk before the stage turns to the next
+
+  /// Forward passes per stage, and as many backward.
+  [[nodiscard]] Count passes() const { return micro_batches * chunks; }
+
+  [[nodiscard]] Count warmup(Count stage) const {
+    if (schedule == Schedule::gpipe) return passes();
+    const Count later = stages - stage - 1;
+    return std::min(passes(), chunks == 1 ? later : 2 * later + (chunks - 1) * group);
+  }
+
+  /// By how many backward passes a stage puts off its weight gradients (the ZB-H1 schedule).
+  [[nodiscard]] Count deferred(Count stage) const {
+    return schedule == Schedule::zero_bubble ? std::min(stage, passes() - 1) : 0;
+  }
+
+  [[nodiscard]] Count forward_chunk(Count pass) const { return floor_div(pass, group) % chunks; }
+  [[nodiscard]] Count backward_chunk(Count pass) const { return chunks - 1 - forward_chunk(pass); }
+  [[nodiscard]] Count micro_batch(Count pass) const {
+    return floor_div(pass, group * chunks) * group + pass % group;
+  }
+
+  /// How many of a stage's first `count` forward passes belong to `chunk`.
+  [[nodiscard]] Count passes_of_chunk(Count chunk, Count count) const {
+    const Count round = group * chunks;
+    return floor_div(count, round) * group + std::clamp<Count>(count % round - chunk * group, 0, group);
+  }
+};
+
+}  // namespace shardline

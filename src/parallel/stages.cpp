@@ -1,0 +1,123 @@
+#include "parallel/stages.h"
+
+#include <algorithm>
+#include <numeric>
+
+#include "base/format.h"
+#include "parallel/divisors.h"
+
+namespace shardline {
+namespace {
+
+constexpr unsigned kWindowBit = 1;
+constexpr unsigned kExpertsBit = 2;
+constexpr unsigned kRecomputedBit = 4;
+
+std::string chunks_text(const Plan& plan) {
+  return plan.vpp == 1 ? fmt::format("pp={}", plan.pp) : fmt::format("pp={} x vpp={}", plan.pp, plan.vpp);
+}
+
+[[noreturn]] void refuse_uneven(const Plan& plan, const std::string& what, Count slots) {
+  const bool blame_vpp = divides(plan.pp, slots);
+  const Count better =
+      blame_vpp ? nearest_divisor(exact_div(slots, plan.pp), plan.vpp) : nearest_divisor(slots, plan.pp);
+  refuse("plan: {} do not divide over {}: use {}={}, or split=balanced", what, chunks_text(plan),
+         blame_vpp ? "vpp" : "pp", better);
+}
+
+/// The chunks that get one layer less are the last, which also has the head, and then the first ones, which
+/// hold the most micro-batches.
+std::vector<Count> balanced_counts(Count layers, Count chunks) {
+  std::vector<Count> counts(chunks.index(), ceil_div(layers, chunks));
+  const Count lighter = counts.front() * chunks - layers;
+  for (Count i = 0; i < lighter; ++i) counts[((i + chunks - 1) % chunks).index()] -= 1;
+  return counts;
+}
+
+std::vector<Count> listed_counts(Count layers, const Plan& plan) {
+  const std::vector<Count>& counts = plan.split.layers;
+  if (count_of(counts) != plan.pp * plan.vpp) {
+    refuse("plan.split: the list has {} entries, but {} needs {}, one per chunk in the model's order",
+           counts.size(), chunks_text(plan), plan.pp * plan.vpp);
+  }
+  const Count sum = std::accumulate(counts.begin(), counts.end(), Count{});
+  if (sum != layers) refuse("plan.split: the list adds up to {} layers, but the model has {}", sum, layers);
+  return counts;
+}
+
+std::vector<Count> layers_per_chunk(Count layers, const Plan& plan) {
+  if (!plan.split.layers.empty()) return listed_counts(layers, plan);
+  const Count chunks = plan.pp * plan.vpp;
+  if (chunks > layers + 2) {
+    refuse("plan: {} layers, the embedding and the head cannot fill the {} chunks of {}: lower pp or vpp",
+           layers, chunks, chunks_text(plan));
+  }
+  if (plan.split.rule == SplitRule::embedding_as_layer) {
+    if (!divides(chunks, layers + 2)) {
+      refuse_uneven(plan, fmt::format("{} layers, the embedding and the loss", layers), layers + 2);
+    }
+    std::vector<Count> counts(chunks.index(), exact_div(layers + 2, chunks));
+    counts.front() -= 1;
+    counts.back() -= 1;
+    return counts;
+  }
+  if (plan.split.rule == SplitRule::even && !divides(chunks, layers)) {
+    refuse_uneven(plan, fmt::format("{} layers", layers), layers);
+  }
+  return balanced_counts(layers, chunks);
+}
+
+void append(Chunk& chunk, BlockKind kind, Count count) {
+  if (chunk.empty() || chunk.back().kind != kind) chunk.push_back({kind, 0});
+  chunk.back().count += count;
+}
+
+void add_to_totals(std::vector<BlockRun>& totals, BlockRun run) {
+  const auto same =
+      std::find_if(totals.begin(), totals.end(), [&](BlockRun t) { return t.kind == run.kind; });
+  if (same == totals.end()) {
+    totals.push_back(run);
+  } else {
+    same->count += run.count;
+  }
+}
+
+}  // namespace
+
+BlockKind layer_kind(LayerTraits traits) {
+  const unsigned bits = (traits.window ? kWindowBit : 0) | (traits.experts ? kExpertsBit : 0) |
+                        (traits.recomputed ? kRecomputedBit : 0);
+  return static_cast<BlockKind>(static_cast<unsigned>(BlockKind::layer) + bits);
+}
+
+LayerTraits traits_of(BlockKind layer) {
+  const unsigned bits = static_cast<unsigned>(layer) - static_cast<unsigned>(BlockKind::layer);
+  return {.window = (bits & kWindowBit) != 0,
+          .experts = (bits & kExpertsBit) != 0,
+          .recomputed = (bits & kRecomputedBit) != 0};
+}
+
+std::vector<Stage> assign_stages(const Model& model, const Plan& plan) {
+  const std::vector<Count> counts = layers_per_chunk(model.layers, plan);
+  std::vector<Stage> stages(plan.pp.index());
+  Count layer = 0;
+  for (std::size_t position = 0; position < counts.size(); ++position) {
+    Stage& stage = stages[position % stages.size()];
+    Chunk& chunk = stage.chunks.emplace_back();
+    if (position == 0) append(chunk, BlockKind::embedding, 1);
+    for (Count i = 0; i < counts[position]; ++i, ++layer) {
+      const bool recomputed =
+          plan.recompute != Recompute::none && (plan.recompute_layers == 0 || i < plan.recompute_layers);
+      append(chunk, layer_kind({has_window(model, layer), has_experts(model, layer), recomputed}), 1);
+    }
+    if (position + 1 == counts.size()) {
+      if (model.mtp_layers > 0) append(chunk, BlockKind::mtp, model.mtp_layers);
+      append(chunk, BlockKind::head, 1);
+    }
+    stage.layers += counts[position];
+    for (const BlockRun run : chunk) add_to_totals(stage.blocks, run);
+  }
+  return stages;
+}
+
+}  // namespace shardline

@@ -1,0 +1,27 @@
+#pragma once
+
+#include "estimate/estimate.h"
+#include "report/style.h"
+#include "report/table.h"
+
+namespace shardline {
+
+/// One screen that leads with the answer.
+std::string estimate_text(const Estimate& estimate, Style style);
+
+/// Each ledger row as its formula with the numbers put in.
+std::string explain_ledger(const Estimate& estimate, Style style);
+
+std::string estimate_json(const Estimate& estimate);
+
+enum class EstimateTable : std::uint8_t { traffic, memory, ops, summary };
+constexpr auto names_of(EstimateTable /*tag*/) { return name_list("traffic", "memory", "ops", "summary"); }
+
+Table estimate_table(const Estimate& estimate, EstimateTable which);
+
+/// A row's bytes over the NICs for the average GPU of its stage, rounded down.
+inline Count nic_bytes_per_gpu(const Estimate& estimate, const LinkBytes& links) {
+  return static_cast<std::int64_t>(links.nic / estimate.layout.gpus_per_stage().wide());
+}
+
+}  // namespace shardline

@@ -1,0 +1,70 @@
+#include "report/spec_json.h"
+
+#include "spec/keys.h"
+
+namespace shardline {
+namespace {
+
+template <Keyed T>
+void write_all(JsonWriter& json, const T& spec);
+
+template <class T>
+void write_field(JsonWriter& json, const Key& key, const T& value) {
+  if constexpr (Keyed<T>) {
+    json.key(key.name).object([&] { write_all(json, value); }, JsonWriter::Style::one_line);
+  } else {
+    json.member(key.name, value);
+  }
+}
+
+/// A count below its range is one that was left out.
+void write_field(JsonWriter& json, const Key& key, const Count& value) {
+  if (value.real() >= key.least) json.member(key.name, value);
+}
+
+void write_field(JsonWriter& json, const Key& key, const std::vector<Count>& list) {
+  if (!list.empty()) json.key(key.name).array(list);
+}
+
+void write_field(JsonWriter& json, const Key& key, const RankOrder& order) {
+  json.key(key.name).array(order);
+}
+
+void write_field(JsonWriter& json, const Key& key, const Split& split) {
+  if (split.layers.empty()) json.member(key.name, split.rule);
+  write_field(json, key, split.layers);
+}
+
+template <class E>
+void write_field(JsonWriter& json, const Key& key, const EnumSet<E>& set) {
+  const auto write_member = [&](E member) {
+    if (set.contains(member)) json.value(member);
+  };
+  json.key(key.name).array(all_of_enum<E>(), write_member, JsonWriter::Style::one_line);
+}
+
+template <class T>
+void write_field(JsonWriter& json, const Key& key, const std::optional<T>& value) {
+  if (value) write_field(json, key, *value);
+}
+
+template <Keyed T>
+void write_all(JsonWriter& json, const T& spec) {
+  visit_keys(spec, [&](const Key& key, const auto& member) { write_field(json, key, member); });
+}
+
+}  // namespace
+
+void write_keys(JsonWriter& json, const Model& model) { write_all(json, model); }
+void write_keys(JsonWriter& json, const Cluster& cluster) { write_all(json, cluster); }
+void write_keys(JsonWriter& json, const Plan& plan) { write_all(json, plan); }
+
+void write_parameters(JsonWriter& json, const Census& census) {
+  json.key("parameters").object([&] {
+    json.member("total", census.parameters);
+    json.member("active", census.active_parameters);
+    json.member("mtp", census.mtp_parameters);
+  });
+}
+
+}  // namespace shardline

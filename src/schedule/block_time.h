@@ -1,0 +1,42 @@
+#pragma once
+
+#include "schedule/pricer.h"
+
+namespace shardline {
+
+/// Seconds on a GPU, by what fills them.
+struct BusyTime {
+  double compute = 0;
+  EnumMap<Axis, double> exposed;  ///< communication that no kernel hides
+
+  [[nodiscard]] double total() const {
+    double sum = compute;
+    for (const double seconds : exposed.values) sum += seconds;
+    return sum;
+  }
+
+  void add(const BusyTime& other, double times) {
+    compute += times * other.compute;
+    for (std::size_t i = 0; i < exposed.values.size(); ++i)
+      exposed.values[i] += times * other.exposed.values[i];
+  }
+};
+
+/// One micro-batch in one block or chunk.
+struct BlockTime {
+  BusyTime forward;
+  BusyTime backward;            ///< with recompute and the weight gradients
+  double weight_gradients = 0;  ///< the share of `backward` that nothing waits for
+
+  void add(const BlockTime& other, double times) {
+    forward.add(other.forward, times);
+    backward.add(other.backward, times);
+    weight_gradients += times * other.weight_gradients;
+  }
+};
+
+/// Runs a block's kernels in order, with each collective beside the product that its `overlap` names.
+BlockTime block_time(const Cluster& cluster, const Layout& layout, const TransferPricer& pricer,
+                     const BlockGraph& block);
+
+}  // namespace shardline

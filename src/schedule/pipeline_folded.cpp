@@ -1,0 +1,98 @@
+#include <algorithm>
+#include <vector>
+
+#include "schedule/pipeline.h"
+
+namespace shardline {
+namespace {
+
+using Field = double PassSeconds::*;
+constexpr Field kForward = &PassSeconds::forward;
+constexpr Field kBackward = &PassSeconds::backward;
+constexpr Field kWeights = &PassSeconds::weight_gradients;
+
+/// One stage's passes. Its last n backward passes visit the same chunks as its first n forward passes.
+struct StageWork {
+  const PipelineOrder& order;
+  std::span<const PassSeconds> chunks;
+
+  /// The first `count` forward passes, or the last `count` backward or weight passes.
+  [[nodiscard]] double sum(Field field, Count count) const {
+    const Count capped = std::min(count, order.passes());
+    double seconds = 0;
+    for (Count chunk = 0; chunk < order.chunks; ++chunk) {
+      seconds += order.passes_of_chunk(chunk, capped).real() * chunks[chunk.index()].*field;
+    }
+    return seconds;
+  }
+};
+
+/// The longest way from the start of the step to a stage's first pass, and from its last backward to the end.
+struct Ends {
+  double reach = 0;
+  double leave = 0;
+  double trailing = 0;  ///< its own weight gradients after that backward
+};
+
+}  // namespace
+
+double folded_pipeline_seconds(const PipelineOrder& order, std::span<const PassSeconds> passes) {
+  const std::size_t stages = order.stages.index();
+  const std::size_t chunks = order.chunks.index();
+  const auto work_of = [&](std::size_t stage) {
+    return StageWork{order, passes.subspan(stage * chunks, chunks)};
+  };
+  const auto number = [](std::size_t stage) { return Count{static_cast<std::int64_t>(stage)}; };
+
+  // `filled`: when the last stage can start its first backward. `drained`: from the end of its last forward
+  // to the end of the step. Both start as the way of one micro-batch through all but the last round of
+  // chunks.
+  double filled = 0;
+  double drained = 0;
+  for (std::size_t i = 0; i < passes.size(); ++i) {
+    if (i % chunks + 1 == chunks) continue;
+    filled += passes[i].forward;
+    drained += passes[i].backward;
+  }
+  drained += passes.front().weight_gradients;
+  const Count turn = std::min(order.warmup(order.stages - 1) + 1, order.passes());
+  std::vector<Ends> ends(stages);
+  for (std::size_t stage = 0; stage < stages; ++stage) {
+    const StageWork work = work_of(stage);
+    const Count deferred = order.deferred(number(stage));
+    Ends& own = ends[stage];
+    own.leave = own.trailing = work.sum(kWeights, deferred + 1);
+    if (stage > 0) {
+      const PassSeconds& above = passes[(stage - 1) * chunks];
+      own.reach = ends[stage - 1].reach + above.forward;
+      own.leave = std::max(own.leave, above.backward + ends[stage - 1].leave);
+    }
+    filled = std::max(filled + work.chunks.back().forward, own.reach + work.sum(kForward, turn));
+    drained =
+        std::max(drained + work.chunks.back().backward,
+                 work.sum(kBackward, turn) + work.sum(kWeights, turn + deferred) - own.trailing + own.leave);
+  }
+
+  double longest = filled + drained;
+  for (std::size_t stage = stages; stage-- > 0;) {
+    const StageWork work = work_of(stage);
+    const Ends& own = ends[stage];
+    const Count ahead = order.warmup(number(stage)) + 1;
+    const Count all = order.passes();
+    const double busy = work.sum(kForward, all) + work.sum(kBackward, all) + work.sum(kWeights, all);
+    const double leave = own.leave - own.trailing;
+    const double waits_for_first = std::max(own.reach, filled - work.sum(kForward, ahead));
+    const double waits_for_last =
+        std::max(leave, drained - work.sum(kBackward, ahead) -
+                            work.sum(kWeights, ahead + order.deferred(number(stage))));
+    // One path can hold both waits only if the first backward comes before the last forward.
+    const double idle = ahead < all ? waits_for_first + waits_for_last
+                                    : std::max(waits_for_first + leave, own.reach + waits_for_last);
+    longest = std::max(longest, busy + idle);
+    filled += work.chunks.back().backward;
+    drained += work.chunks.back().forward;
+  }
+  return longest;
+}
+
+}  // namespace shardline

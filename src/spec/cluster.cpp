@@ -1,0 +1,54 @@
+#include "spec/cluster.h"
+
+#include "base/format.h"
+
+namespace shardline {
+namespace {
+
+double stated_tflops(const Cluster& cluster, DType dtype) {
+  switch (dtype) {
+    case DType::fp32: return cluster.fp32_tflops;
+    case DType::fp16: return cluster.fp16_tflops;
+    case DType::bf16: return cluster.bf16_tflops;
+    case DType::fp8: return cluster.fp8_tflops;
+    case DType::fp64: break;
+  }
+  return 0;
+}
+
+}  // namespace
+
+void check_cluster(const Cluster& cluster) {
+  if (cluster.runtime_mib >= cluster.memory_mib) {
+    refuse("cluster: runtime_mib={} leaves nothing of memory_mib={}", cluster.runtime_mib,
+           cluster.memory_mib);
+  }
+  if (!divides(cluster.gpus_per_node, cluster.nvlink_domain) &&
+      !divides(cluster.nvlink_domain, cluster.gpus_per_node)) {
+    refuse("cluster: nvlink_domain={} must be a multiple or a divisor of gpus_per_node={}",
+           cluster.nvlink_domain, cluster.gpus_per_node);
+  }
+  if (cluster.oversubscription > 1 && cluster.nodes_per_leaf == 0) {
+    refuse("cluster: oversubscription={} applies to the leaves' uplinks: give nodes_per_leaf",
+           cluster.oversubscription);
+  }
+}
+
+Count domain_in_use(const Cluster& cluster, Count gpus) {
+  const Count domain = cluster.nvlink_domain;
+  if (domain <= cluster.gpus_per_node || gpus <= domain) return domain;
+  for (Count segment = domain; 2 * segment > domain; segment -= cluster.gpus_per_node) {
+    if (divides(segment, gpus)) return segment;
+  }
+  return domain;
+}
+
+bool supports(const Cluster& cluster, DType dtype) { return stated_tflops(cluster, dtype) > 0; }
+
+double peak_flops(const Cluster& cluster, DType dtype) {
+  if (supports(cluster, dtype)) return stated_tflops(cluster, dtype) * 1e12;
+  if (dtype == DType::fp64) refuse("cluster {} states no fp64 rate", cluster.name);
+  return (supports(cluster, DType::fp16) ? cluster.fp16_tflops : cluster.fp32_tflops) * 1e12;
+}
+
+}  // namespace shardline

@@ -1,0 +1,71 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+
+#include "base/count.h"
+#include "base/enum.h"
+#include "spec/plan.h"
+
+namespace shardline {
+
+/// When gradients are kept in fp32, unless the plan says otherwise.
+enum class Fp32Gradients : std::uint8_t { always, with_bf16, never };
+constexpr auto names_of(Fp32Gradients /*tag*/) { return name_list("always", "with_bf16", "never"); }
+
+/// Work that runs as one kernel where plain PyTorch modules would run several.
+enum class Fusion : std::uint8_t { projections, norm, rope, activation, softmax, gradient_accumulation };
+constexpr auto names_of(Fusion /*tag*/) {
+  return name_list("projections", "norm", "rope", "activation", "softmax", "gradient_accumulation");
+}
+
+enum class Feature : std::uint8_t {
+  tp,
+  sp,
+  pp,
+  vpp,
+  cp,
+  ep,
+  zero1,
+  zero2,
+  zero3,
+  zero_bubble,
+  experts_without_sp,
+  tp_above_kv_heads
+};
+constexpr auto names_of(Feature /*tag*/) {
+  return name_list("tp", "sp", "pp", "vpp", "cp", "ep", "zero1", "zero2", "zero3", "zero_bubble",
+                   "experts_without_sp", "tp_above_kv_heads");
+}
+
+/// What a training framework does. The engine asks for these behaviours and never for the name.
+struct Framework {
+  std::string name;
+  Plan defaults;  ///< what a plan is before the user's keys
+  EnumSet<Feature> features;
+  EnumSet<Fusion> fusions;
+
+  Count vocab_multiple = 1;  ///< the vocabulary is padded to a multiple of this times tp
+  bool in_place_loss = false;
+
+  bool backward_gathers_again = false;  ///< under SP, only the shard of a linear layer's input is saved
+  bool async_tp_backward = false;       ///< TP collectives run beside the backward products
+  bool recompute_stops_early = false;   ///< only what backward reads is made again
+  bool scatter_gather_sends = false;    ///< without SP, TP ranks send a slice each and gather on arrival
+  bool overlaps_interleaved_sends = false;
+
+  Fp32Gradients fp32_gradients = Fp32Gradients::always;
+  bool fp32_parameters = false;          ///< no master copy: fp32 weights are cast for each use
+  bool keeps_half_gradients = false;     ///< gradients in the compute type stay beside the fp32 ones
+  bool frees_gradients = false;          ///< gradients exist only from backward to the optimizer step
+  bool zero1_all_reduces = false;        ///< ZeRO-1 all-reduces gradients where a reduce-scatter would do
+  bool zero2_shards_weights = false;     ///< ZeRO-2 is ZeRO-3 without resharding
+  bool pads_each_parameter = false;      ///< sharding pads the rows of each weight, not one flat buffer
+  bool pipeline_stays_gathered = false;  ///< with pp > 1, weights are gathered and reduced once per step
+
+  double allocator_slack = 0;  ///< reserved but unallocated memory, as a share of the short-lived tensors
+
+  bool operator==(const Framework&) const = default;
+};
+
+}  // namespace shardline

@@ -1,0 +1,191 @@
+#pragma once
+
+// The keys of the file formats. Readers, writers and command-line flags all walk these tables, so a new key
+// is one line here. `visit_keys(object, visit)` calls `visit(Key, field)` for each key.
+
+#include <concepts>
+#include <string_view>
+#include <type_traits>
+
+#include "spec/scenario.h"
+
+namespace shardline {
+
+struct Key {
+  std::string_view name;
+  std::string_view help;
+  double least = 0;  ///< range of a number, or of the numbers in a list
+  double most = 0;
+  bool required = false;
+};
+
+constexpr bool kRequired = true;
+constexpr double kMaxLayers = 1 << 14;
+constexpr double kMaxWidth = 1 << 24;
+constexpr double kMaxHeads = 1 << 16;
+constexpr double kMaxExperts = 1 << 20;
+constexpr double kMaxSeq = 1 << 28;
+constexpr double kMaxStages = 1 << 10;
+
+template <class T, class Plain>
+concept MaybeConst = std::same_as<std::remove_const_t<T>, Plain>;
+
+void visit_keys(MaybeConst<Moe> auto& moe, auto&& visit) {
+  visit({"experts", "routed experts per layer", 1, kMaxExperts, kRequired}, moe.experts);
+  visit({"top_k", "experts per token", 1, kMaxExperts, kRequired}, moe.top_k);
+  visit({"expert_ffn", "width of an expert", 1, kMaxWidth, kRequired}, moe.expert_ffn);
+  visit({"shared_experts", "experts that every token passes", 0, kMaxHeads}, moe.shared_experts);
+  visit({"shared_ffn", "width of a shared expert", 1, kMaxWidth}, moe.shared_ffn);
+  visit({"shared_gate", "a learned gate scales the shared experts"}, moe.shared_gate);
+  visit({"dense_layers", "leading layers without experts", 0, kMaxLayers}, moe.dense_layers);
+  visit({"every", "only every n-th layer has experts", 1, kMaxLayers}, moe.every);
+  visit({"dense_at", "further layers without experts", 0, kMaxLayers}, moe.dense_at);
+}
+
+void visit_keys(MaybeConst<Mla> auto& mla, auto&& visit) {
+  visit({"q_rank", "width of the query latent, 0 for none", 0, kMaxWidth}, mla.q_rank);
+  visit({"kv_rank", "width of the key-value latent", 1, kMaxWidth, kRequired}, mla.kv_rank);
+  visit({"rope_dim", "rotary part of a query or key head", 1, kMaxHeads, kRequired}, mla.rope_dim);
+  visit({"nope_dim", "the rest of a query or key head", 1, kMaxHeads, kRequired}, mla.nope_dim);
+  visit({"v_dim", "width of a value head", 1, kMaxHeads, kRequired}, mla.v_dim);
+}
+
+void visit_keys(MaybeConst<SlidingWindow> auto& window, auto&& visit) {
+  visit({"size", "tokens that a query sees", 1, kMaxSeq, kRequired}, window.size);
+  visit({"every", "every n-th layer has full attention, 0 for none", 0, kMaxLayers}, window.every);
+  visit({"full_at", "further layers with full attention", 0, kMaxLayers}, window.full_at);
+  visit({"chunked", "fixed chunks in place of a moving window"}, window.chunked);
+}
+
+void visit_keys(MaybeConst<Model> auto& model, auto&& visit) {
+  visit({"name", "shown in reports"}, model.name);
+  visit({"layers", "transformer layers", 1, kMaxLayers, kRequired}, model.layers);
+  visit({"hidden", "width of the residual stream", 1, kMaxWidth, kRequired}, model.hidden);
+  visit({"heads", "query heads", 1, kMaxHeads, kRequired}, model.heads);
+  visit({"kv_heads", "key and value heads", 1, kMaxHeads}, model.kv_heads);
+  visit({"head_dim", "width of a head", 1, kMaxHeads}, model.head_dim);
+  visit({"ffn", "width of the dense MLP", 1, kMaxWidth}, model.ffn);
+  visit({"vocab", "vocabulary before padding", 1, kMaxWidth, kRequired}, model.vocab);
+  visit({"gated", "MLPs have a gate (SwiGLU, GeGLU)"}, model.gated);
+  visit({"tied", "the head shares the embedding's weights"}, model.tied);
+  visit({"biases", "linear layers that have a bias"}, model.biases);
+  visit({"norm", "kind of norm"}, model.norm);
+  visit({"block", "where a layer's norms stand"}, model.block);
+  visit({"qk_norm", "norm on queries and keys"}, model.qk_norm);
+  visit({"positions", "position encoding"}, model.positions);
+  visit({"learned_positions", "rows of the position table", 1, kMaxSeq}, model.learned_positions);
+  visit({"embedding_dim", "width of the embedding", 1, kMaxWidth}, model.embedding_dim);
+  visit({"embedding_norm", "a norm follows the embedding"}, model.embedding_norm);
+  visit({"final_norm", "a norm precedes the head"}, model.final_norm);
+  visit({"attention_sinks", "one learned logit per head"}, model.attention_sinks);
+  visit({"moe", "mixture of experts"}, model.moe);
+  visit({"mla", "multi-head latent attention"}, model.mla);
+  visit({"sliding_window", "windowed attention"}, model.sliding_window);
+  visit({"mtp_layers", "multi-token prediction layers", 0, 64}, model.mtp_layers);
+}
+
+void visit_keys(MaybeConst<Cluster> auto& cluster, auto&& visit) {
+  constexpr double least = 1e-3;
+  constexpr double most = 1e9;
+  visit({"name", "shown in reports"}, cluster.name);
+  visit({"memory_mib", "device memory", 1, most, kRequired}, cluster.memory_mib);
+  visit({"runtime_mib", "CUDA context and NCCL buffers", 0, most}, cluster.runtime_mib);
+  visit({"memory_gb_per_s", "device memory bandwidth", least, most, kRequired}, cluster.memory_gb_per_s);
+  visit({"fp32_tflops", "dense fp32 peak", least, most, kRequired}, cluster.fp32_tflops);
+  visit({"fp16_tflops", "dense fp16 peak", 0, most}, cluster.fp16_tflops);
+  visit({"bf16_tflops", "dense bf16 peak", 0, most}, cluster.bf16_tflops);
+  visit({"fp8_tflops", "dense fp8 peak", 0, most}, cluster.fp8_tflops);
+  visit({"sms", "streaming multiprocessors", 1, 1e6, kRequired}, cluster.sms);
+  visit({"l2_mib", "L2 cache", 1, 1e6, kRequired}, cluster.l2_mib);
+  visit({"matmul_efficiency", "share of peak in large products", least, 1}, cluster.matmul_efficiency);
+  visit({"attention_efficiency", "share of peak in fused attention", least, 1}, cluster.attention_efficiency);
+  visit({"memory_efficiency", "share of bandwidth in streaming", least, 1}, cluster.memory_efficiency);
+  visit({"launch_us", "device time of an empty kernel", 0, 1e6}, cluster.launch_us);
+  visit({"gpus_per_node", "GPUs that share a node's NICs", 1, 1024, kRequired}, cluster.gpus_per_node);
+  visit({"nvlink_domain", "GPUs that talk without a NIC", 1, 1024, kRequired}, cluster.nvlink_domain);
+  visit({"nvlink_gb_per_s", "per GPU and direction", least, most, kRequired}, cluster.nvlink_gb_per_s);
+  visit({"nvlink_efficiency", "share that collectives reach", least, 1}, cluster.nvlink_efficiency);
+  visit({"nvlink_latency_us", "per hop", 0, 1e6}, cluster.nvlink_latency_us);
+  visit({"node_gbit_per_s", "all NICs of a node together", least, most, kRequired}, cluster.node_gbit_per_s);
+  visit({"nic_efficiency", "share that collectives reach", least, 1}, cluster.nic_efficiency);
+  visit({"nic_latency_us", "per hop", 0, 1e6}, cluster.nic_latency_us);
+  visit({"nodes_per_leaf", "nodes that talk without a spine", 1, kMaxGpus}, cluster.nodes_per_leaf);
+  visit({"oversubscription", "of the leaves' uplinks", 1, 1e3}, cluster.oversubscription);
+  visit({"collective_latency_us", "per call", 0, 1e6}, cluster.collective_latency_us);
+}
+
+void visit_keys(MaybeConst<Plan> auto& plan, auto&& visit) {
+  visit({"seq", "tokens per sequence", 1, kMaxSeq, kRequired}, plan.seq);
+  visit({"global_batch", "sequences per iteration", 1, kMaxGlobalBatch, kRequired}, plan.global_batch);
+  visit({"micro_batch", "sequences per forward pass", 1, kMaxMicroBatch}, plan.micro_batch);
+  visit({"gpus", "GPUs in all; a missing dp follows from it", 1, kMaxGpus}, plan.gpus);
+  visit({"tp", "tensor-parallel size", 1, kMaxHeads}, plan.tp);
+  visit({"pp", "pipeline stages", 1, kMaxStages}, plan.pp);
+  visit({"dp", "data-parallel size", 1, kMaxGpus}, plan.dp);
+  visit({"cp", "context-parallel size", 1, kMaxHeads}, plan.cp);
+  visit({"ep", "expert-parallel size", 1, kMaxHeads}, plan.ep);
+  visit({"etp", "tensor-parallel size of the experts", 1, kMaxHeads}, plan.etp);
+  visit({"vpp", "chunks per pipeline stage", 1, kMaxStages}, plan.vpp);
+  visit({"sp", "sequence parallelism"}, plan.sp);
+  visit({"rank_order", "axes from fastest to slowest, as tp-cp-ep-dp-pp"}, plan.rank_order);
+  visit({"zero", "ZeRO stage: 1 is the distributed optimizer, 3 is FSDP", 0, 3}, plan.zero);
+  visit({"shard", "GPUs that share one copy of the sharded state", 1, kMaxGpus}, plan.shard);
+  visit({"reshard", "FSDP frees a block's weights after forward"}, plan.reshard);
+  visit({"split", "even, embedding_as_layer, balanced, or layer counts", 0, kMaxLayers}, plan.split);
+  visit({"schedule", "pipeline schedule"}, plan.schedule);
+  visit({"recompute", "activation recomputation"}, plan.recompute);
+  visit({"recompute_modules", "what selective recomputes"}, plan.recompute_modules);
+  visit({"recompute_layers", "recompute only this many layers per chunk", 1, kMaxLayers},
+        plan.recompute_layers);
+  visit({"attention", "attention kernel"}, plan.attention);
+  visit({"dtype", "compute type"}, plan.dtype);
+  visit({"grad_dtype", "type in which gradients are kept and reduced"}, plan.grad_dtype);
+  visit({"optimizer", "optimizer"}, plan.optimizer);
+  visit({"optimizer_dtype", "type of the optimizer's moments"}, plan.optimizer_dtype);
+  visit({"cp_comm", "how context parallelism exchanges keys and values"}, plan.cp_comm);
+  visit({"dispatch", "how tokens reach their experts"}, plan.dispatch);
+  visit({"capacity_factor", "pad or drop to this many times an expert's mean load", 0.01, 1e3},
+        plan.capacity_factor);
+  visit({"imbalance", "load of the busiest expert rank over the mean", 1, 1e3}, plan.imbalance);
+  visit({"tp_overlap", "overlap TP collectives with their products"}, plan.tp_overlap);
+  visit({"dp_overlap", "overlap gradient and weight traffic with compute"}, plan.dp_overlap);
+  visit({"ep_overlap", "overlap expert traffic with another micro-batch"}, plan.ep_overlap);
+  visit({"compile", "torch.compile fuses the elementwise work"}, plan.compile);
+  visit({"fused_loss", "cross-entropy in one kernel"}, plan.fused_loss);
+  visit({"loss_parallel", "logits stay sharded over TP"}, plan.loss_parallel);
+  visit({"dropout", "dropout on attention and residuals"}, plan.dropout);
+}
+
+/// `defaults` is not among these: it is a partial plan, which its reader takes apart.
+void visit_keys(MaybeConst<Framework> auto& framework, auto&& visit) {
+  visit({"name", "shown in reports"}, framework.name);
+  visit({"features", "what it can run"}, framework.features);
+  visit({"fusions", "what it runs as one kernel"}, framework.fusions);
+  visit({"vocab_multiple", "vocabulary padding, times tp", 1, 4096}, framework.vocab_multiple);
+  visit({"in_place_loss", "the unfused loss works on one fp32 copy"}, framework.in_place_loss);
+  visit({"backward_gathers_again", "SP saves only a shard"}, framework.backward_gathers_again);
+  visit({"async_tp_backward", "TP runs beside backward products"}, framework.async_tp_backward);
+  visit({"recompute_stops_early", "only what backward reads is redone"}, framework.recompute_stops_early);
+  visit({"scatter_gather_sends", "TP ranks send a slice each"}, framework.scatter_gather_sends);
+  visit({"overlaps_interleaved_sends", "sends overlap when vpp > 1"}, framework.overlaps_interleaved_sends);
+  visit({"fp32_gradients", "when gradients are fp32"}, framework.fp32_gradients);
+  visit({"fp32_parameters", "weights are fp32, with no master copy"}, framework.fp32_parameters);
+  visit({"keeps_half_gradients", "16-bit gradients stay too"}, framework.keeps_half_gradients);
+  visit({"frees_gradients", "gradients are freed after the step"}, framework.frees_gradients);
+  visit({"zero1_all_reduces", "ZeRO-1 all-reduces gradients"}, framework.zero1_all_reduces);
+  visit({"zero2_shards_weights", "ZeRO-2 is ZeRO-3 without resharding"}, framework.zero2_shards_weights);
+  visit({"pads_each_parameter", "sharding pads each weight's rows"}, framework.pads_each_parameter);
+  visit({"pipeline_stays_gathered", "FSDP gathers once with pp > 1"}, framework.pipeline_stays_gathered);
+  visit({"allocator_slack", "reserve over short-lived tensors", 0, 10}, framework.allocator_slack);
+}
+
+namespace detail {
+struct IgnoreKeys {
+  void operator()(const Key& /*key*/, const auto& /*field*/) const {}
+};
+}  // namespace detail
+
+template <class T>
+concept Keyed = requires(T object) { visit_keys(object, detail::IgnoreKeys{}); };
+
+}  // namespace shardline

@@ -1,0 +1,111 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <optional>
+#include <vector>
+
+#include "base/count.h"
+#include "base/enum.h"
+#include "spec/dtype.h"
+
+namespace shardline {
+
+constexpr std::int64_t kMaxGpus = 1 << 24;
+constexpr std::int64_t kMaxMicroBatch = 1 << 20;
+constexpr std::int64_t kMaxGlobalBatch = std::int64_t{1} << 40;
+
+enum class Axis : std::uint8_t { tp, pp, dp, cp, ep };
+constexpr auto names_of(Axis /*tag*/) { return name_list("tp", "pp", "dp", "cp", "ep"); }
+
+/// The axes from the one that varies fastest along the ranks to the slowest.
+using RankOrder = std::array<Axis, enum_size<Axis>>;
+
+enum class SplitRule : std::uint8_t { even, embedding_as_layer, balanced };
+constexpr auto names_of(SplitRule /*tag*/) { return name_list("even", "embedding_as_layer", "balanced"); }
+
+/// How layers go to pipeline chunks: by `layers` where it is given, otherwise by `rule`.
+struct Split {
+  SplitRule rule = SplitRule::even;
+  std::vector<Count> layers;  ///< per chunk, in the model's order
+
+  bool operator==(const Split&) const = default;
+};
+
+enum class Recompute : std::uint8_t { none, selective, full };
+constexpr auto names_of(Recompute /*tag*/) { return name_list("none", "selective", "full"); }
+
+/// What selective recompute can repeat. `per_op` is everything but attention, reductions over TP and every
+/// second matrix product.
+enum class Module : std::uint8_t { attention, norm, activation, mla_up, mlp, moe, per_op };
+constexpr auto names_of(Module /*tag*/) {
+  return name_list("attention", "norm", "activation", "mla_up", "mlp", "moe", "per_op");
+}
+
+enum class Schedule : std::uint8_t { one_f_one_b, gpipe, zero_bubble };
+constexpr auto names_of(Schedule /*tag*/) { return name_list("1f1b", "gpipe", "zero_bubble"); }
+
+enum class AttentionKernel : std::uint8_t { flash, naive };
+constexpr auto names_of(AttentionKernel /*tag*/) { return name_list("flash", "naive"); }
+
+enum class CpComm : std::uint8_t { ring, all_gather, a2a };
+constexpr auto names_of(CpComm /*tag*/) { return name_list("ring", "all_gather", "a2a"); }
+
+enum class Dispatch : std::uint8_t { all_to_all, all_gather };
+constexpr auto names_of(Dispatch /*tag*/) { return name_list("all_to_all", "all_gather"); }
+
+/// `sgd` has momentum.
+enum class Optimizer : std::uint8_t { adam, lion, sgd };
+constexpr auto names_of(Optimizer /*tag*/) { return name_list("adam", "lion", "sgd"); }
+
+/// How one iteration is spread over GPUs. A size left at 0 follows from the others; see `make_layout`.
+struct Plan {
+  Count seq;
+  Count global_batch;
+  Count micro_batch = 1;
+
+  Count gpus;
+  Count tp = 1;
+  Count pp = 1;
+  Count dp;
+  Count cp = 1;
+  Count ep = 1;
+  Count etp;
+  Count vpp = 1;
+  bool sp = false;
+  RankOrder rank_order{Axis::tp, Axis::cp, Axis::ep, Axis::dp, Axis::pp};
+
+  Count zero;
+  Count shard;
+  bool reshard = true;
+
+  Split split;
+  Schedule schedule = Schedule::one_f_one_b;
+
+  Recompute recompute = Recompute::none;
+  EnumSet<Module> recompute_modules;
+  Count recompute_layers;  ///< the first n layers of each chunk; 0: all
+
+  AttentionKernel attention = AttentionKernel::flash;
+  DType dtype = DType::bf16;
+  std::optional<DType> grad_dtype;
+  Optimizer optimizer = Optimizer::adam;
+  DType optimizer_dtype = DType::fp32;
+
+  CpComm cp_comm = CpComm::ring;
+  Dispatch dispatch = Dispatch::all_to_all;
+  std::optional<double> capacity_factor;
+  double imbalance = 1;  ///< tokens on the busiest expert rank over the mean
+
+  bool tp_overlap = false;
+  bool dp_overlap = false;
+  bool ep_overlap = false;
+  bool compile = false;
+  bool fused_loss = false;
+  bool loss_parallel = true;
+  bool dropout = false;
+
+  bool operator==(const Plan&) const = default;
+};
+
+}  // namespace shardline

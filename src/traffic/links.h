@@ -1,0 +1,24 @@
+#pragma once
+
+#include "traffic/ledger.h"
+
+namespace shardline {
+
+/// Bytes that a set of GPUs sends, and how many of them leave their NVLink domain.
+struct LinkBytes {
+  WideCount sent = 0;
+  WideCount nic = 0;
+
+  [[nodiscard]] WideCount nvlink() const { return sent - nic; }
+  LinkBytes& operator+=(const LinkBytes& other) {
+    sent += other.sent;
+    nic += other.nic;
+    return *this;
+  }
+};
+
+/// One entry per row, summed over all GPUs of the stage. `domain` is the GPUs per NVLink domain.
+std::vector<LinkBytes> split_over_links(const Layout& layout, Count stage,
+                                        const std::vector<TrafficRow>& rows, Count domain);
+
+}  // namespace shardline

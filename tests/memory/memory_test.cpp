@@ -1,0 +1,100 @@
+#include "base/format.h"
+#include "memory/in_flight.h"
+#include "support/scenarios.h"
+
+namespace shardline {
+namespace {
+
+Count saved_by_layer(const std::string& model, const std::string& plan) {
+  const Scenario s = make_scenario(model, plan);
+  const BlockKind kind = layer_kind({.recomputed = s.plan.recompute != Recompute::none});
+  return block_activations(build_graph(make_layout(s.model, s.framework, s.plan))[kind]).saved;
+}
+
+/// Follows a stage through every pass.
+Count walked_peak(const PipelineOrder& order, Count stage, const std::vector<ActivationBytes>& chunks) {
+  Count live = 0;
+  Count peak = 0;
+  for (Count forwards = 0, backwards = 0; backwards < order.passes();) {
+    if (forwards < order.passes() && forwards - backwards <= order.warmup(stage)) {
+      const ActivationBytes& chunk = chunks[order.forward_chunk(forwards).index()];
+      peak = std::max(peak, live + chunk.forward_peak);
+      live += chunk.saved;
+      ++forwards;
+    } else {
+      const ActivationBytes& chunk = chunks[order.backward_chunk(backwards).index()];
+      live -= chunk.saved;
+      peak = std::max(peak, live + chunk.backward_peak);
+      ++backwards;
+    }
+  }
+  return peak;
+}
+
+}  // namespace
+
+TEST_CASE("saved activations equal table 2 of Korthikanti et al. 2022") {
+  const auto saved = [](const std::string& options) {
+    return saved_by_layer(
+               R"("gpt3-175b")",
+               R"("framework": "megatron-legacy", "seq": 2048, "global_batch": 1, "attention": "naive", )" +
+                   options)
+        .real();
+  };
+  const double sbh = 2048.0 * 12288;
+  const double scores = 5.0 * 96 * 2048 / 12288;
+  const double left_out = 1e-3;  // the paper drops the norms' statistics
+  CHECK(saved(R"("tp": 1)") == near(sbh * (34 + scores), left_out));
+  CHECK(saved(R"("tp": 8)") == near(sbh * (10 + (24 + scores) / 8), left_out));
+  CHECK(saved(R"("tp": 8, "sp": true)") == near(sbh * (34 + scores) / 8, left_out));
+  CHECK(saved(R"("tp": 8, "recompute": "selective")") == near(sbh * (10 + 24.0 / 8), left_out));
+  CHECK(saved(R"("tp": 8, "sp": true, "recompute": "selective")") == near(sbh * 34 / 8, left_out));
+  CHECK(saved(R"("tp": 8, "recompute": "full")") == 2 * sbh);
+}
+
+TEST_CASE("a Llama 3 8B layer saves what PyTorch's saved-tensor hooks count") {
+  const std::string model = R"({"base": "llama3-70b", "hidden": 4096, "heads": 32, "ffn": 14336})";
+  CHECK(saved_by_layer(model, R"("framework": "fsdp", "seq": 2048, "global_batch": 1)") == 411'320'320);
+}
+
+TEST_CASE("bytes per parameter equal Megatron's table") {
+  const auto per_parameter = [](const std::string& options) {
+    const Estimate result = run_estimate(R"({"layers": 4, "hidden": 1024, "heads": 8, "vocab": 1024})",
+                                         R"("seq": 8, "global_batch": 8, "dp": 8, )" + options);
+    const StageMemory& memory = result.stages[0].memory;
+    return (memory.weights + memory.gradients + memory.optimizer).real() / result.census.parameters.real();
+  };
+  CHECK(per_parameter(R"("zero": 0)") == near(18));
+  CHECK(per_parameter(R"("zero": 1)") == near(6 + 12.0 / 8));
+  CHECK(per_parameter(R"("zero": 0, "dtype": "fp32")") == near(16));
+  CHECK(per_parameter(R"("zero": 1, "dtype": "fp32")") == near(8 + 8.0 / 8));
+}
+
+TEST_CASE("micro-batches in flight follow the schedule") {
+  const std::vector<ActivationBytes> unit(3, {1, 1, 1});
+  const PipelineOrder plain{Schedule::one_f_one_b, 8, 1, 32, 32};
+  CHECK(peak_activations(plain, 0, unit) == 8);
+  CHECK(peak_activations(plain, 7, unit) == 1);
+  CHECK(peak_activations({Schedule::gpipe, 8, 1, 1LL << 40, 1LL << 40}, 7, unit) == 1LL << 40);
+  // Korthikanti et al.: interleaving multiplies the first stage's 8 x 3 chunks by 1 + (p - 1)/(p v).
+  CHECK(peak_activations({Schedule::one_f_one_b, 8, 3, 32, 8}, 0, unit) == 24 + 7);
+}
+
+TEST_CASE("the folded activation peak equals a walk over every pass") {
+  Dice dice(8);
+  for (int round = 0; round < 2000; ++round) {
+    PipelineOrder order{dice.coin() ? Schedule::gpipe : Schedule::one_f_one_b, dice.between(1, 6),
+                        dice.between(1, 4)};
+    order.group = order.stages + dice.between(0, 2);
+    order.micro_batches = order.group * dice.between(1, 6);
+    std::vector<ActivationBytes> chunks;
+    while (count_of(chunks) < order.chunks) {
+      const int saved = dice.between(0, 50);
+      chunks.push_back({saved, saved + dice.between(0, 50), saved + dice.between(0, 50)});
+    }
+    const Count stage = dice.between(0, 59) % order.stages;
+    CHECK(peak_activations(order, stage, chunks) == walked_peak(order, stage, chunks));
+  }
+}
+
+}  // namespace shardline

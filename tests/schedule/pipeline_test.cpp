@@ -1,0 +1,70 @@
+#include "schedule/pipeline.h"
+
+#include "support/check.h"
+
+namespace shardline {
+namespace {
+
+PipelineOrder random_order(Dice& dice) {
+  PipelineOrder order{dice.pick({Schedule::one_f_one_b, Schedule::gpipe, Schedule::zero_bubble}),
+                      dice.between(2, 12), dice.between(1, 4)};
+  order.micro_batches = order.chunks == 1 ? Count{dice.between(1, 40)} : order.stages * dice.between(1, 6);
+  order.group = order.chunks == 1 || order.schedule == Schedule::gpipe ? order.micro_batches : order.stages;
+  return order;
+}
+
+PassSeconds pass_of(const PipelineOrder& order, double layers) {
+  return order.schedule == Schedule::zero_bubble ? PassSeconds{layers, 1.1 * layers, 0.9 * layers}
+                                                 : PassSeconds{layers, 2 * layers, 0};
+}
+
+}  // namespace
+
+TEST_CASE("equal stages give the bubbles of the papers") {
+  for (const auto price : {folded_pipeline_seconds, replayed_pipeline_seconds}) {
+    const std::vector<PassSeconds> whole(24, {1, 2, 0});
+    // Narayanan et al. 2021: (p - 1)(f + b) for GPipe and 1F1B, and 1/v of that when interleaved.
+    CHECK(price({Schedule::gpipe, 8, 1, 32, 32}, std::span(whole).first(8)) == near((32 + 7) * 3));
+    CHECK(price({Schedule::one_f_one_b, 8, 1, 32, 32}, std::span(whole).first(8)) == near((32 + 7) * 3));
+    CHECK(price({Schedule::one_f_one_b, 8, 3, 32, 8}, whole) == near((3 * 32 + 7) * 3));
+    // Qi et al. 2023, ZB-H1: (p - 1)(f + b - w).
+    const std::vector<PassSeconds> split(8, {1, 1.25, 0.75});
+    CHECK(price({Schedule::zero_bubble, 8, 1, 32, 32}, split) == near(32 * 3 + 7 * 1.5));
+  }
+}
+
+TEST_CASE("the folded schedule is exact for equal stages") {
+  Dice dice(9);
+  for (int round = 0; round < 500; ++round) {
+    const PipelineOrder order = random_order(dice);
+    const std::vector<PassSeconds> passes((order.stages * order.chunks).index(), pass_of(order, 1));
+    CAPTURE(round);
+    CHECK(folded_pipeline_seconds(order, passes) == near(replayed_pipeline_seconds(order, passes)));
+  }
+}
+
+TEST_CASE("the folded schedule stays close to the replayed one for unequal stages") {
+  Dice dice(10);
+  constexpr int rounds = 1000;
+  double mean = 0;
+  double worst = 0;
+  for (int round = 0; round < rounds; ++round) {
+    const PipelineOrder order = random_order(dice);
+    const int layers = dice.between(1, 6);
+    std::vector<PassSeconds> passes((order.stages * order.chunks).index(), pass_of(order, layers));
+    // The first stages' first chunks are a layer short, and the last chunk trades a layer or none for the
+    // head.
+    for (Count stage = dice.between(0, 2); stage > 0; stage -= 1)
+      passes[((stage - 1) * order.chunks).index()] = pass_of(order, layers - 1);
+    passes.back() = pass_of(order, layers - dice.between(0, 1) + dice.real(0.2, 3));
+    const double shortfall =
+        1 - folded_pipeline_seconds(order, passes) / replayed_pipeline_seconds(order, passes);
+    CHECK(shortfall > -1e-12);
+    mean += shortfall / rounds;
+    worst = std::max(worst, shortfall);
+  }
+  CHECK(mean < 0.0005);
+  CHECK(worst < 0.04);
+}
+
+}  // namespace shardline

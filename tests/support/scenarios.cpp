@@ -1,0 +1,112 @@
+#include "support/scenarios.h"
+
+#include <algorithm>
+
+#include "input/json.h"
+#include "input/scenario.h"
+#include "input/specs.h"
+
+namespace shardline {
+namespace {
+
+template <NamedEnum E>
+E any(Dice& dice) {
+  return static_cast<E>(dice.between(0, static_cast<int>(enum_size<E>) - 1));
+}
+
+Model random_model(Dice& dice) {
+  Model model{.layers = 12,
+              .hidden = 256,
+              .heads = 8,
+              .ffn = 640,
+              .vocab = 1024,
+              .gated = dice.coin(),
+              .tied = dice.coin()};
+  if (dice.coin()) model.biases = {BiasSite::qkv, BiasSite::attention_output, BiasSite::mlp};
+  model.norm = any<Norm>(dice);
+  model.block = any<BlockStyle>(dice);
+  model.mtp_layers = dice.pick({0, 0, 1});
+  if (dice.between(0, 3) == 0) {
+    model.mla = {dice.pick({0, 64}), 32, 16, 32, 24};
+  } else {
+    model.kv_heads = dice.pick({2, 4, 8});
+    model.qk_norm = any<QkNorm>(dice);
+  }
+  if (dice.coin()) {
+    model.moe = {.experts = 8,
+                 .top_k = 2,
+                 .expert_ffn = 96,
+                 .shared_experts = dice.between(0, 2),
+                 .dense_layers = dice.between(0, 3)};
+  }
+  if (dice.coin()) model.sliding_window = {.size = 16, .every = dice.between(0, 3), .chunked = dice.coin()};
+  return completed(model);
+}
+
+void draw_options(Dice& dice, Plan& plan) {
+  plan.sp = dice.coin();
+  plan.zero = dice.between(0, 3);
+  plan.reshard = dice.coin();
+  plan.split.rule = SplitRule::balanced;
+  plan.schedule = any<Schedule>(dice);
+  plan.recompute = any<Recompute>(dice);
+  plan.recompute_modules = {any<Module>(dice), any<Module>(dice)};
+  plan.attention = any<AttentionKernel>(dice);
+  plan.dtype = dice.pick({DType::fp32, DType::fp16, DType::bf16, DType::fp8});
+  plan.cp_comm = any<CpComm>(dice);
+  plan.dispatch = any<Dispatch>(dice);
+  for (bool* option : {&plan.tp_overlap, &plan.dp_overlap, &plan.ep_overlap, &plan.compile, &plan.fused_loss,
+                       &plan.loss_parallel, &plan.dropout}) {
+    *option = dice.coin();
+  }
+}
+
+}  // namespace
+
+Scenario parse_scenario(const std::string& json) {
+  return read_scenario(parse_json({"test.json", "", decode_text(json, "test.json")}), {});
+}
+
+Scenario make_scenario(const std::string& model, const std::string& plan, const std::string& cluster) {
+  return parse_scenario(
+      fmt::format(R"({{"model": {}, "cluster": {}, "plan": {{{}}}}})", model, cluster, plan));
+}
+
+Estimate run_estimate(const std::string& model, const std::string& plan, const std::string& cluster) {
+  return estimate(make_scenario(model, plan, cluster));
+}
+
+Scenario random_scenario(Dice& dice) {
+  Scenario scenario{random_model(dice), load_cluster("h100"),
+                    load_framework(dice.pick(
+                        {"megatron", "megatron-legacy", "deepspeed", "torchtitan", "fsdp", "nanotron"}))};
+  Plan& plan = scenario.plan = scenario.framework.defaults;
+  plan.seq = 64;
+  plan.micro_batch = dice.between(1, 3);
+  plan.tp = dice.pick({1, 2, 4});
+  plan.cp = dice.pick({1, 2});
+  plan.dp = dice.pick({2, 4, 6});
+  plan.pp = dice.between(1, 4);
+  plan.vpp = plan.pp > 1 ? dice.between(1, 3) : 1;
+  plan.global_batch = plan.micro_batch * plan.dp * dice.between(1, 9);
+  if (scenario.model.moe) {
+    plan.ep = dice.pick({1, 2});
+    plan.etp = dice.coin() ? plan.tp : 1;
+  }
+  draw_options(dice, plan);
+  return scenario;
+}
+
+Count total(const StageEstimate& stage, Count TrafficRow::* field, const Rows& rows) {
+  Count sum = 0;
+  for (const TrafficRow& row : stage.traffic) {
+    const bool part = rows.parts.empty() || std::count(rows.parts.begin(), rows.parts.end(), row.part) > 0;
+    if (part && rows.axis.value_or(row.axis()) == row.axis() &&
+        rows.collective.value_or(row.collective) == row.collective) {
+      sum += row.*field;
+    }
+  }
+  return sum;
+}
+
+}  // namespace shardline
