@@ -43,6 +43,14 @@ const Option& find_option(const std::vector<Option>& options, const std::string&
          suggestion(typed, std::vector<std::string_view>(flags.begin(), flags.end())));
 }
 
+bool is_flag(const std::string& word) { return word.starts_with("--") && word.find(' ') >= word.find('='); }
+
+/// Whether `next` is the value of the flag before it. A toggle takes only true or false.
+bool is_value_for(const Option& option, const std::string& next) {
+  if (option.kind != Option::Kind::toggle) return !is_flag(next);
+  return lower_case(next) == "true" || lower_case(next) == "false";
+}
+
 /// Rewrites every flag as `--name=value`, which also admits `--global_batch`, `--sp false` and `--no-sp`.
 std::vector<std::string> normalised(const std::vector<Option>& options,
                                     const std::vector<std::string>& words) {
@@ -62,17 +70,13 @@ std::vector<std::string> normalised(const std::vector<Option>& options,
     const std::string typed = word->substr(0, equals);
     const std::string key = canonical_key(typed.substr(2));
     const Option& option = find_option(options, key, typed);
-    const bool toggle = option.kind == Option::Kind::toggle;
-    const std::string next = word + 1 == words.end() ? "" : lower_case(word[1]);
-    std::string value;
+    std::string value = option.kind == Option::Kind::toggle ? "true" : "";
     if (key != option.key) {
       if (equals != std::string::npos) refuse("{} takes no value", typed);
       value = "false";
     } else if (equals != std::string::npos) {
       value = word->substr(equals + 1);
-    } else if (toggle) {
-      value = next == "true" || next == "false" ? *++word : "true";
-    } else if (!next.empty() && (!next.starts_with("--") || next.find(' ') != std::string::npos)) {
+    } else if (word + 1 != words.end() && is_value_for(option, word[1])) {
       value = *++word;
     }
     if (value.empty()) refuse("{} needs a value", flag_name(option));

@@ -28,7 +28,7 @@ void add_verdict(Estimate& result, const Footprint& footprint) {
   result.fits = footprint.reserved_bytes() <= result.usable_bytes;
   result.max_micro_batch = max_micro_batch(layout, result.usable_bytes);
   result.max_global_batch = result.max_micro_batch * layout.order.micro_batches * layout.plan.dp;
-  if (!result.fits) result.remedies = find_remedies(result.cluster, layout);
+  if (!result.fits) result.remedies = find_remedies(result.cluster, layout, result.max_micro_batch);
 }
 
 void add_speed(Estimate& result, const Footprint& footprint) {

@@ -1,6 +1,7 @@
 #include "estimate/remedies.h"
 
 #include <algorithm>
+#include <tuple>
 
 #include "base/format.h"
 #include "estimate/estimate.h"
@@ -21,8 +22,8 @@ class Search {
     if (plan_.shard == plan_.dp * plan_.cp) plan_.shard = 0;
   }
 
-  std::vector<Remedy> run() {
-    try_smaller_micro_batches();
+  std::vector<Remedy> run(Count max_micro_batch) {
+    try_micro_batches_up_to(max_micro_batch);
     try_switches();
     for (Count zero = plan_.zero + 1; zero <= 3; ++zero) {
       if (attempt("zero", zero, [&](Plan& plan) { plan.zero = zero; })) break;
@@ -32,8 +33,9 @@ class Search {
     try_larger("cp", &Plan::cp);
     try_larger("ep", &Plan::ep);
     if (plan_.zero > 0) try_larger("gpus", &Plan::gpus);
-    std::stable_sort(found_.begin(), found_.end(),
-                     [](const Remedy& a, const Remedy& b) { return a.seconds < b.seconds; });
+    std::sort(found_.begin(), found_.end(), [](const Remedy& a, const Remedy& b) {
+      return std::tie(a.seconds, a.key) < std::tie(b.seconds, b.key);
+    });
     return std::move(found_);
   }
 
@@ -56,8 +58,7 @@ class Search {
     }
   }
 
-  void try_smaller_micro_batches() {
-    const Count largest = max_micro_batch(layout_, usable_bytes(cluster_));
+  void try_micro_batches_up_to(Count largest) {
     const std::vector<Count> sizes = divisors_of(plan_.micro_batch * layout_.order.micro_batches);
     for (auto size = std::upper_bound(sizes.begin(), sizes.end(), largest); size != sizes.begin();) {
       --size;
@@ -99,8 +100,8 @@ class Search {
 
 }  // namespace
 
-std::vector<Remedy> find_remedies(const Cluster& cluster, const Layout& layout) {
-  return Search(cluster, layout).run();
+std::vector<Remedy> find_remedies(const Cluster& cluster, const Layout& layout, Count max_micro_batch) {
+  return Search(cluster, layout).run(max_micro_batch);
 }
 
 }  // namespace shardline

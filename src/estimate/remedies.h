@@ -18,6 +18,6 @@ struct Remedy {
 };
 
 /// For each key that can help, its least change that fits. Fastest first.
-std::vector<Remedy> find_remedies(const Cluster& cluster, const Layout& layout);
+std::vector<Remedy> find_remedies(const Cluster& cluster, const Layout& layout, Count max_micro_batch);
 
 }  // namespace shardline

@@ -88,10 +88,10 @@ BlockGraph Builder::finish(std::optional<TensorId> input, std::optional<TensorId
   graph_.output = output;
   gradients_.resize(graph_.tensors.size());
   if (output) graph_.output_gradient = gradients_[*output] = new_gradient(*output);
-  for (auto entry = tape_.rbegin(); entry != tape_.rend(); ++entry) {
-    part_ = entry->first;
+  for (; !tape_.empty(); tape_.pop_back()) {
+    part_ = tape_.back().first;
     pass_ = Pass::backward;
-    entry->second();
+    tape_.back().second();
   }
   if (input) graph_.input_gradient = gradient(*input);
   apply_recompute(graph_, regions_, layout_.framework.recompute_stops_early);

@@ -70,7 +70,6 @@ class Rewriter {
     for (const TensorId id : region.kept) dropped_by_[id].reset();
   }
 
-  // NOLINTNEXTLINE(misc-no-recursion): a region can read what an earlier one dropped
   void read_copies(Op& op) {
     for (TensorId& id : op.inputs) {
       const std::optional<std::size_t> region = dropped_by_[id];
@@ -80,7 +79,6 @@ class Rewriter {
     }
   }
 
-  // NOLINTNEXTLINE(misc-no-recursion)
   void replay(std::size_t region) {
     if (replayed_[region]) return;
     replayed_[region] = true;
@@ -90,7 +88,7 @@ class Rewriter {
       op.pass = Pass::recompute;
       read_copies(op);
       for (TensorId& id : op.outputs) {
-        graph_.tensors.push_back(Tensor(graph_.tensors[id]));
+        graph_.tensors.push_back(graph_.tensors[id]);
         const auto copy = static_cast<TensorId>(graph_.tensors.size() - 1);
         copies_[id] = copy;
         id = copy;

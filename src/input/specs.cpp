@@ -49,7 +49,6 @@ void read_object(const Field& field, Framework& framework, Reading reading) {
 }
 
 template <class Spec>
-// NOLINTNEXTLINE(misc-no-recursion): bounded by kMaxBases
 void read_spec(const Field& field, PresetKind kind, Spec& spec, int depth = 0) {
   if (depth > kMaxBases)
     field.refuse("the chain of bases is longer than {}: does a file name itself?", kMaxBases);

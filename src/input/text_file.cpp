@@ -2,6 +2,7 @@
 
 #include <iconv.h>
 
+#include <algorithm>
 #include <array>
 #include <cerrno>
 #include <cstdio>
@@ -45,10 +46,8 @@ const char* wide_encoding(std::string_view bytes) {
 }
 
 bool is_ascii(std::string_view bytes) {
-  for (const char byte : bytes) {
-    if (static_cast<unsigned char>(byte) >= 0x80) return false;
-  }
-  return true;
+  return std::all_of(bytes.begin(), bytes.end(),
+                     [](char byte) { return static_cast<unsigned char>(byte) < 0x80; });
 }
 
 std::string read_all(std::FILE* stream, const std::string& name, std::size_t most_bytes) {

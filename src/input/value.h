@@ -16,7 +16,7 @@ struct Origin {
 };
 
 /// A JSON value that remembers its place, the spelling of its numbers, and repeated keys.
-struct Value {  // NOLINT(misc-no-recursion): the parser limits the depth
+struct Value {
   enum class Kind : std::uint8_t { null, boolean, number, string, array, object };
 
   Kind kind = Kind::null;

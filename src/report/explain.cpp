@@ -38,7 +38,7 @@ std::string values(const Layout& layout, const TrafficRow& row, const TrafficTer
 
 std::string ring_share(const TrafficRow& row, const TrafficTerm& term) {
   const Count width = width_of(term.dtype);
-  const std::string payload = format_grouped(term.elements * width) + " B";
+  std::string payload = format_grouped(term.elements * width) + " B";
   if (row.collective == Collective::send_recv) return payload;
   const std::string_view passes = row.collective == Collective::all_reduce ? "2 x " : "";
   if (divides(row.ranks, term.elements))

@@ -1,17 +1,28 @@
 #include "report/json_writer.h"
 
+#include <array>
+#include <charconv>
 #include <cmath>
-#include <iterator>
 #include <utility>
 
 #include "base/format.h"
 
 namespace shardline {
+namespace {
+
+/// Numbers are most of a report, and to_chars writes them several times faster than a format string.
+template <class Number>
+void append_number(std::string& text, Number number) {
+  std::array<char, 32> digits{};
+  text.append(digits.data(), std::to_chars(digits.data(), digits.data() + digits.size(), number).ptr);
+}
+
+}  // namespace
 
 JsonWriter& JsonWriter::key(std::string_view name) {
   separate();
   quote(name);
-  text_ += ": ";
+  text_.append(": ", 2);
   after_key_ = true;
   return *this;
 }
@@ -29,7 +40,7 @@ void JsonWriter::value(bool truth) {
 void JsonWriter::value(double number) {
   separate();
   if (std::isfinite(number)) {
-    fmt::format_to(std::back_inserter(text_), "{}", number);
+    append_number(text_, number);
   } else {
     text_ += "null";
   }
@@ -37,7 +48,11 @@ void JsonWriter::value(double number) {
 
 void JsonWriter::value(WideCount number) {
   separate();
-  fmt::format_to(std::back_inserter(text_), "{}", number);
+  if (const auto narrow = static_cast<std::int64_t>(number); narrow == number) {
+    append_number(text_, narrow);
+  } else {
+    text_ += fmt::format("{}", number);
+  }
 }
 
 void JsonWriter::open(char bracket, Style style) {
@@ -66,14 +81,15 @@ void JsonWriter::separate() {
 
 void JsonWriter::quote(std::string_view text) {
   text_ += '"';
-  for (const char letter : text) {
-    if (static_cast<unsigned char>(letter) < 0x20) {
-      text_ += fmt::format("\\u{:04x}", static_cast<int>(letter));
-      continue;
-    }
-    if (letter == '"' || letter == '\\') text_ += '\\';
-    text_ += letter;
+  std::size_t plain_from = 0;
+  for (std::size_t i = 0; i < text.size(); ++i) {
+    const auto byte = static_cast<unsigned char>(text[i]);
+    if (byte >= 0x20 && byte != '"' && byte != '\\') continue;
+    text_ += text.substr(plain_from, i - plain_from);
+    text_ += byte < 0x20 ? fmt::format("\\u{:04x}", byte) : fmt::format("\\{}", text[i]);
+    plain_from = i + 1;
   }
+  text_ += text.substr(plain_from);
   text_ += '"';
 }
 

@@ -16,6 +16,8 @@ class JsonWriter {
   /// `one_line` keeps a row of a table, and all that is in it, on one line.
   enum class Style : std::uint8_t { indented, one_line };
 
+  JsonWriter() { text_.reserve(kUsualBytes); }
+
   JsonWriter& key(std::string_view name);
 
   template <class Body>
@@ -55,6 +57,8 @@ class JsonWriter {
   std::string take() { return std::move(text_); }
 
  private:
+  static constexpr std::size_t kUsualBytes = 1U << 20U;  // untouched pages cost nothing; regrowing does
+
   struct Level {
     Style style{};
     bool empty = true;

@@ -18,7 +18,7 @@ std::size_t characters_in(std::string_view text) {
 std::string csv_field(const Cell& cell) {
   if (cell.numeric) return cell.exact;
   const bool formula = cell.exact.find_first_of("=+-@\t\r") == 0;
-  const std::string text = (formula ? "'" : "") + cell.exact;
+  std::string text = (formula ? "'" : "") + cell.exact;
   if (text.find_first_of(",;\"\r\n\t") == std::string::npos) return text;
   std::string quoted = "\"";
   for (const char letter : text) quoted.append(letter == '"' ? 2 : 1, letter);

@@ -80,8 +80,9 @@ TEST_CASE("attended pairs equal a count of the mask") {
     for (int size = 1; size <= 14; ++size) {
       Count pairs = 0;
       for (int query = 0; query < 13; ++query) {
-        for (int key = 0; key <= query; ++key)
-          pairs += (chunked ? key / size == query / size : query - key < size) ? 1 : 0;
+        for (int key = 0; key <= query; ++key) {
+          if (chunked ? key / size == query / size : query - key < size) ++pairs;
+        }
       }
       CHECK(attended_pairs(13, SlidingWindow{.size = size, .chunked = chunked}) == pairs);
     }

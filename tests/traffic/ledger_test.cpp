@@ -87,7 +87,9 @@ TEST_CASE("what a stage sends to another comes back in equal bytes") {
         if (row.axis() == Axis::pp) flow[from * stages + row.peer_stage.index()] += row.sent_bytes;
       }
     }
-    for (std::size_t i = 0; i < flow.size(); ++i) CHECK(flow[i] == flow[i % stages * stages + i / stages]);
+    for (std::size_t from = 0; from < stages; ++from) {
+      for (std::size_t to = 0; to < from; ++to) CHECK(flow[from * stages + to] == flow[to * stages + from]);
+    }
     CHECK((result.cluster_traffic[Axis::pp].sent > 0) == (stages > 1));
   }
 }
@@ -122,7 +124,7 @@ TEST_CASE("payloads do not depend on the hardware") {
     s.cluster.nvlink_domain = 2;
     s.cluster.bf16_tflops = s.cluster.fp8_tflops = 0;
     s.cluster.node_gbit_per_s = 10;
- s.cluster.memory_gb_per_s = 100;
+    s.cluster.memory_gb_per_s = 100;
     const Estimate second = estimate(s);
     CHECK(second.step.seconds > first.step.seconds);
     for (std::size_t i = 0; i < first.stages.size(); ++i) {
