@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <initializer_list>
 #include <string_view>
+#include <vector>
 
 namespace shardline {
 
@@ -54,6 +55,13 @@ class EnumSet {
   constexpr void insert(E member) { bits_ |= bit(member); }
   [[nodiscard]] constexpr bool contains(E member) const { return (bits_ & bit(member)) != 0; }
   [[nodiscard]] constexpr bool empty() const { return bits_ == 0; }
+  [[nodiscard]] std::vector<std::string_view> names() const {
+    std::vector<std::string_view> present;
+    for (const E member : all_of_enum<E>()) {
+      if (contains(member)) present.push_back(name_of(member));
+    }
+    return present;
+  }
   bool operator==(const EnumSet&) const = default;
 
  private:

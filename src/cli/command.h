@@ -41,6 +41,7 @@ struct Command {
 };
 
 Command estimate_command();
+Command model_command();
 Command list_command();
 
 }  // namespace shardline

@@ -4,6 +4,7 @@
 
 #include "base/text.h"
 #include "input/fields.h"
+#include "input/huggingface.h"
 #include "input/json.h"
 #include "input/presets.h"
 
@@ -26,7 +27,10 @@ TextFile resolve(const Field& field, PresetKind kind) {
   if (name == "-") return read_text_file(name);
   const std::filesystem::path path = std::filesystem::path(field.value.origin->folder) / name;
   std::error_code ignored;
-  if (!name.empty() && std::filesystem::exists(path, ignored)) return read_text_file(path.string());
+  if (!name.empty() && std::filesystem::exists(path, ignored)) {
+    const bool checkpoint = kind == PresetKind::model && std::filesystem::is_directory(path, ignored);
+    return read_text_file((checkpoint ? path / "config.json" : path).string());
+  }
   if (name.find('/') != std::string::npos || wanted.ends_with(".json")) {
     field.refuse("there is no file {}", in_quotes(path.string()));
   }
@@ -35,7 +39,11 @@ TextFile resolve(const Field& field, PresetKind kind) {
 }
 
 void read_object(const Field& field, Model& model, Reading reading) {
-  read_keys(field, model, reading, {"base", "about"});
+  if (reading == Reading::whole && (peek(field, "model_type") || peek(field, "hidden_size"))) {
+    model = read_huggingface(field);
+  } else {
+    read_keys(field, model, reading, {"base", "about"});
+  }
 }
 
 void read_object(const Field& field, Cluster& cluster, Reading reading) {

@@ -6,17 +6,6 @@
 #include "report/table.h"
 
 namespace shardline {
-namespace {
-
-std::vector<std::string_view> feature_names(const Framework& framework) {
-  std::vector<std::string_view> names;
-  for (const Feature feature : all_of_enum<Feature>()) {
-    if (framework.features.contains(feature)) names.push_back(name_of(feature));
-  }
-  return names;
-}
-
-}  // namespace
 
 std::string presets_text(const PresetList& list, Style style) {
   Table models{{"--model", "parameters", "active", "layers", "hidden"}, {}};
@@ -38,7 +27,7 @@ std::string presets_text(const PresetList& list, Style style) {
   }
   Table frameworks{{"--framework", "supports"}, {}};
   for (const Framework& framework : list.frameworks) {
-    frameworks.rows.push_back({text_cell(framework.name), text_cell(join(feature_names(framework), " "))});
+    frameworks.rows.push_back({text_cell(framework.name), text_cell(join(framework.features.names(), " "))});
   }
   return fmt::format("{}\n{}\n{}\n{}\n{}\n{}", style.heading("Models"), table_text(models),
                      style.heading("Clusters"), table_text(clusters), style.heading("Frameworks"),
@@ -55,7 +44,7 @@ std::string presets_json(const PresetList& list) {
     json.key("frameworks").array(list.frameworks, [&](const Framework& framework) {
       json.object([&] {
         json.member("name", framework.name);
-        json.key("features").array(feature_names(framework));
+        json.key("features").array(framework.features.names());
       });
     });
   });

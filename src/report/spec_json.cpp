@@ -37,10 +37,7 @@ void write_field(JsonWriter& json, const Key& key, const Split& split) {
 
 template <class E>
 void write_field(JsonWriter& json, const Key& key, const EnumSet<E>& set) {
-  const auto write_member = [&](E member) {
-    if (set.contains(member)) json.value(member);
-  };
-  json.key(key.name).array(all_of_enum<E>(), write_member, JsonWriter::Style::one_line);
+  json.key(key.name).array(set.names());
 }
 
 template <class T>

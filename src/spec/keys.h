@@ -25,6 +25,7 @@ constexpr double kMaxWidth = 1 << 24;
 constexpr double kMaxHeads = 1 << 16;
 constexpr double kMaxExperts = 1 << 20;
 constexpr double kMaxSeq = 1 << 28;
+constexpr double kMaxMtpLayers = 64;
 constexpr double kMaxStages = 1 << 10;
 
 template <class T, class Plain>
@@ -81,7 +82,7 @@ void visit_keys(MaybeConst<Model> auto& model, auto&& visit) {
   visit({"moe", "mixture of experts"}, model.moe);
   visit({"mla", "multi-head latent attention"}, model.mla);
   visit({"sliding_window", "windowed attention"}, model.sliding_window);
-  visit({"mtp_layers", "multi-token prediction layers", 0, 64}, model.mtp_layers);
+  visit({"mtp_layers", "multi-token prediction layers", 0, kMaxMtpLayers}, model.mtp_layers);
 }
 
 void visit_keys(MaybeConst<Cluster> auto& cluster, auto&& visit) {

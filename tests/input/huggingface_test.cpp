@@ -1,0 +1,88 @@
+#include "input/json.h"
+#include "input/object.h"
+#include "input/specs.h"
+#include "report/model_report.h"
+#include "support/program.h"
+#include "support/scenarios.h"
+
+namespace shardline {
+namespace {
+
+Model model_from(const std::string& text) {
+  return read_model({parse_json({"config.json", "", text}), "model"});
+}
+
+/// One letter per layer: w for a window, F for full attention.
+std::string window_pattern(const std::string& type, const std::string& keys) {
+  const Model model =
+      model_from(fmt::format(R"({{"model_type": "{}", "num_hidden_layers": 6, {}}})", type, keys));
+  std::string pattern;
+  for (Count layer = 0; layer < model.layers; ++layer) pattern += has_window(model, layer) ? 'w' : 'F';
+  return pattern;
+}
+
+}  // namespace
+
+TEST_CASE("parameter counts equal those of transformers, also through the native form") {
+  const Value recorded = parse_json(read_text_file(SHARDLINE_ROOT "/tests/oracles/transformers_counts.json"));
+  const Field cases = Object({recorded, ""}, {"transformers", "cases"}).at("cases");
+  CHECK(cases.value.items.size() > 100);
+  for (const Value& item : cases.value.items) {
+    const Object entry({item, ""}, {"parameters", "config"});
+    const Model model = read_model(entry.at("config"));
+    CAPTURE(item.line);
+    CHECK(take_census(model, 1).parameters == std::stoll(entry.at("parameters").value.text));
+    CHECK(model_from(native_model_json(model)) == model);
+  }
+}
+
+TEST_CASE("each type's windows stand where transformers puts them") {
+  CHECK(window_pattern("mistral", "") == "wwwwww");
+  CHECK(window_pattern("mistral", R"("sliding_window": null)") == "FFFFFF");
+  CHECK(window_pattern("llama", R"("sliding_window": 8)") == "FFFFFF");
+  CHECK(window_pattern("gemma2", "") == "wFwFwF");
+  CHECK(window_pattern("gemma3_text", R"("sliding_window_pattern": 3)") == "wwFwwF");
+  CHECK(window_pattern("qwen2", R"("max_window_layers": 2)") == "FFFFFF");
+  CHECK(window_pattern("qwen2", R"("max_window_layers": 2, "use_sliding_window": true)") == "FFwwww");
+  CHECK(window_pattern("qwen2_moe", R"("max_window_layers": 4, "use_sliding_window": true)") == "wFwFFF");
+  CHECK(window_pattern("llama4_text", R"("no_rope_layers": [])") == "wwwFww");
+  CHECK(window_pattern("llama4_text", R"("no_rope_layers": [0, 1, 1, 1, 1, 0])") == "FwwwwF");
+  CHECK(
+      window_pattern("gpt_oss", R"("layer_types": ["full_attention", "sliding_attention", "sliding_attention",
+                                      "full_attention", "full_attention", "full_attention"])") == "FwwFFF");
+}
+
+TEST_CASE("a config is read from its folder, with Python's numbers and a nested text model") {
+  const Scratch scratch;
+  scratch.write("gemma/config.json", R"({"model_type": "gemma3", "limit": [-Infinity, Infinity, NaN],
+                                        "hidden_size": 1, "text_config": {"hidden_size": 640}})");
+  const Model model = load_model(scratch.path("gemma"));
+  CHECK(model.hidden == 640);
+  CHECK(model.vocab == 262208);
+  scratch.write("empty/readme", "");
+  check_refused([&] { load_model(scratch.path("empty")); }, {"config.json"});
+}
+
+TEST_CASE("a config that is not modelled is refused by name") {
+  check_refused([] { model_from(R"({"model_type": "jamba"})"); }, {"jamba", "state-space", "native"});
+  check_refused([] { model_from(R"({"model_type": "t5"})"); }, {"t5", "native"});
+  check_refused([] { model_from(R"({"hidden_size": 64})"); }, {"model_type"});
+  check_refused([] { model_from(R"({"model_type": "gpt2", "add_cross_attention": true})"); },
+                {"add_cross_attention"});
+  check_refused([] { model_from(R"({"model_type": "llama", "hidden_size": NaN})"); },
+                {"hidden_size", "not a number"});
+  check_refused([] { model_from(R"({"model_type": "llama", "head_dim": 8, "head_dim": 16})"); },
+                {"head_dim", "twice"});
+  check_refused([] { window_pattern("gemma2", R"("layer_types": ["full_attention"])"); },
+                {"1 entries for 6 layers"});
+}
+
+TEST_CASE("the model command prints the card and the native form") {
+  check_holds(run_program("model deepseek-v3").out,
+              {"671,026,404,352", "8 of 256", "in 58 layers", "kv rank 512", "mtp"});
+  CHECK(model_from(run_program("model - --native", R"({"model_type": "olmoe"})").out) ==
+        model_from(R"({"model_type": "olmoe"})"));
+  check_holds(run_program("model qwen3-32b --json").out, {"\"total\": 32762123264"});
+}
+
+}  // namespace shardline
