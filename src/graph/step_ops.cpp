@@ -31,6 +31,12 @@ std::optional<Transfer> tp_gradient_sum(const Layout& layout, const Stage& stage
   Count elements = 0;
   for (const BlockRun run : stage.blocks) elements += run.count * weights[run.kind].summed_over_tp[part];
   if (layout.plan.tp == 1 || elements == 0) return {};
+  const Sharding sharding = sharding_of(layout);
+  if (sharding.weights && layout.framework.pads_each_parameter) {
+    // FSDP2, which shards each parameter by itself, sums the whole gradient before every reduce-scatter.
+    const Count calls = sharding.each_micro_batch ? layout.order.micro_batches : 1;
+    return Transfer{Group::tp, Collective::all_reduce, elements, layout.grad_dtype, calls};
+  }
   return gradient_sum(layout, Group::tp, elements);
 }
 
