@@ -42,7 +42,7 @@ function(shardline_sources result)
 endfunction()
 
 # The engine: plain structs in, plain structs out.
-shardline_sources(engine_sources src/base src/spec src/parallel src/graph src/locality src/traffic src/roofline
+shardline_sources(engine_sources src/base src/spec src/parallel src/graph src/locality src/einsum src/traffic src/roofline
                   src/memory src/network src/schedule src/estimate)
 add_library(shardline_engine STATIC ${engine_sources})
 target_include_directories(shardline_engine PUBLIC src)
