@@ -6,8 +6,8 @@
 namespace shardline {
 namespace {
 
-std::string render_estimate(const Estimate& result, const Arguments& arguments) {
-  if (arguments.is_on("json")) return estimate_json(result);
+std::string render_estimate(const Estimate& result, const ScriptNotes& notes, const Arguments& arguments) {
+  if (arguments.is_on("json")) return estimate_json(result, notes.ignored_flags);
   const std::optional<Field> table = arguments.find("table");
   const EstimateTable which = table ? read_enum<EstimateTable>(*table) : EstimateTable::traffic;
   if (arguments.is_on("csv")) return table_csv(estimate_table(result, which));
@@ -22,8 +22,11 @@ Exit run_estimate(const Arguments& arguments) {
   if (json && (csv || arguments.find("table"))) refuse("--json holds every table: drop --csv and --table");
   if (arguments.is_on("explain") && (json || csv))
     refuse("--explain is text for a reader: drop --json and --csv");
-  const Estimate result = estimate(scenario_from(arguments));
-  print(render_estimate(result, arguments));
+  const auto [scenario, notes] = script_or_scenario_from(arguments);
+  Estimate result = estimate(scenario);
+  result.warnings.insert(result.warnings.begin(), notes.warnings.begin(), notes.warnings.end());
+  print(render_estimate(result, notes, arguments));
+  if (!notes.ignored_flags.empty()) log_warning("flags that were ignored: " + join(notes.ignored_flags, " "));
   for (const std::string& warning : result.warnings) log_warning(warning);
   return Exit::answered;
 }
@@ -32,6 +35,7 @@ Exit run_estimate(const Arguments& arguments) {
 
 Command estimate_command() {
   std::vector<Option> options = scenario_options();
+  for (Option& option : script_options()) options.push_back(std::move(option));
   options.push_back({Option::Kind::toggle, "explain", "show each ledger row as its formula"});
   options.push_back(
       {Option::Kind::value, "table", "print one table in full: " + join(names_of(EstimateTable{})), "NAME"});

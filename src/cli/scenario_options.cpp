@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "input/json.h"
+#include "input/scalars.h"
 #include "input/scenario.h"
 #include "spec/keys.h"
 
@@ -28,6 +29,15 @@ Option plan_option(const Key& key, const std::optional<T>& /*field*/) {
   return plan_option(key, T{});
 }
 
+std::vector<Value> scenario_flags(const Arguments& arguments) {
+  std::vector<Value> flags;
+  for (const Option& option : scenario_options()) {
+    const std::optional<Field> given = arguments.find(option.key);
+    if (given && option.kind != Option::Kind::positional) flags.push_back(given->value);
+  }
+  return flags;
+}
+
 }  // namespace
 
 std::vector<Option> scenario_options() {
@@ -44,17 +54,28 @@ std::vector<Option> scenario_options() {
 
 Scenario scenario_from(const Arguments& arguments) {
   std::optional<Value> document;
-  std::vector<Value> flags;
-  for (const Option& option : scenario_options()) {
-    const std::optional<Field> given = arguments.find(option.key);
-    if (!given) continue;
-    if (option.kind == Option::Kind::positional) {
-      document = parse_json(read_text_file(given->value.text));
-    } else {
-      flags.push_back(given->value);
-    }
+  if (const std::optional<Field> path = arguments.find("scenario"))
+    document = parse_json(read_text_file(path->value.text));
+  return read_scenario(document, scenario_flags(arguments));
+}
+
+std::vector<Option> script_options() {
+  return {{Option::Kind::value, "megatron", "a Megatron-LM launch script, or - for standard input; never run",
+           "FILE"},
+          {Option::Kind::value, "vocab", "the vocabulary, where the script leaves it to a tokenizer"}};
+}
+
+ScriptScenario script_or_scenario_from(const Arguments& arguments) {
+  const std::optional<Field> script = arguments.find("megatron");
+  const std::optional<Field> vocab = arguments.find("vocab");
+  if (!script) {
+    if (vocab) refuse("--vocab goes with --megatron: elsewhere, set vocab in the model");
+    return {scenario_from(arguments), {}};
   }
-  return read_scenario(document, flags);
+  if (arguments.find("scenario")) refuse("--megatron takes the place of a scenario file: give one of them");
+  std::optional<Count> size;
+  if (vocab) size = read_count(*vocab, 1, static_cast<std::int64_t>(kMaxWidth));
+  return read_megatron(read_text_file(script->value.text, kMaxScriptBytes), scenario_flags(arguments), size);
 }
 
 }  // namespace shardline

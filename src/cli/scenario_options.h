@@ -1,6 +1,7 @@
 #pragma once
 
 #include "cli/command.h"
+#include "input/megatron.h"
 #include "spec/scenario.h"
 
 namespace shardline {
@@ -9,5 +10,11 @@ namespace shardline {
 std::vector<Option> scenario_options();
 
 Scenario scenario_from(const Arguments& arguments);
+
+/// `--megatron` and `--vocab`.
+std::vector<Option> script_options();
+
+/// As `scenario_from`, for a command that also takes `script_options`.
+ScriptScenario script_or_scenario_from(const Arguments& arguments);
 
 }  // namespace shardline

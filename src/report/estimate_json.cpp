@@ -118,7 +118,7 @@ void write_cluster_traffic(JsonWriter& json, const Estimate& estimate) {
 
 }  // namespace
 
-std::string estimate_json(const Estimate& estimate) {
+std::string estimate_json(const Estimate& estimate, const std::vector<std::string>& ignored_flags) {
   return json_document([&](JsonWriter& json) {
     json.member("model", estimate.layout.model.name);
     json.member("cluster", estimate.cluster.name);
@@ -131,6 +131,7 @@ std::string estimate_json(const Estimate& estimate) {
     write_step(json, estimate);
     write_cluster_traffic(json, estimate);
     json.key("warnings").array(estimate.warnings, JsonWriter::Style::indented);
+    json.key("ignored_flags").array(ignored_flags, JsonWriter::Style::indented);
     json.key("stages").array(estimate.stages, [&](const StageEstimate& stage) {
       json.object([&] {
         json.member("layers", stage.layers);

@@ -12,7 +12,8 @@ std::string estimate_text(const Estimate& estimate, Style style);
 /// Each ledger row as its formula with the numbers put in.
 std::string explain_ledger(const Estimate& estimate, Style style);
 
-std::string estimate_json(const Estimate& estimate);
+/// `ignored_flags` are those of a launch script.
+std::string estimate_json(const Estimate& estimate, const std::vector<std::string>& ignored_flags = {});
 
 enum class EstimateTable : std::uint8_t { traffic, memory, ops, summary };
 constexpr auto names_of(EstimateTable /*tag*/) { return name_list("traffic", "memory", "ops", "summary"); }

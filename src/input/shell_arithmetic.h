@@ -1,0 +1,16 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <optional>
+#include <string>
+
+namespace shardline {
+
+using VariableText = std::function<std::string(std::string_view name)>;
+
+/// Decimal integers and variables under + - * / % ** and brackets. Anything else, an overflow or a division
+/// by zero has no value.
+std::optional<std::int64_t> evaluate_arithmetic(std::string_view formula, const VariableText& variable);
+
+}  // namespace shardline

@@ -1,0 +1,25 @@
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "input/text_file.h"
+
+namespace shardline {
+
+constexpr int kMaxShellDepth = 64;
+
+/// A word with its quotes still on, or an operator. A line's end is the operator ";".
+struct ShellToken {
+  std::string text;
+  std::uint32_t line = 0;
+  bool is_operator = false;
+};
+
+/// Drops comments, continuations and the bodies of here-documents.
+std::vector<ShellToken> shell_tokens(const TextFile& file);
+
+/// Just past the quote, `${...}` or `$(...)` that opens at `at`, or npos if it never closes.
+std::size_t end_of_group(std::string_view text, std::size_t at, int depth = 0);
+
+}  // namespace shardline
