@@ -125,7 +125,7 @@ std::optional<Field> MegatronFlags::find(std::string_view name) {
   const auto found = given_.find(name);
   if (found == given_.end()) return {};
   Given& given = found->second;
-  const Field field{given.value, given.value.key};
+  Field field{given.value, given.value.key};
   if (!given.trust.doubt.empty())
     field.refuse("{}: settle it in the script, or pass shardline's own flag for it", given.trust.doubt);
   if (!given.trust.assumed.empty()) assumed_.insert(given.trust.assumed);

@@ -237,6 +237,19 @@ class ShellWalker {
     }
   }
 
+  /// Without the redirections.
+  std::vector<ShellText> command_words() {
+    std::vector<ShellText> words;
+    while (!done() && !sees({";", ";;", "&", "&&", "|", "||", "(", ")"})) {
+      const bool redirected = tokens_[at_].is_operator;
+      if (redirected) ++at_;
+      if (!sees_word()) continue;
+      const std::vector<ShellText> more = split_words(next_word());
+      if (!redirected) words.insert(words.end(), more.begin(), more.end());
+    }
+    return words;
+  }
+
   Truth simple_command() {
     const std::uint32_t from = line();
     if (sees({"export", "local", "declare", "readonly", "typeset"})) {
@@ -248,14 +261,7 @@ class ShellWalker {
     if (sees({"&&", "||"})) refuse("{}:{}: a command is missing before {}", name_, from, tokens_[at_].text);
     bool assigns = true;
     while (assigns && sees_word()) assigns = assignment();
-    std::vector<ShellText> words;
-    while (!done() && !sees({";", ";;", "&", "&&", "|", "||", "(", ")"})) {
-      const bool redirected = tokens_[at_].is_operator;
-      if (redirected) ++at_;
-      if (!sees_word()) continue;
-      const std::vector<ShellText> more = split_words(next_word());
-      if (!redirected) words.insert(words.end(), more.begin(), more.end());
-    }
+    std::vector<ShellText> words = command_words();
     if (words.empty()) return Truth::yes;
     const std::string program = words[0].text;
     if (program == "exit" && variables_.condition.empty()) exited_ = true;
