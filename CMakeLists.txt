@@ -14,6 +14,7 @@ set(CMAKE_CXX_EXTENSIONS OFF)
 set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 
+find_package(Boost CONFIG REQUIRED)
 find_package(CLI11 REQUIRED)
 find_package(fmt REQUIRED)
 find_package(nlohmann_json REQUIRED)
@@ -42,11 +43,11 @@ function(shardline_sources result)
 endfunction()
 
 # The engine: plain structs in, plain structs out.
-shardline_sources(engine_sources src/base src/spec src/parallel src/graph src/locality src/einsum src/traffic src/roofline
+shardline_sources(engine_sources src/base src/spec src/parallel src/graph src/locality src/einsum src/einsum/search src/traffic src/roofline
                   src/memory src/network src/schedule src/estimate)
 add_library(shardline_engine STATIC ${engine_sources})
 target_include_directories(shardline_engine PUBLIC src)
-target_link_libraries(shardline_engine PUBLIC fmt::fmt)
+target_link_libraries(shardline_engine PUBLIC fmt::fmt PRIVATE Boost::headers)
 
 # Formats in and out.
 include(cmake/presets.cmake)
@@ -59,6 +60,11 @@ shardline_sources(cli_sources src/cli)
 add_executable(shardline ${cli_sources})
 target_link_libraries(shardline PRIVATE shardline_formats CLI11::CLI11 spdlog::spdlog)
 target_compile_definitions(shardline PRIVATE SHARDLINE_VERSION="${PROJECT_VERSION}")
+
+if(PROJECT_IS_TOP_LEVEL)
+  add_executable(einsum_order EXCLUDE_FROM_ALL benchmarks/einsum_order.cpp)
+  target_link_libraries(einsum_order PRIVATE shardline_engine)
+endif()
 
 if(SHARDLINE_TESTS)
   enable_testing()

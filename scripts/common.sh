@@ -17,11 +17,24 @@ require_packages() {
     "${missing[@]}" >&2 </dev/null
 }
 
+# require_python PIP ARGUMENT...    Unless PYTHON is set, points it at a venv under build/ that has these packages.
+require_python() {
+  [[ -z ${PYTHON:-} ]] || return 0
+  local venv=$root/build/venv
+  PYTHON=$venv/bin/python
+  if [[ ! -x $venv/bin/pip ]]; then
+    require_packages python3-venv
+    python3 -m venv "$venv"
+  fi
+  "$PYTHON" -m pip install --quiet "$@" >&2
+}
+
 # configure FOLDER [CMAKE OPTION...]
 configure() {
   local folder=$root/$1
   shift
-  require_packages g++ cmake ninja-build libcli11-dev nlohmann-json3-dev libspdlog-dev libfmt-dev doctest-dev
+  require_packages g++ cmake ninja-build libcli11-dev nlohmann-json3-dev libspdlog-dev libfmt-dev libboost-dev \
+    doctest-dev
   if [[ ! -f $folder/CMakeCache.txt ]]; then
     echo "Configuring $folder; the first build takes a few minutes" >&2
     cmake -S "$root" -B "$folder" -G Ninja --log-level=WARNING "$@" >&2
