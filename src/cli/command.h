@@ -42,6 +42,7 @@ struct Command {
 
 Command estimate_command();
 Command model_command();
+Command locality_command();
 Command list_command();
 
 }  // namespace shardline

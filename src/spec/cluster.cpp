@@ -11,7 +11,7 @@ double stated_tflops(const Cluster& cluster, DType dtype) {
     case DType::fp16: return cluster.fp16_tflops;
     case DType::bf16: return cluster.bf16_tflops;
     case DType::fp8: return cluster.fp8_tflops;
-    case DType::fp64: break;
+    case DType::fp64: return cluster.fp64_tflops;
   }
   return 0;
 }

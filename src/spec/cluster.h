@@ -21,6 +21,15 @@ struct Cluster {
   Count sms;
   Count l2_mib;
 
+  double fp64_tflops = 0;      ///< this group is optional: 0 where the figure is not stated
+  Count shared_kib;            ///< per SM
+  double shared_gb_per_s = 0;  ///< all SMs together
+  double l2_gb_per_s = 0;
+  double host_gb_per_s = 0;  ///< per GPU and direction
+  Count l2_block_bytes;      ///< the unit in which each level is read
+  Count memory_block_bytes;
+  Count host_block_bytes;
+
   double matmul_efficiency = 1;     ///< share of the peak that a large product reaches
   double attention_efficiency = 1;  ///< the same for fused attention
   double memory_efficiency = 1;     ///< share of the bandwidth that a streaming kernel reaches

@@ -98,6 +98,14 @@ void visit_keys(MaybeConst<Cluster> auto& cluster, auto&& visit) {
   visit({"fp8_tflops", "dense fp8 peak", 0, most}, cluster.fp8_tflops);
   visit({"sms", "streaming multiprocessors", 1, 1e6, kRequired}, cluster.sms);
   visit({"l2_mib", "L2 cache", 1, 1e6, kRequired}, cluster.l2_mib);
+  visit({"fp64_tflops", "dense fp64 peak", 0, most}, cluster.fp64_tflops);
+  visit({"shared_kib", "shared memory per SM", 0, 1e6}, cluster.shared_kib);
+  visit({"shared_gb_per_s", "shared memory bandwidth of all SMs", 0, most}, cluster.shared_gb_per_s);
+  visit({"l2_gb_per_s", "L2 bandwidth", 0, most}, cluster.l2_gb_per_s);
+  visit({"host_gb_per_s", "host link, per GPU and direction", 0, most}, cluster.host_gb_per_s);
+  visit({"l2_block_bytes", "unit of a read from L2", 0, most}, cluster.l2_block_bytes);
+  visit({"memory_block_bytes", "unit of a read from device memory", 0, most}, cluster.memory_block_bytes);
+  visit({"host_block_bytes", "unit of a read from the host", 0, most}, cluster.host_block_bytes);
   visit({"matmul_efficiency", "share of peak in large products", least, 1}, cluster.matmul_efficiency);
   visit({"attention_efficiency", "share of peak in fused attention", least, 1}, cluster.attention_efficiency);
   visit({"memory_efficiency", "share of bandwidth in streaming", least, 1}, cluster.memory_efficiency);
