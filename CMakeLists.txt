@@ -2,6 +2,7 @@ cmake_minimum_required(VERSION 3.22)
 project(shardline VERSION 0.1.0 LANGUAGES CXX)
 
 option(SHARDLINE_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
+option(SHARDLINE_BENCH "Build the binaries behind `validate kernels`" ${PROJECT_IS_TOP_LEVEL})
 option(SHARDLINE_WERROR "Treat compiler warnings as errors" OFF)
 option(SHARDLINE_SANITIZE "Build with ASan and UBSan" OFF)
 
@@ -44,7 +45,7 @@ endfunction()
 
 # The engine: plain structs in, plain structs out.
 shardline_sources(engine_sources src/base src/spec src/parallel src/graph src/locality src/einsum src/einsum/search src/traffic src/roofline
-                  src/memory src/network src/schedule src/estimate)
+                  src/memory src/network src/schedule src/estimate src/validate)
 add_library(shardline_engine STATIC ${engine_sources})
 target_include_directories(shardline_engine PUBLIC src)
 target_link_libraries(shardline_engine PUBLIC fmt::fmt PRIVATE Boost::headers)
@@ -60,6 +61,10 @@ shardline_sources(cli_sources src/cli)
 add_executable(shardline ${cli_sources})
 target_link_libraries(shardline PRIVATE shardline_formats CLI11::CLI11 spdlog::spdlog)
 target_compile_definitions(shardline PRIVATE SHARDLINE_VERSION="${PROJECT_VERSION}")
+
+if(SHARDLINE_BENCH)
+  add_subdirectory(src/bench)
+endif()
 
 if(PROJECT_IS_TOP_LEVEL)
   add_executable(einsum_order EXCLUDE_FROM_ALL benchmarks/einsum_order.cpp)

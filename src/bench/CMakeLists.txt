@@ -1,0 +1,6 @@
+# The microkernels live in binaries of their own, beside the main one, so that it loads neither CUDA nor BLAS.
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}")
+
+shardline_sources(harness_sources .)
+add_library(shardline_bench STATIC ${harness_sources})
+target_link_libraries(shardline_bench PUBLIC shardline_formats)
