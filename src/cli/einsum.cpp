@@ -32,7 +32,8 @@ EinsumQuestion einsum_question_from(const Arguments& arguments) {
   EinsumQuestion question{expression_from(arguments), load_cluster(arguments.text("cluster", "h100"))};
   if (const auto field = arguments.find("dtype")) question.dtype = read_enum<DType>(*field);
   if (const auto field = arguments.find("objective")) question.objective = read_enum<Objective>(*field);
-  if (const auto field = arguments.find("memory_cap")) question.memory_cap_bytes = read_count(*field, 0, most);
+  if (const auto field = arguments.find("memory_cap"))
+    question.memory_cap_bytes = read_count(*field, 0, most);
   if (const auto field = arguments.find("seed")) question.seed = read_count(*field, 0, most).index();
   if (const auto field = arguments.find("effort")) question.effort = read_real(*field, 0.01, 1000);
   return question;
@@ -45,7 +46,8 @@ Exit run_einsum(const Arguments& arguments) {
     log_warning(fmt::format("{} has no {} units: products are priced at the rate of the next wider type",
                             printable(question.cluster.name), name_of(question.dtype)));
   }
-  print(arguments.is_on("json") ? einsum_json(question, answer) : einsum_text(question, answer, output_style()));
+  print(arguments.is_on("json") ? einsum_json(question, answer)
+                                : einsum_text(question, answer, output_style()));
   return Exit::answered;
 }
 
@@ -56,8 +58,8 @@ Command einsum_command() {
   return {"einsum",
           "the best order of an einsum, each step's native op, and its time",
           "shardline einsum 'acb,afe,ace->bf' --shapes 64x64x64,64x64x64,64x64x64",
-          {{Kind::positional, "expression", "an expression, a JSON file with expr and shapes, or -", "EXPR|FILE",
-            "Options", true},
+          {{Kind::positional, "expression", "an expression, a JSON file with expr and shapes, or -",
+            "EXPR|FILE", "Options", true},
            {Kind::value, "shapes", "one per operand, such as 2x3,3x4; a scalar is ()", "SHAPES"},
            {Kind::value, "cluster", "a preset or a file (h100)", "NAME|FILE"},
            {Kind::value, "dtype", "fp32, fp16, bf16 or fp8 (bf16)", "TYPE"},

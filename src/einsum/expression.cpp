@@ -136,7 +136,8 @@ double Expression::elements(const LabelList& labels) const {
 Expression parse_expression(std::string_view text, const std::vector<Shape>& shapes) {
   const Subscripts subscripts = parse_subscripts(text);
   const std::size_t operands = subscripts.operands.size();
-  if (operands > kMaxOperands) refuse("the expression has {} operands: use at most {}", operands, kMaxOperands);
+  if (operands > kMaxOperands)
+    refuse("the expression has {} operands: use at most {}", operands, kMaxOperands);
   if (operands != shapes.size()) {
     refuse("{} needs one shape per operand, which is {}, not {}", in_quotes(text), operands, shapes.size());
   }

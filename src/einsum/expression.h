@@ -11,10 +11,11 @@ constexpr std::size_t kMaxLabels = 4096;
 
 using Shape = std::vector<Count>;
 
-/// An expression with its shapes. Labels are numbered as they first appear, so renaming them changes only `names`.
+/// An expression with its shapes. Labels are numbered as they first appear, so renaming them changes only
+/// `names`.
 struct Expression {
-  /// Row-major: a label per dimension, repeated for a diagonal. A dimension of size 1 that is broadcast is left
-  /// out, which moves no element.
+  /// Row-major: a label per dimension, repeated for a diagonal. A dimension of size 1 that is broadcast is
+  /// left out, which moves no element.
   std::vector<LabelList> operands;
   LabelList output;
   std::vector<Count> sizes;        ///< by label

@@ -11,7 +11,8 @@
 namespace shardline {
 namespace {
 
-/// Larger products are priced as repeats of one this large, so that the kernel model's counts cannot overflow.
+/// Larger products are priced as repeats of one this large, so that the kernel model's counts cannot
+/// overflow.
 constexpr double kLargestProductMacs = 0x1p56;
 constexpr double kLongestSearchSeconds = 1e300;
 
@@ -71,9 +72,12 @@ class KernelTally {
 
 StepSizes sizes_of_step(const Expression& expression, const Contraction& step) {
   const LabelGroups& groups = step.groups;
-  return {expression.elements(groups.batch),        expression.elements(groups.m),
-          expression.elements(groups.n),            expression.elements(groups.k),
-          expression.elements(distinct(step.left)), expression.elements(distinct(step.right))};
+  return {expression.elements(groups.batch),
+          expression.elements(groups.m),
+          expression.elements(groups.n),
+          expression.elements(groups.k),
+          expression.elements(distinct(step.left)),
+          expression.elements(distinct(step.right))};
 }
 
 /// How a pair is multiplied.
@@ -147,7 +151,8 @@ Lowering StepPricer::permuted(const Expression& expression, const Contraction& s
   if (sizes.k == 1) return price_pair(*this, sizes, {});  // a broadcast multiply takes any strides
   const LabelGroups& groups = step.groups;
   const auto needs_copy = [&](const LabelList& layout, const LabelList& free, const LabelList& summed) {
-    if (expression.elements(summed) == 1) return !is_matrix_batch(expression, layout, groups.batch, free, groups.k);
+    if (expression.elements(summed) == 1)
+      return !is_matrix_batch(expression, layout, groups.batch, free, groups.k);
     LabelList fresh = concatenated({groups.batch, free, groups.k});  // a sum writes a new tensor
     const auto before = pytorch_order(expression);
     std::sort(fresh.begin(), fresh.end(), std::cref(before));

@@ -33,8 +33,8 @@ struct StepPricer {
   [[nodiscard]] double search_seconds(StepSizes sizes) const;
 };
 
-/// The step as PyTorch runs it on operands that lie as given. It orders each group like the output, with summed
-/// labels last and by name. Its result stays as bmm wrote it, since a permuted view of that is free.
+/// The step as PyTorch runs it on operands that lie as given. It orders each group like the output, with
+/// summed labels last and by name. Its result stays as bmm wrote it, since a permuted view of that is free.
 Contraction as_pytorch_runs(const Expression& expression, Contraction step);
 
 }  // namespace shardline

@@ -116,8 +116,8 @@ EinsumAnswer plan_einsum(const EinsumQuestion& question) {
   options.effort = question.effort;
   const std::size_t operands = expression.operands.size();
   const Order order = operands == 1 ? Order{{}, true} : find_order(network_of(expression), options);
-  return {plan_along(expression, order.path, pricer), plan_along(expression, left_to_right_path(operands), pricer),
-          order.optimal, order.within_cap};
+  return {plan_along(expression, order.path, pricer),
+          plan_along(expression, left_to_right_path(operands), pricer), order.optimal, order.within_cap};
 }
 
 }  // namespace shardline

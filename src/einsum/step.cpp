@@ -11,7 +11,9 @@ LabelList squeezed(const Expression& expression, LabelList labels) {
   return labels;
 }
 
-bool repeats_in(const LabelList& layout, Label label) { return std::count(layout.begin(), layout.end(), label) > 1; }
+bool repeats_in(const LabelList& layout, Label label) {
+  return std::count(layout.begin(), layout.end(), label) > 1;
+}
 
 bool has_one_stride(const LabelList& layout, const LabelList& group) {
   if (group.size() <= 1) return true;
@@ -75,7 +77,8 @@ bool is_matrix_batch(const Expression& expression, const LabelList& layout, cons
 StepKind specialise(const Expression& expression, const Contraction& contraction) {
   if (!contraction.binary) return unary_kind(expression, contraction);
   const auto& [batch, m, n, k, left_summed, right_summed] = contraction.groups;
-  if (expression.elements(left_summed) != 1 || expression.elements(right_summed) != 1) return StepKind::general;
+  if (expression.elements(left_summed) != 1 || expression.elements(right_summed) != 1)
+    return StepKind::general;
   if (k.empty()) return m.empty() || n.empty() ? StepKind::elementwise : StepKind::outer;
   if (!is_matrix_batch(expression, contraction.left, batch, m, k) ||
       !is_matrix_batch(expression, contraction.right, batch, k, n) ||

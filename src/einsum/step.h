@@ -6,7 +6,17 @@
 namespace shardline {
 
 enum class StepKind : std::uint8_t {
-  view, transpose, sum, trace, elementwise, outer, dot, matvec, matmul, batched_matmul, general
+  view,
+  transpose,
+  sum,
+  trace,
+  elementwise,
+  outer,
+  dot,
+  matvec,
+  matmul,
+  batched_matmul,
+  general
 };
 constexpr auto names_of(StepKind /*tag*/) {
   return name_list("view", "transpose", "sum", "trace", "elementwise", "outer", "dot", "matvec", "matmul",
@@ -39,8 +49,8 @@ LabelList concatenated(std::initializer_list<LabelList> lists);
 /// `kept` says, by label, whether the result has it.
 LabelGroups group_labels(const LabelList& left, const LabelList& right, const std::vector<bool>& kept);
 
-/// Whether BLAS can read a tensor in place as a batch of matrices: each group must merge into one stride, and a
-/// matrix needs a unit stride along its rows or its columns.
+/// Whether BLAS can read a tensor in place as a batch of matrices: each group must merge into one stride, and
+/// a matrix needs a unit stride along its rows or its columns.
 bool is_matrix_batch(const Expression& expression, const LabelList& layout, const LabelList& batch,
                      const LabelList& rows, const LabelList& columns);
 

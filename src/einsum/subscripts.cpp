@@ -18,7 +18,8 @@ std::string_view first_character(std::string_view text) {
   const bool continued = std::all_of(bytes.begin() + 1, bytes.end(), [](char byte) {
     return std::countl_one(static_cast<unsigned char>(byte)) == 1;
   });
-  const bool overlong = bytes < "\xc2" || (length == 3 && bytes < "\xe0\xa0") || (length == 4 && bytes < "\xf0\x90");
+  const bool overlong =
+      bytes < "\xc2" || (length == 3 && bytes < "\xe0\xa0") || (length == 4 && bytes < "\xf0\x90");
   const bool surrogate = bytes >= "\xed\xa0" && bytes < "\xee";
   return continued && !overlong && !surrogate && bytes < "\xf4\x90" ? bytes : std::string_view{};
 }
@@ -28,7 +29,9 @@ std::string_view first_token(std::string_view text) {
   return text.starts_with("->") ? "->" : first_character(text);
 }
 
-bool is_blank(std::string_view token) { return trim(token).empty() || token == "\u00a0" || token == "\u3000"; }
+bool is_blank(std::string_view token) {
+  return trim(token).empty() || token == "\u00a0" || token == "\u3000";
+}
 
 /// Why `token` cannot stand in `term`, or nothing if it can. opt_einsum's labels go on from U+00C0.
 std::string_view objection_to(std::string_view token, const Term& term) {

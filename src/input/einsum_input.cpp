@@ -17,7 +17,11 @@ std::vector<Value> pieces_of(const Field& field, std::string_view separators) {
   std::vector<Value> pieces;
   for (std::string_view rest = field.value.text;;) {
     const std::size_t end = std::min(rest.find_first_of(separators), rest.size());
-    pieces.push_back({Value::Kind::string, field.value.line, {}, std::string(trim(rest.substr(0, end))), {},
+    pieces.push_back({Value::Kind::string,
+                      field.value.line,
+                      {},
+                      std::string(trim(rest.substr(0, end))),
+                      {},
                       field.value.origin});
     if (end == rest.size()) return pieces;
     rest.remove_prefix(end + 1);

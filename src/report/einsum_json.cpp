@@ -28,7 +28,8 @@ void write_lowering(JsonWriter& json, std::string_view key, const Lowering& lowe
 
 void write_einsum_totals(JsonWriter& json, const EinsumPlan& plan) {
   json.key("path").array(
-      numpy_path(plan), [&](const std::vector<Count>& step) { json.array(step); }, JsonWriter::Style::one_line);
+      numpy_path(plan), [&](const std::vector<Count>& step) { json.array(step); },
+      JsonWriter::Style::one_line);
   json.member("macs", plan.macs.decimal());
   json.member("scaling", Count{static_cast<std::int64_t>(plan.scaling)});
   write_real_bytes(json, "largest_intermediate_bytes", plan.largest_intermediate_bytes);

@@ -28,8 +28,8 @@ std::string written_labels(const Expression& expression, const LabelList& labels
 }
 
 std::string written_step(const Expression& expression, const Contraction& step) {
-  return written_labels(expression, step.left) + (step.binary ? "," : "") + written_labels(expression, step.right) +
-         "->" + written_labels(expression, step.result);
+  return written_labels(expression, step.left) + (step.binary ? "," : "") +
+         written_labels(expression, step.right) + "->" + written_labels(expression, step.result);
 }
 
 std::string canonical_expression(const Expression& expression) {

@@ -46,7 +46,8 @@ Table orders_table(const EinsumAnswer& answer) {
 }
 
 Table einsum_steps_table(const Expression& expression, const EinsumPlan& plan) {
-  Table table{{"step", "kind", "multiply-adds", "native", "permute + bmm", "launches", "copies", "workspace"}};
+  Table table{
+      {"step", "kind", "multiply-adds", "native", "permute + bmm", "launches", "copies", "workspace"}};
   for (const EinsumStep& step : plan.steps) {
     table.rows.push_back({text_cell(written_step(expression, step.contraction)), text_cell(step.kind),
                           macs_cell(step.macs), duration_cell(step.native.seconds),
@@ -63,11 +64,13 @@ std::string einsum_text(const EinsumQuestion& question, const EinsumAnswer& answ
   const Shape shape = expression.shape_of(expression.output);
   std::string text = fmt::format("Output: {}, in {} on {}\n", shape.empty() ? "a scalar" : join(shape, "x"),
                                  name_of(question.dtype), printable(question.cluster.name));
-  text += fmt::format("Order: {} for {}\n", answer.optimal ? style.good("proven best") : "best found, not proven,",
+  text += fmt::format("Order: {} for {}\n",
+                      answer.optimal ? style.good("proven best") : "best found, not proven,",
                       name_of(question.objective));
   if (question.memory_cap_bytes) {
-    text += fmt::format("Memory cap of {}: {}\n", format_bytes(*question.memory_cap_bytes),
-                        answer.within_cap ? "met" : style.bad("no order within it was found; this is the nearest"));
+    text += fmt::format(
+        "Memory cap of {}: {}\n", format_bytes(*question.memory_cap_bytes),
+        answer.within_cap ? "met" : style.bad("no order within it was found; this is the nearest"));
   }
   text += fmt::format("For numpy.einsum: optimize={}\n\n", pasteable_path(answer.best));
   return text + table_text(orders_table(answer)) + "\n" + style.heading("Steps") +

@@ -15,7 +15,8 @@ TEST_CASE("einsum gives one answer for flags and for a file") {
   const Outcome flags = run_program("einsum 'ij,,jk' --shapes '2x3,(),3x4' --json");
   CHECK(flags.status == 0);
   check_holds(flags.out, {R"("output_shape": [2, 4])", R"("macs": "30")", R"("optimal": true)"});
-  CHECK(run_program("einsum - --json", R"({"expr": "ij,,jk", "shapes": [[2, 3], [], [3, 4]]})").out == flags.out);
+  CHECK(run_program("einsum - --json", R"({"expr": "ij,,jk", "shapes": [[2, 3], [], [3, 4]]})").out ==
+        flags.out);
 }
 
 TEST_CASE("einsum prints a path for NumPy") {

@@ -15,7 +15,8 @@ using Elements = std::vector<std::int64_t>;
 
 /// Calls `visit` with `index` set to each combination of values of `keys`.
 template <class Keys, class Table, class Visit>
-void for_each_index(const Keys& keys, const Table& sizes, Table& index, const Visit& visit, std::size_t depth = 0) {
+void for_each_index(const Keys& keys, const Table& sizes, Table& index, const Visit& visit,
+                    std::size_t depth = 0) {
   if (depth == keys.size()) {
     visit();
     return;
@@ -36,7 +37,8 @@ struct RandomEinsum {
 RandomEinsum random_einsum(Dice& dice) {
   RandomEinsum einsum;
   std::map<char, Count> full;
-  for (const char label : std::string("abcdef")) full[label] = dice.between(0, 30) == 0 ? 0 : dice.between(1, 3);
+  for (const char label : std::string("abcdef"))
+    full[label] = dice.between(0, 30) == 0 ? 0 : dice.between(1, 3);
   for (int operand = dice.between(1, 6); operand > 0; --operand) {
     std::string& term = einsum.terms.emplace_back();
     Shape& shape = einsum.shapes.emplace_back();

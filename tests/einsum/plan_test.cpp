@@ -25,14 +25,27 @@ EinsumAnswer answer_at_size(std::string_view text, Count n) {
 }
 
 TEST_CASE("each einsum step is recognised as its native op") {
-  const std::vector<std::pair<std::string, std::string>> cases{
-      {"ij->ij", "view"},          {"ii->i", "view"},           {"ij->ji", "transpose"},
-      {"ij->j", "sum"},            {"ii->", "trace"},           {"bii->b", "trace"},
-      {"ij,ij->ij", "elementwise"}, {",i->i", "elementwise"},   {"i,j->ij", "outer"},
-      {"i,i->", "dot"},            {"ij,ij->", "dot"},          {"ij,j->i", "matvec"},
-      {"i,ij->j", "matvec"},       {"ij,jk->ik", "matmul"},     {"ji,kj->ki", "matmul"},
-      {"abc,cd->abd", "matmul"},   {"bij,bjk->bik", "batched_matmul"}, {"ijb,jkb->ikb", "general"},
-      {"ij,ji->", "general"},      {"abc,bd->acd", "general"},  {"ij,k->ik", "general"}};
+  const std::vector<std::pair<std::string, std::string>> cases{{"ij->ij", "view"},
+                                                               {"ii->i", "view"},
+                                                               {"ij->ji", "transpose"},
+                                                               {"ij->j", "sum"},
+                                                               {"ii->", "trace"},
+                                                               {"bii->b", "trace"},
+                                                               {"ij,ij->ij", "elementwise"},
+                                                               {",i->i", "elementwise"},
+                                                               {"i,j->ij", "outer"},
+                                                               {"i,i->", "dot"},
+                                                               {"ij,ij->", "dot"},
+                                                               {"ij,j->i", "matvec"},
+                                                               {"i,ij->j", "matvec"},
+                                                               {"ij,jk->ik", "matmul"},
+                                                               {"ji,kj->ki", "matmul"},
+                                                               {"abc,cd->abd", "matmul"},
+                                                               {"bij,bjk->bik", "batched_matmul"},
+                                                               {"ijb,jkb->ikb", "general"},
+                                                               {"ij,ji->", "general"},
+                                                               {"abc,bd->acd", "general"},
+                                                               {"ij,k->ik", "general"}};
   for (const auto& example : cases) {
     INFO(example.first);
     CHECK(std::string(name_of(answer_at_size(example.first, 4).best.steps.at(0).kind)) == example.second);
@@ -48,7 +61,8 @@ TEST_CASE("a view costs nothing") {
 }
 
 TEST_CASE("an einsum prices a matrix product as the step's estimate does") {
-  for (const MatmulShape& shape : {MatmulShape{8, 512, 1024, 300}, MatmulShape{1, 1, 4096, 4096}, MatmulShape{2, 64, 64, 1}}) {
+  for (const MatmulShape& shape :
+       {MatmulShape{8, 512, 1024, 300}, MatmulShape{1, 1, 4096, 4096}, MatmulShape{2, 64, 64, 1}}) {
     const EinsumAnswer answer =
         answer_on_h100("bmk,bkn->bmn", {{shape.batch, shape.m, shape.k}, {shape.batch, shape.k, shape.n}});
     CHECK(answer.best.native.seconds == matmul_time(load_cluster("h100"), shape).seconds);
