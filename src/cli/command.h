@@ -43,6 +43,7 @@ struct Command {
 Command estimate_command();
 Command model_command();
 Command locality_command();
+Command einsum_command();
 Command list_command();
 
 }  // namespace shardline

@@ -11,8 +11,9 @@ int main(int argc, char** argv) {
       std::signal(SIGPIPE, SIG_IGN));  // so that a closed pipe is reported like any failed write
   Exit status = Exit::failed;
   try {
-    status = dispatch({estimate_command(), model_command(), locality_command(), list_command()},
-                      {argv + 1, argv + argc});
+    status =
+        dispatch({estimate_command(), model_command(), locality_command(), einsum_command(), list_command()},
+                 {argv + 1, argv + argc});
   } catch (const InputError& error) {
     log_error(error.what());
     status = Exit::bad_input;
