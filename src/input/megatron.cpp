@@ -59,7 +59,10 @@ class ScriptPlan {
 
   void layout(const Field& field) {
     std::vector<Count> counts{0};
-    for (const char c : expand_layer_pattern(field, "EtmL|")) {
+    const std::string pattern = expand_layer_pattern(field, "EtmL|");
+    if (pattern.find('|', pattern.find('m')) != std::string::npos)
+      flags_.warn("multi-token prediction is priced in the last chunk, not where the layout puts it");
+    for (const char c : pattern) {
       if (c == '|') counts.emplace_back(0);
       if (c == 't') counts.back() += 1;
     }
@@ -207,8 +210,10 @@ class ScriptPlan {
 
   void kernels() {
     if (open("attention")) {
-      set("attention", flags_.choice("attention-backend", "flash",
-                                     {{"auto", "flash"},
+      // Transformer Engine's fused attention takes no fp32.
+      const std::string_view best = plan_.dtype == DType::fp32 ? "naive" : "flash";
+      set("attention", flags_.choice("attention-backend", best,
+                                     {{"auto", best},
                                       {"flash", "flash"},
                                       {"fused", "flash"},
                                       {"unfused", "naive"},
@@ -229,6 +234,8 @@ class ScriptPlan {
   }
 
   void experts() {
+    if (!flags_.has("moe-grouped-gemm") && model_.moe && model_.moe->experts > plan_.ep)
+      flags_.warn("a GPU's experts are priced as one grouped product, though --moe-grouped-gemm is absent");
     if (open("dispatch")) {
       set("dispatch",
           flags_.choice("moe-token-dispatcher-type", "all_gather",
@@ -249,6 +256,30 @@ class ScriptPlan {
   const Model& model_;
 };
 
+bool script_unfuses(MegatronFlags& flags, const Model& model, Fusion fusion) {
+  switch (fusion) {
+    case Fusion::rope:
+      return flags.has("no-rope-fusion") || (!flags.has("use-rotary-position-embeddings") &&
+                                             flags.text("position-embedding-type", "") == "yarn");
+    case Fusion::activation:
+      // The fusion of a gated GELU goes with the biases.
+      if (flags.has("quick-geglu")) return flags.has("disable-bias-linear");
+      return model.gated && flags.has("no-bias-swiglu-fusion");
+    case Fusion::softmax: return flags.has("no-masked-softmax-fusion");
+    case Fusion::gradient_accumulation: return flags.has("no-gradient-accumulation-fusion");
+    default: return false;
+  }
+}
+
+EnumSet<Fusion> script_fusions(MegatronFlags& flags, const Scenario& scenario) {
+  EnumSet<Fusion> kept;
+  for (const Fusion fusion : all_of_enum<Fusion>()) {
+    if (scenario.framework.fusions.contains(fusion) && !script_unfuses(flags, scenario.model, fusion))
+      kept.insert(fusion);
+  }
+  return kept;
+}
+
 }  // namespace
 
 ScriptScenario read_megatron(const TextFile& file, const std::vector<Value>& typed,
@@ -267,7 +298,10 @@ ScriptScenario read_megatron(const TextFile& file, const std::vector<Value>& typ
 
   const std::optional<Field> framework = peek(command_line, "framework");
   scenario.framework = framework ? read_framework(*framework) : load_framework("megatron");
-  if (const std::optional<Field> multiple = flags.find("make-vocab-size-divisible-by"))
+  scenario.framework.fusions = script_fusions(flags, scenario);
+  if (!model && !vocab && flags.has("padded-vocab-size"))
+    scenario.framework.vocab_multiple = 1;
+  else if (const std::optional<Field> multiple = flags.find("make-vocab-size-divisible-by"))
     scenario.framework.vocab_multiple = read_count(*multiple, 1, 4096);
   if (flags.has("no-overlap-p2p-communication")) scenario.framework.overlaps_interleaved_sends = false;
 

@@ -125,13 +125,15 @@ Model megatron_model(MegatronFlags& flags, std::optional<Count> vocab) {
     model.learned_positions = needed(flags, "max-position-embeddings", kMaxSeq);
   }
   if (!flags.has("disable-bias-linear")) {
-    model.biases = {BiasSite::qkv, BiasSite::attention_output, BiasSite::mlp};
+    model.biases = {BiasSite::attention_output, BiasSite::mlp};
     if (model.moe) {
       model.biases.insert(BiasSite::router);
       model.biases.insert(BiasSite::experts);
     }
   }
-  if (flags.has("add-qkv-bias")) model.biases.insert(BiasSite::qkv);
+  // Megatron's latent projections never have a bias.
+  if (!model.mla && (!flags.has("disable-bias-linear") || flags.has("add-qkv-bias")))
+    model.biases.insert(BiasSite::qkv);
   model.vocab = vocab ? *vocab : megatron_vocab(flags);
   return completed(std::move(model));
 }

@@ -34,7 +34,8 @@ constexpr auto kFlagRules = std::to_array<FlagRule>({
      "use-megatron-fsdp use-custom-fsdp use-torch-fsdp2 torch-fsdp2-no-reshard-after-forward "
      "recompute-activations overlap-grad-reduce overlap-param-gather tp-comm-overlap "
      "overlap-moe-expert-parallel-comm bf16 fp16 grad-reduce-in-bf16 accumulate-allreduce-grads-in-fp32 "
-     "cross-entropy-loss-fusion no-overlap-p2p-communication"},
+     "cross-entropy-loss-fusion no-overlap-p2p-communication no-rope-fusion no-bias-swiglu-fusion "
+     "no-masked-softmax-fusion no-gradient-accumulation-fusion moe-grouped-gemm"},
     {FlagRole::refused,
      "hybrid-* is-hybrid-model mamba-* linear-attention-* experimental-attention-variant dsa-*",
      "state-space, linear and sparse attention layers are not modelled"},
@@ -46,13 +47,14 @@ constexpr auto kFlagRules = std::to_array<FlagRule>({
     {FlagRole::refused, "deepspeed* zero-stage",
      "DeepSpeed's settings are not read: use plan flags with --framework deepspeed"},
     {FlagRole::matters, "fp8-param-gather", "weights are priced as kept and gathered in 16 bits"},
+    {FlagRole::matters, "fp8-recipe", "all recipes are priced alike, though their scales and kernels differ"},
+    {FlagRole::matters, "moe-router-dtype", "a wider router takes more time and memory than is priced"},
     {FlagRole::matters, "rampup-batch-size step-batch-size-schedule", "only the full global batch is priced"},
     {FlagRole::matters,
      "cpu-offloading* optimizer-cpu-offload optimizer-offload-* fine-grained-activation-offloading offload-* "
      "distribute-saved-activations",
      "everything is priced as staying on its GPU, so the run needs less memory and more time"},
-    {FlagRole::matters,
-     "no-rope-fusion no-bias-* no-gradient-accumulation-fusion transformer-impl spec use-legacy-models",
+    {FlagRole::matters, "no-bias-* transformer-impl spec use-legacy-models",
      "Transformer Engine's fused kernels are priced"},
     {FlagRole::matters, "moe-router-group-topk moe-router-num-groups",
      "tokens are priced as going to any expert"},
@@ -61,7 +63,8 @@ constexpr auto kFlagRules = std::to_array<FlagRule>({
     {FlagRole::matters,
      "cuda-graph-* enable-cuda-graph moe-shared-expert-overlap moe-enable-deepep first-last-layers-bf16 "
      "fp32-residual-connection microbatch-group-size-per-virtual-pipeline-stage ddp-* "
-     "cross-entropy-fusion-impl use-flash-attn",
+     "cross-entropy-fusion-impl use-flash-attn attention-softmax-in-fp32 empty-unused-memory-level "
+     "moe-permute-fusion",
      "it may change the time or the memory"},
     {FlagRole::idle_value,
      "lr lr-* min-lr decoupled-* adam-* sgd-momentum clip-grad weight-decay* init-method-std seed train-* "
@@ -69,18 +72,16 @@ constexpr auto kFlagRules = std::to_array<FlagRule>({
      "ckpt-format tensorboard-* wandb-* data-path data-cache-path valid-data-path test-data-path split "
      "tokenizer-* tiktoken-* vocab-file merge-file num-workers dataloader-type rotary-* rope-* mscale* "
      "norm-epsilon loss-scale* initial-loss-scale min-loss-scale hysteresis distributed-backend "
-     "distributed-timeout-minutes profile-* manual-gc-interval empty-unused-memory-level fp8-amax-* "
-     "fp8-margin "
-     "fp8-recipe moe-aux-loss-coeff moe-z-loss-coeff moe-router-load-balancing-type "
+     "distributed-timeout-minutes profile-* manual-gc-interval fp8-amax-* fp8-margin "
+     "moe-aux-loss-coeff moe-z-loss-coeff moe-router-load-balancing-type "
      "moe-router-score-function "
-     "moe-router-topk-scaling-factor moe-router-bias-update-rate moe-router-dtype mtp-loss-scaling-factor "
+     "moe-router-topk-scaling-factor moe-router-bias-update-rate mtp-loss-scaling-factor "
      "node-rank master-addr master-port rdzv-* max-restarts tee"},
     {FlagRole::idle_toggle,
      "use-mcore-models mock-data log-* profile manual-gc finetune no-load-* no-save-* no-mmap-bin-files "
-     "no-create-attention-mask-in-dataloader no-position-embedding no-masked-softmax-fusion "
-     "apply-layernorm-1p calculate-per-token-loss attention-softmax-in-fp32 use-rope-scaling "
-     "moe-grouped-gemm "
-     "moe-permute-fusion moe-router-pre-softmax moe-router-enable-expert-bias auto-detect-ckpt-format "
+     "no-create-attention-mask-in-dataloader no-position-embedding "
+     "apply-layernorm-1p calculate-per-token-loss use-rope-scaling "
+     "moe-router-pre-softmax moe-router-enable-expert-bias auto-detect-ckpt-format "
      "async-save eod-mask-loss standalone"},
 });
 

@@ -19,6 +19,8 @@ std::string small_launch(const std::string& more = "") {
          more;
 }
 
+Scenario scenario_with(const std::string& flags) { return from_script(small_launch(flags)).scenario; }
+
 Count tp_after(const std::string& lines) {
   return from_script(lines + "\n" + small_launch("--tensor-model-parallel-size $TP")).scenario.plan.tp;
 }
@@ -101,6 +103,87 @@ TEST_CASE("Megatron's pipeline flags become layer counts") {
   CHECK(split("3 --account-for-embedding-in-pipeline-split") == "2, 3, 3");
   CHECK(split("2 --pipeline-model-parallel-layout 'Et|(t*3|)*2tL'") == "1, 3, 3, 1");
   check_refused([&] { split("4 --num-layers-per-virtual-pipeline-stage 3"); }, {"8 layers", "pp=4"});
+}
+
+TEST_CASE("DeepSeek-V3's flags give its size") {
+  const std::string pasted =
+      "--num-layers 61 --hidden-size 7168 --ffn-hidden-size 18432 --num-attention-heads 128 --swiglu "
+      "--multi-latent-attention --q-lora-rank 1536 --kv-lora-rank 512 --qk-head-dim 128 --v-head-dim 128 "
+      "--qk-pos-emb-head-dim 64 --qk-layernorm --normalization RMSNorm --disable-bias-linear --bf16 "
+      "--position-embedding-type rope --untie-embeddings-and-output-weights --vocab-size 129280 "
+      "--num-experts 256 --moe-router-topk 8 --moe-ffn-hidden-size 2048 --moe-layer-freq '([0]*3+[1]*58)' "
+      "--moe-shared-expert-intermediate-size 2048 --mtp-num-layers 1 --seq-length 4096 --micro-batch-size 1 "
+      "--global-batch-size 4096 --pipeline-model-parallel-size 16 --expert-model-parallel-size 64 "
+      "--pipeline-model-parallel-layout 'Et*3|(tt|)*29,m|L'";
+  const Outcome run = run_program("estimate --megatron - --cluster h100 --gpus 1024 --json", pasted);
+  check_holds(run.out, {"671026404352", R"("vpp": 2)"});
+  check_holds(run.err,
+              {"multi-token prediction is priced in the last chunk", "--moe-grouped-gemm is absent"});
+}
+
+TEST_CASE("latent attention has a bias only on its output") {
+  const Model model = scenario_with("--multi-latent-attention --add-qkv-bias").model;
+  CHECK(model.mla == Mla{0, 32, 64, 128, 128});
+  CHECK(!model.biases.contains(BiasSite::qkv));
+  CHECK(model.biases.contains(BiasSite::attention_output));
+  CHECK(scenario_with("--disable-bias-linear --add-qkv-bias").model.biases == EnumSet{BiasSite::qkv});
+}
+
+TEST_CASE("windows and experts fall on Megatron's layers") {
+  const auto window = [](const std::string& flags) {
+    return scenario_with("--window-size " + flags).model.sliding_window;
+  };
+  CHECK(window("127,0 --window-attn-skip-freq 4") == SlidingWindow{128, 4, {}});
+  CHECK(window("'(127,0)' --window-attn-skip-freq '[1,1,1,0]*2'") == SlidingWindow{128, 0, {3, 7}});
+  CHECK(!window("'(-1,0)'"));
+  check_refused([&] { window("127,127"); }, {"causal"});
+
+  const auto dense = [](const std::string& frequency) {
+    return join(
+        scenario_with("--num-experts 4 --moe-layer-freq " + frequency).model.moe.value_or(Moe{}).dense_at);
+  };
+  CHECK(dense("3") == "1, 2, 4, 5, 7");
+  CHECK(dense("'([0]+[1]*3)*2'") == "0, 4");
+  check_refused([&] { dense("'[1]*7'"); }, {"7 layers", "model 8"});
+}
+
+TEST_CASE("Megatron's sharding and recompute flags reach the plan") {
+  CHECK(scenario_with("--use-megatron-fsdp").plan.zero == 3);
+  CHECK(scenario_with("--use-megatron-fsdp --data-parallel-sharding-strategy optim_grads").plan.zero == 2);
+  const Plan kept = scenario_with("--use-torch-fsdp2 --torch-fsdp2-no-reshard-after-forward").plan;
+  CHECK(kept.zero == 3);
+  CHECK(!kept.reshard);
+  CHECK(scenario_with("--use-distributed-optimizer --num-distributed-optimizer-instances 2").plan.shard == 8);
+
+  const Plan block =
+      scenario_with("--recompute-granularity full --recompute-method block --recompute-num-layers 3").plan;
+  CHECK(block.recompute == Recompute::full);
+  CHECK(block.recompute_layers == 3);
+  const Plan some = scenario_with("--recompute-activations --recompute-modules layernorm mlp").plan;
+  CHECK(some.recompute == Recompute::selective);
+  CHECK(some.recompute_modules == EnumSet{Module::norm, Module::mlp});
+}
+
+TEST_CASE("flags that change kernels are modelled or warned of") {
+  const auto fusions = [](const std::string& flags) {
+    return join(scenario_with(flags).framework.fusions.names());
+  };
+  CHECK(fusions("--swiglu --no-bias-swiglu-fusion --no-rope-fusion") ==
+        "projections, norm, softmax, gradient_accumulation");
+  CHECK(fusions("--no-masked-softmax-fusion --no-gradient-accumulation-fusion") ==
+        "projections, norm, rope, activation");
+  CHECK(fusions("--quick-geglu --disable-bias-linear --position-embedding-type yarn") ==
+        "projections, norm, softmax, gradient_accumulation");
+  CHECK(scenario_with("").plan.attention == AttentionKernel::naive);
+  CHECK(scenario_with("--bf16").plan.attention == AttentionKernel::flash);
+  check_holds(join(from_script(small_launch("--fp8-recipe mxfp8 --moe-router-dtype fp64")).notes.warnings),
+              {"--fp8-recipe is ignored", "--moe-router-dtype is ignored"});
+}
+
+TEST_CASE("a padded vocabulary is not padded again") {
+  const Scenario scenario = scenario_with("--padded-vocab-size 1040");
+  CHECK(scenario.model.vocab == 1040);
+  CHECK(scenario.framework.vocab_multiple == 1);
 }
 
 TEST_CASE("scripts that are not modelled, broken or endless are refused") {
