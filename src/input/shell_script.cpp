@@ -52,6 +52,13 @@ Truth test_result(std::span<const ShellText> words) {
   return truth(*left < *right ? among(sign, {"-ne", "-lt", "-le"}) : among(sign, {"-ne", "-gt", "-ge"}));
 }
 
+/// The variable that a word such as `A=1` or `A+=1` sets; empty for any other word.
+std::string assigned_name(std::string_view word) {
+  const std::size_t length = name_length(word);
+  const std::string_view rest = word.substr(length);
+  return std::string(word.substr(0, rest.starts_with('=') || rest.starts_with("+=") ? length : 0));
+}
+
 class ShellWalker {
  public:
   explicit ShellWalker(const TextFile& file)
@@ -237,6 +244,25 @@ class ShellWalker {
     }
   }
 
+  void forget_targets(const std::vector<ShellText>& words, std::uint32_t from) {
+    const std::string& program = words[0].text;
+    if (among(program, {"read", "let", "unset", "mapfile", "readarray"}) ||
+        (program.starts_with("((") && program.find_first_of("<>") == std::string::npos)) {
+      for (const ShellText& word : words) forget_names(word.text, from);
+    } else if (program == "printf" && words.size() > 2 && words[1].text == "-v") {
+      forget_names(words[2].text, from);
+    } else if (program == "eval") {
+      for (const ShellText& word : words) forget_names(assigned_name(word.text), from);
+    }
+  }
+
+  /// In `A=1 program $A`, only the program's environment changes: neither `$A` nor later lines see it.
+  void skip_environment() {
+    const std::size_t start = at_;
+    while (sees_word() && !assigned_name(tokens_[at_].text).empty()) ++at_;
+    if (!sees_word() || tokens_[at_].text.find("]=") != std::string::npos) at_ = start;
+  }
+
   /// Without the redirections.
   std::vector<ShellText> command_words() {
     std::vector<ShellText> words;
@@ -259,16 +285,14 @@ class ShellWalker {
       return Truth::yes;
     }
     if (sees({"&&", "||"})) refuse("{}:{}: a command is missing before {}", name_, from, tokens_[at_].text);
+    skip_environment();
     bool assigns = true;
     while (assigns && sees_word()) assigns = assignment();
     std::vector<ShellText> words = command_words();
     if (words.empty()) return Truth::yes;
     const std::string program = words[0].text;
     if (program == "exit" && variables_.condition.empty()) exited_ = true;
-    if (among(program, {"read", "let", "unset", "mapfile", "readarray"}) ||
-        (program.starts_with("((") && program.find_first_of("<>") == std::string::npos)) {
-      for (const ShellText& word : words) forget_names(word.text, from);
-    }
+    forget_targets(words, from);
     const bool constant = among(program, {"true", "false"}) && words[0].doubt.empty();
     if (constant && !words[0].assumed.empty()) script_.assumed.insert(words[0].assumed);
     script_.commands.push_back(std::move(words));
