@@ -62,6 +62,7 @@ add_executable(shardline ${cli_sources})
 target_link_libraries(shardline PRIVATE shardline_formats CLI11::CLI11 spdlog::spdlog)
 target_compile_definitions(shardline PRIVATE SHARDLINE_VERSION="${PROJECT_VERSION}")
 
+include(cmake/cuda.cmake)
 if(SHARDLINE_BENCH)
   add_subdirectory(src/bench)
 endif()

@@ -4,3 +4,5 @@ set(CMAKE_RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}")
 shardline_sources(harness_sources .)
 add_library(shardline_bench STATIC ${harness_sources})
 target_link_libraries(shardline_bench PUBLIC shardline_formats)
+
+add_subdirectory(kernels)
