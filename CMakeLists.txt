@@ -15,7 +15,6 @@ set(CMAKE_CXX_EXTENSIONS OFF)
 set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 
-find_package(Boost CONFIG REQUIRED)
 find_package(CLI11 REQUIRED)
 find_package(fmt REQUIRED)
 find_package(nlohmann_json REQUIRED)
@@ -48,7 +47,7 @@ shardline_sources(engine_sources src/base src/spec src/parallel src/graph src/lo
                   src/memory src/network src/schedule src/estimate src/validate)
 add_library(shardline_engine STATIC ${engine_sources})
 target_include_directories(shardline_engine PUBLIC src)
-target_link_libraries(shardline_engine PUBLIC fmt::fmt PRIVATE Boost::headers)
+target_link_libraries(shardline_engine PUBLIC fmt::fmt)
 
 # Formats in and out.
 include(cmake/presets.cmake)

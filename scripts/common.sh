@@ -33,7 +33,7 @@ require_python() {
 configure() {
   local folder=$root/$1
   shift
-  require_packages g++ cmake ninja-build libcli11-dev nlohmann-json3-dev libspdlog-dev libfmt-dev libboost-dev \
+  require_packages g++ cmake ninja-build libcli11-dev nlohmann-json3-dev libspdlog-dev libfmt-dev libopenblas-dev \
     doctest-dev
   if [[ ! -f $folder/CMakeCache.txt ]]; then
     echo "Configuring $folder; the first build takes a few minutes" >&2

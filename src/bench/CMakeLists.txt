@@ -6,3 +6,10 @@ add_library(shardline_bench STATIC ${harness_sources})
 target_link_libraries(shardline_bench PUBLIC shardline_formats)
 
 add_subdirectory(kernels)
+
+find_package(OpenBLAS CONFIG QUIET)
+if(OpenBLAS_FOUND)
+  add_subdirectory(cpu)
+else()
+  message(STATUS "OpenBLAS was not found: `validate kernels --backend cpu` will not be available")
+endif()

@@ -21,4 +21,12 @@ bool Arguments::is_on(std::string_view key) const {
   return field && read_bool(*field);
 }
 
+std::optional<double> tolerance_from(const Arguments& arguments) {
+  const std::optional<Field> given = arguments.find("tolerance");
+  if (!given) return {};
+  Value percent = given->value;
+  if (percent.text.ends_with('%')) percent.text.pop_back();
+  return read_real({percent, given->path}, 0, 1e6) / 100;
+}
+
 }  // namespace shardline

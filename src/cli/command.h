@@ -9,7 +9,7 @@
 
 namespace shardline {
 
-enum class Exit : std::uint8_t { answered = 0, failed = 1, bad_input = 2 };
+enum class Exit : std::uint8_t { answered = 0, failed = 1, bad_input = 2, unavailable = 3 };
 
 /// Options are plain data, so that only one file compiles the parser library.
 struct Option {
@@ -32,8 +32,11 @@ struct Arguments {
   [[nodiscard]] bool is_on(std::string_view key) const;
 };
 
+/// `--tolerance`, typed as a percentage, as a fraction.
+std::optional<double> tolerance_from(const Arguments& arguments);
+
 struct Command {
-  std::string name;
+  std::string name;  ///< one word, or two
   std::string summary;
   std::string example;
   std::vector<Option> options;  ///< besides --json, which every command takes
@@ -44,6 +47,7 @@ Command estimate_command();
 Command model_command();
 Command locality_command();
 Command einsum_command();
+Command validate_kernels_command();
 Command list_command();
 
 }  // namespace shardline

@@ -7,16 +7,19 @@
 
 int main(int argc, char** argv) {
   using namespace shardline;
-  static_cast<void>(
-      std::signal(SIGPIPE, SIG_IGN));  // so that a closed pipe is reported like any failed write
+  // A closed pipe is then reported like any failed write.
+  static_cast<void>(std::signal(SIGPIPE, SIG_IGN));
   Exit status = Exit::failed;
   try {
-    status =
-        dispatch({estimate_command(), model_command(), locality_command(), einsum_command(), list_command()},
-                 {argv + 1, argv + argc});
+    status = dispatch({estimate_command(), model_command(), locality_command(), einsum_command(),
+                       validate_kernels_command(), list_command()},
+                      {argv + 1, argv + argc});
   } catch (const InputError& error) {
     log_error(error.what());
     status = Exit::bad_input;
+  } catch (const UnavailableError& error) {
+    log_error(error.what());
+    status = Exit::unavailable;
   } catch (const IoError& error) {
     log_error(error.what());
   } catch (const std::bad_alloc&) {

@@ -15,19 +15,28 @@ std::string overview(const std::vector<Command>& commands) {
   std::string text =
       "shardline: a cost model for training transformers on GPU clusters\n\nUsage: shardline COMMAND "
       "[OPTIONS]\n\n";
-  for (const Command& command : commands) text += fmt::format("  {:<12}{}\n", command.name, command.summary);
+  for (const Command& command : commands) text += fmt::format("  {:<18}{}\n", command.name, command.summary);
   return text +
          "\n`shardline COMMAND --help` lists a command's options, and `shardline --version` prints the "
          "version.\n";
 }
 
-const Command& find_command(const std::vector<Command>& commands, const std::string& name) {
+/// Takes the command's one or two words off the front.
+const Command& take_command(const std::vector<Command>& commands, std::vector<std::string>& words) {
   std::vector<std::string_view> names;
+  std::vector<std::string_view> family;
   for (const Command& command : commands) {
-    if (command.name == name) return command;
+    const bool in_family = command.name.starts_with(words.front() + " ");
+    if (command.name == words.front() ||
+        (in_family && words.size() > 1 && command.name == words[0] + " " + words[1])) {
+      words.erase(words.begin(), words.begin() + (in_family ? 2 : 1));
+      return command;
+    }
     names.push_back(command.name);
+    if (in_family) family.push_back(command.name);
   }
-  refuse("unknown command {}: {}", in_quotes(name), suggestion(name, names));
+  if (!family.empty()) refuse("{} needs a second word: use {}", words.front(), join(family, " or "));
+  refuse("unknown command {}: {}", in_quotes(words.front()), suggestion(words.front(), names));
 }
 
 const Option& find_option(const std::vector<Option>& options, const std::string& key,
@@ -127,18 +136,18 @@ Exit run_command(const Command& command, const std::vector<std::string>& words) 
 
 Exit dispatch(const std::vector<Command>& commands, std::vector<std::string> words) {
   if (words.empty()) refuse("no command is given\n\n{}", overview(commands));
-  const std::string first = words.front();
-  words.erase(words.begin());
-  if (first == "--help" || first == "-h" || first == "help") {
-    if (!words.empty()) return run_command(find_command(commands, words.front()), {"--help"});
-    print(overview(commands));
-    return Exit::answered;
-  }
-  if (first == "--version") {
+  if (words.front() == "--version") {
     print("shardline " SHARDLINE_VERSION "\n");
     return Exit::answered;
   }
-  return run_command(find_command(commands, first), words);
+  if (words.front() == "--help" || words.front() == "-h" || words.front() == "help") {
+    words.erase(words.begin());
+    if (!words.empty()) return run_command(take_command(commands, words), {"--help"});
+    print(overview(commands));
+    return Exit::answered;
+  }
+  const Command& command = take_command(commands, words);
+  return run_command(command, words);
 }
 
 }  // namespace shardline

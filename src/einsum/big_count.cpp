@@ -39,6 +39,12 @@ BigCount& BigCount::operator+=(const BigCount& other) {
   return *this;
 }
 
+bool BigCount::operator<(const BigCount& other) const {
+  if (limbs_.size() != other.limbs_.size()) return limbs_.size() < other.limbs_.size();
+  return std::lexicographical_compare(limbs_.rbegin(), limbs_.rend(), other.limbs_.rbegin(),
+                                      other.limbs_.rend());
+}
+
 std::string BigCount::decimal() const {
   if (limbs_.empty()) return "0";
   std::string digits = std::to_string(limbs_.back());

@@ -17,6 +17,8 @@ class BigCount {
   BigCount& operator*=(Count factor);
   BigCount& operator+=(const BigCount& other);
 
+  bool operator<(const BigCount& other) const;
+
   [[nodiscard]] std::string decimal() const;
 
  private:

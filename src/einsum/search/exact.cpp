@@ -2,7 +2,7 @@
 
 #include <queue>
 
-#include "einsum/search/exact_sum.h"
+#include "einsum/big_count.h"
 #include "einsum/search/subset_costs.h"
 #include "einsum/search/subset_index.h"
 
@@ -91,14 +91,16 @@ class ExactSearch {
     }
   }
 
-  [[nodiscard]] SumOfProducts exact_cost(const Node& node, SumOfProducts terms = {}) const {
-    if (std::has_single_bit(node.operands)) return terms;
+  [[nodiscard]] BigCount exact_cost(const Node& node) const {
+    if (std::has_single_bit(node.operands)) return {};
     const auto touched = nodes_[node.left].legs | nodes_[node.right].legs;
-    std::vector<Count>& factors = terms.emplace_back();
+    BigCount cost(1);
     for (std::size_t edge = 0; edge < network_.edges.size(); ++edge) {
-      if (touched.contains(edge)) factors.push_back(network_.edges[edge].exact_size);
+      if (touched.contains(edge)) cost *= network_.edges[edge].exact_size;
     }
-    return exact_cost(nodes_[node.left], exact_cost(nodes_[node.right], std::move(terms)));
+    cost += exact_cost(nodes_[node.left]);
+    cost += exact_cost(nodes_[node.right]);
+    return cost;
   }
 
   bool is_cheaper(const Node& node, const Node& rival) {
@@ -107,7 +109,7 @@ class ExactSearch {
       return node.cost < rival.cost;
     }
     work_ += 1000;
-    return is_less(exact_cost(node), exact_cost(rival));
+    return exact_cost(node) < exact_cost(rival);
   }
 
   void try_join(std::uint32_t left, std::uint32_t right) {
