@@ -69,6 +69,8 @@ endif()
 if(PROJECT_IS_TOP_LEVEL)
   add_executable(einsum_order EXCLUDE_FROM_ALL benchmarks/einsum_order.cpp)
   target_link_libraries(einsum_order PRIVATE shardline_engine)
+  add_executable(packing EXCLUDE_FROM_ALL benchmarks/packing.cpp)
+  target_link_libraries(packing PRIVATE shardline_engine)
 endif()
 
 if(SHARDLINE_TESTS)

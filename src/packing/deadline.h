@@ -1,0 +1,23 @@
+#pragma once
+
+#include <chrono>
+
+namespace shardline::packing {
+
+class Deadline {
+ public:
+  explicit Deadline(double seconds) : seconds_(seconds) {}
+
+  [[nodiscard]] double seconds_left() const {
+    return seconds_ - std::chrono::duration<double>(Clock::now() - start_).count();
+  }
+  [[nodiscard]] bool passed() const { return seconds_left() <= 0; }
+
+ private:
+  using Clock = std::chrono::steady_clock;
+
+  Clock::time_point start_ = Clock::now();
+  double seconds_;
+};
+
+}  // namespace shardline::packing
