@@ -15,6 +15,7 @@ target_compile_definitions(shardline_tests PRIVATE
 target_compile_options(shardline_tests PRIVATE -O0)
 add_dependencies(shardline_tests shardline)
 target_link_libraries(shardline_tests PRIVATE shardline_bench)
+target_sources(shardline_tests PRIVATE ../src/bench/cuda/reference.cpp) # it needs no CUDA
 if(TARGET shardline_bench_cpu)
   target_link_libraries(shardline_tests PRIVATE shardline_bench_cpu)
   add_dependencies(shardline_tests shardline-bench-cpu)
