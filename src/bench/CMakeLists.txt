@@ -6,6 +6,9 @@ add_library(shardline_bench STATIC ${harness_sources})
 target_link_libraries(shardline_bench PUBLIC shardline_formats)
 
 add_subdirectory(kernels)
+if(SHARDLINE_CUDA)
+  add_subdirectory(cuda)
+endif()
 
 find_package(OpenBLAS CONFIG QUIET)
 if(OpenBLAS_FOUND)
