@@ -1,5 +1,7 @@
 #include "estimate/estimate.h"
 
+#include <cmath>
+
 namespace shardline {
 namespace {
 
@@ -26,6 +28,8 @@ void add_verdict(Estimate& result, const Footprint& footprint) {
   result.usable_bytes = usable_bytes(result.cluster);
   result.fullest_stage = footprint.fullest_stage;
   result.fits = footprint.reserved_bytes() <= result.usable_bytes;
+  const double needed = footprint.reserved_bytes().real();
+  result.tight = std::abs(needed - result.usable_bytes.real()) <= kMemoryError * needed;
   result.max_micro_batch = max_micro_batch(layout, result.usable_bytes);
   result.max_global_batch = result.max_micro_batch * layout.order.micro_batches * layout.plan.dp;
   if (!result.fits) result.remedies = find_remedies(result.cluster, layout, result.max_micro_batch);

@@ -14,6 +14,9 @@ namespace shardline {
 constexpr std::string_view kFlopConvention =
     "3 x forward matrix products, without masked attention, recompute or padding";
 
+/// The mean error of reserved memory on published runs, rounded up; docs/accuracy.md has the figures.
+constexpr double kMemoryError = 0.08;
+
 /// One GPU of one pipeline stage, over one iteration.
 struct StageEstimate {
   Count layers;
@@ -30,6 +33,7 @@ struct Estimate {
   std::vector<StageEstimate> stages;
 
   bool fits = false;
+  bool tight = false;  ///< the need is within kMemoryError of the limit, on either side
   Count fullest_stage;
   Count usable_bytes;
   Count max_micro_batch;

@@ -8,13 +8,15 @@ namespace shardline {
 Footprint measure_footprint(const Layout& layout) {
   Footprint footprint{.graph = build_graph(layout)};
   ModelActivations activations;
+  ModelLoads loads;
   for (const BlockKind kind : all_of_enum<BlockKind>()) {
     if (footprint.graph[kind].ops.empty()) continue;
+    loads[kind] = allocator_load(footprint.graph[kind]);
     footprint.weights[kind] = total_weights(layout, footprint.graph[kind]);
     activations[kind] = block_activations(footprint.graph[kind]);
   }
   for (Count stage = 0; stage < layout.plan.pp; ++stage) {
-    footprint.stages.push_back(stage_memory(layout, stage, footprint.weights, activations));
+    footprint.stages.push_back(stage_memory(layout, stage, footprint.weights, activations, loads));
     if (footprint.stages.back().reserved > footprint.reserved_bytes()) footprint.fullest_stage = stage;
   }
   return footprint;

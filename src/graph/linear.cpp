@@ -62,6 +62,13 @@ void weight_gradient(Builder& b, TensorId operand, TensorId output_gradient, con
     shape.result = layout.grad_dtype;
     shape.accumulates = true;
     emit_product(b, layer, tokens, shape, {output_gradient, operand}, {}, 2 * width_of(layout.grad_dtype));
+    // The layers' dummies are kept for good, and counted with the weights. The head's is made each time.
+    if (layout.framework.dummy_gradients && layer.borrows_weight) {
+      b.emit({"dummy_gradient",
+              Free{},
+              {operand, output_gradient},
+              {b.tensor("dummy_gradient", layer.in * layer.out)}});
+    }
   } else {
     const TensorId fresh = b.tensor("weight_gradient", layer.experts * layer.in * layer.out);
     emit_product(b, layer, tokens, shape, {output_gradient, operand}, {fresh}, 0);

@@ -46,33 +46,30 @@ void fused_loss(Builder& b, TensorId logits) {
 
 /// Each step overwrites one fp32 copy of the logits, which ends as the softmax and then as the gradient.
 void in_place_loss(Builder& b, TensorId wide) {
-  const auto overwrite = [&b](std::string_view name, TensorId x) {
+  const auto overwrite = [&b](std::string_view name, TensorId x, bool copies = false) {
     const TensorId y = b.tensor({"softmax", b[x].elements, DType::fp32});
-    b.stream(name, {x}, {y}, b[x].elements.real(), Reuse::inplace);
+    b.stream(name, {x}, {y}, b[x].elements.real(), copies ? Reuse::none : Reuse::inplace);
     return y;
   };
   b.stream("loss_max", {wide}, {}, b[wide].elements.real());
-  const TensorId powers = overwrite("loss_exp", overwrite("loss_shift", wide));
+  const TensorId powers =
+      overwrite("loss_exp", overwrite("loss_shift", wide, b.layout().framework.loss_copies_logits));
   b.stream("loss_sum", {powers}, {}, b[wide].elements.real());
   const TensorId shares = overwrite("loss_divide", powers);
   b.on_backward([&b, wide, shares, overwrite] { b.add_gradient(wide, overwrite("loss_scale", shares)); });
 }
 
-/// log_softmax and nll_loss under autograd, or, compiled, one kernel each way that keeps only its input.
-void autograd_loss(Builder& b, TensorId x) {
-  const bool compiled = b.plan().compile;
-  const TensorId logs = compiled ? x : b.tensor({"log_softmax", b[x].elements, DType::fp32});
-  const double flops = kLossFlops * b[x].elements.real();
-  b.stream("log_softmax", {x}, compiled ? TensorList{} : TensorList{logs}, flops);
-  b.on_backward([&b, x, logs, compiled, flops] {
-    TensorList reads{logs};
-    if (!compiled) {
-      reads.push_back(b.new_gradient(logs));
-      b.stream("nll_loss", {}, {reads.back()}, 0);
-    }
-    const TensorId gradient = b.new_gradient(x);
-    b.stream("log_softmax", std::move(reads), {gradient}, flops);
-    b.add_gradient(x, gradient);
+/// log_softmax and nll_loss under autograd: backward holds three fp32 tensors of the logits' size.
+void autograd_loss(Builder& b, TensorId wide) {
+  const TensorId logs = b.tensor({"log_softmax", b[wide].elements, DType::fp32});
+  const double flops = kLossFlops * b[wide].elements.real();
+  b.stream("log_softmax", {wide}, {logs}, flops);
+  b.on_backward([&b, wide, logs, flops] {
+    const TensorId picked = b.new_gradient(logs);
+    b.stream("nll_loss", {}, {picked}, 0);
+    const TensorId gradient = b.new_gradient(wide);
+    b.stream("log_softmax", {logs, picked}, {gradient}, flops);
+    b.add_gradient(wide, gradient);
   });
 }
 
@@ -90,8 +87,6 @@ void cross_entropy(Builder& b, TensorId logits) {
   const bool in_place = b.layout().framework.in_place_loss;
   if (plan.fused_loss) {
     fused_loss(b, logits);
-  } else if (plan.compile) {
-    autograd_loss(b, logits);
   } else {
     const TensorId wide =
         b[logits].dtype == DType::fp32 ? logits : map(b, "logits_to_fp32", logits, DType::fp32, 0);

@@ -10,7 +10,8 @@ struct WeightTotals {
   EnumMap<Grid, Count> by_grid;
   EnumMap<Part, Count> summed_over_tp;
   Count cast_to_fp8;
-  Count shard;  ///< what is left on one GPU after sharding
+  Count distinct_matrices;  ///< one matrix of each shape
+  Count shard;              ///< what is left on one GPU after sharding
 
   [[nodiscard]] Count whole() const { return by_grid[Grid::dense] + by_grid[Grid::expert]; }
 };

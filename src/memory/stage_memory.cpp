@@ -8,6 +8,10 @@
 namespace shardline {
 namespace {
 
+/// PyTorch keeps a cuBLAS workspace for the forward thread and one for autograd's: 32 MiB each from Hopper
+/// on.
+constexpr std::int64_t kWorkspaceBytes = 64 * kMiB;
+
 /// Elements of a stage's weights.
 struct Held {
   Count whole;
@@ -16,6 +20,7 @@ struct Held {
   Count largest_layer;
   Count largest_block;
   Count cast_to_fp8;
+  Count distinct_matrices;  ///< the most in any one layer
 };
 
 Held held_by(const Stage& stage, const ModelWeights& weights) {
@@ -30,6 +35,7 @@ Held held_by(const Stage& stage, const ModelWeights& weights) {
       held.root += block.whole();
     } else {
       held.largest_layer = std::max(held.largest_layer, block.whole());
+      held.distinct_matrices = std::max(held.distinct_matrices, block.distinct_matrices);
     }
   }
   return held;
@@ -37,7 +43,9 @@ Held held_by(const Stage& stage, const ModelWeights& weights) {
 
 Count buffer_bytes(const Layout& layout, const Sharding& sharding, const Held& held) {
   const Count value_width = width_of(layout.value_dtype);
-  Count bytes = 0;
+  Count bytes = kWorkspaceBytes;
+  if (layout.framework.dummy_gradients && layout.fuses(Fusion::gradient_accumulation))
+    bytes += held.distinct_matrices * value_width;
   if (sharding.frees_after_forward) {
     bytes += std::min(held.whole, held.root + 2 * held.largest_layer) * value_width;  // in use and prefetched
   } else if (sharding.weights || (layout.framework.fp32_parameters && layout.value_dtype != DType::fp32)) {
@@ -58,10 +66,23 @@ Count activation_bytes(const Layout& layout, Count stage, const ModelActivations
   return peak_activations(layout.order, stage, chunks);
 }
 
+/// Cached blocks that the allocator cannot hand out again when the peak comes.
+Count unallocated_bytes(const Framework& framework, const Stage& stage, const ModelLoads& loads,
+                        Count short_lived) {
+  AllocatorLoad load;
+  for (const BlockRun run : stage.blocks) {
+    load.largest_tensor = std::max(load.largest_tensor, loads[run.kind].largest_tensor);
+    load.tp_buffers += run.count * loads[run.kind].tp_buffers;
+  }
+  return scale_up(short_lived, framework.allocator_slack) +
+         scale_up(load.largest_tensor, framework.allocator_holes) +
+         scale_up(load.tp_buffers, framework.allocator_stream_holds);
+}
+
 }  // namespace
 
 StageMemory stage_memory(const Layout& layout, Count stage, const ModelWeights& weights,
-                         const ModelActivations& activations) {
+                         const ModelActivations& activations, const ModelLoads& loads) {
   const Framework& framework = layout.framework;
   const Sharding sharding = sharding_of(layout);
   const Held held = held_by(layout.stages[stage.index()], weights);
@@ -85,7 +106,11 @@ StageMemory stage_memory(const Layout& layout, Count stage, const ModelWeights& 
                                                       : memory.activations + memory.gradients);
   const Count in_update = memory.gradients + (grad_width < 4 ? 4 * held.shard : 0);  // it needs them in fp32
   memory.peak = memory.weights + memory.optimizer + std::max(in_passes, in_update);
-  memory.reserved = memory.peak + scale_up(memory.activations + memory.buffers, framework.allocator_slack);
+  // The blocks of freed gradients stay in the pool of the stream that reduced them.
+  const Count pooled =
+      memory.weights + memory.optimizer + memory.gradients + memory.activations + memory.buffers;
+  memory.reserved = std::max(memory.peak, pooled) +
+                    unallocated_bytes(framework, layout.stages[stage.index()], loads, memory.activations);
   return memory;
 }
 

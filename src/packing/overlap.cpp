@@ -17,7 +17,8 @@ std::optional<std::pair<std::size_t, std::size_t>> find_overlap(std::span<const 
       continue;
     }
     const auto next = live_by_end.upper_bound(start);
-    if (next != live_by_end.end() && offsets[next->second] < end) return std::pair(next->second, event.buffer);
+    if (next != live_by_end.end() && offsets[next->second] < end)
+      return std::pair(next->second, event.buffer);
     live_by_end.emplace(end, event.buffer);
   }
   return std::nullopt;

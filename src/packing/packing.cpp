@@ -19,7 +19,8 @@ void check_buffers(std::span<const Buffer> buffers) {
     const Buffer& buffer = buffers[index];
     if (buffer.size >= 0 && buffer.alignment >= 1 && buffer.lower <= buffer.upper) continue;
     throw InputError(fmt::format(
-        "buffer {} has lower {}, upper {}, size {} and alignment {}; give lower <= upper, size >= 0 and alignment >= 1",
+        "buffer {} has lower {}, upper {}, size {} and alignment {}; give lower <= upper, size >= 0 and "
+        "alignment >= 1",
         index, buffer.lower.value(), buffer.upper.value(), buffer.size.value(), buffer.alignment.value()));
   }
 }

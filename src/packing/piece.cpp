@@ -27,7 +27,8 @@ std::vector<Piece> split_into_pieces(std::span<const Buffer> buffers) {
     if (event.birth) {
       const auto duration = static_cast<double>(buffer.upper.wide() - buffer.lower.wide());
       block_of[event.buffer] = piece.blocks.size();
-      piece.blocks.push_back({piece.loads.size(), 0, buffer.size.value(), buffer.alignment.value(), duration});
+      piece.blocks.push_back(
+          {piece.loads.size(), 0, buffer.size.value(), buffer.alignment.value(), duration});
       piece.buffers.push_back(event.buffer);
       load += buffer.size;
     } else {

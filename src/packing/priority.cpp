@@ -7,7 +7,8 @@
 namespace shardline::packing {
 
 std::vector<double> scores_of(const Piece& piece, Priority priority) {
-  // A section's crowding falls steeply with its distance from the peak, and a block's is the sum over its life.
+  // A section's crowding falls steeply with its distance from the peak, and a block's is the sum over its
+  // life.
   const auto peak = static_cast<double>(std::ranges::max(piece.loads));
   std::vector<double> crowding_before{0};
   for (const std::int64_t load : piece.loads) {
@@ -33,8 +34,9 @@ std::vector<double> scores_of(const Piece& piece, Priority priority) {
 std::vector<std::size_t> order_by(const Piece& piece, std::span<const double> scores) {
   std::vector<std::size_t> order(scores.size());
   std::iota(order.begin(), order.end(), 0);
-  std::ranges::stable_sort(order, std::greater{},
-                           [&](std::size_t block) { return std::pair(scores[block], piece.blocks[block].size); });
+  std::ranges::stable_sort(order, std::greater{}, [&](std::size_t block) {
+    return std::pair(scores[block], piece.blocks[block].size);
+  });
   return order;
 }
 

@@ -72,7 +72,8 @@ Placement fill_skyline(const Piece& piece, WaitingBlocks& waiting, std::span<con
     const Ledge ledge = skyline.take_lowest();
     const auto chosen = waiting.take_within(ledge.first, ledge.end);
     if (!chosen) {
-      skyline.join({std::min(skyline.left_height(ledge), skyline.right_height(ledge)), ledge.first, ledge.end});
+      skyline.join(
+          {std::min(skyline.left_height(ledge), skyline.right_height(ledge)), ledge.first, ledge.end});
       continue;
     }
     const Block& block = piece.blocks[*chosen];

@@ -20,8 +20,9 @@ void WaitingBlocks::arrange(std::span<std::size_t> blocks, std::size_t node, boo
     return;
   }
   const std::size_t half = blocks.size() / 2;
-  std::ranges::nth_element(blocks, blocks.subspan(half).begin(), {},
-                           [&](std::size_t block) { return by_first ? blocks_[block].first : blocks_[block].end; });
+  std::ranges::nth_element(blocks, blocks.subspan(half).begin(), {}, [&](std::size_t block) {
+    return by_first ? blocks_[block].first : blocks_[block].end;
+  });
   arrange(blocks.first(half), 2 * node, !by_first);
   arrange(blocks.subspan(half), 2 * node + 1, !by_first);
 }

@@ -82,6 +82,7 @@ void write_step(JsonWriter& json, const Estimate& estimate) {
 
 void write_verdict(JsonWriter& json, const Estimate& estimate) {
   json.member("fits", estimate.fits);
+  json.member("tight", estimate.tight);
   json.member("usable_bytes", estimate.usable_bytes);
   json.member("headroom_bytes", estimate.usable_bytes - estimate.fullest_memory().reserved);
   json.member("fullest_stage", estimate.fullest_stage);

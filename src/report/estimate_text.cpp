@@ -46,6 +46,10 @@ std::string verdict(const Estimate& estimate, Style style) {
                   estimate.fits ? style.good("Fits:") : style.bad("Does not fit:"), who, format_bytes(needed),
                   format_bytes(usable), format_bytes(estimate.fits ? usable - needed : needed - usable),
                   estimate.fits ? "to spare" : "too much");
+  if (estimate.tight) {
+    text += fmt::format("{} that is within the model's error of {}, so a real run could go either way\n",
+                        style.bad("Tight:"), format_percent(kMemoryError));
+  }
   text += style.heading("Largest micro-batch:");
   text += estimate.max_micro_batch == 0
               ? " none fits\n"

@@ -47,6 +47,7 @@ struct Framework {
 
   Count vocab_multiple = 1;  ///< the vocabulary is padded to a multiple of this times tp
   bool in_place_loss = false;
+  bool loss_copies_logits = false;  ///< the in-place loss subtracts the maximum into a second fp32 tensor
 
   bool backward_gathers_again = false;  ///< under SP, only the shard of a linear layer's input is saved
   bool async_tp_backward = false;       ///< TP collectives run beside the backward products
@@ -63,7 +64,12 @@ struct Framework {
   bool pads_each_parameter = false;      ///< sharding pads the rows of each weight, not one flat buffer
   bool pipeline_stays_gathered = false;  ///< with pp > 1, weights are gathered and reduced once per step
 
-  double allocator_slack = 0;  ///< reserved but unallocated memory, as a share of the short-lived tensors
+  bool dummy_gradients = false;  ///< fused accumulation still hands autograd a tensor of each weight's shape
+
+  // Reserved but unallocated memory, as shares of what AllocatorLoad names.
+  double allocator_slack = 0;         ///< of the short-lived tensors
+  double allocator_holes = 0;         ///< of the largest tensor
+  double allocator_stream_holds = 0;  ///< of one forward pass's TP buffers
 
   bool operator==(const Framework&) const = default;
 };

@@ -172,6 +172,8 @@ void visit_keys(MaybeConst<Framework> auto& framework, auto&& visit) {
   visit({"fusions", "what it runs as one kernel"}, framework.fusions);
   visit({"vocab_multiple", "vocabulary padding, times tp", 1, 4096}, framework.vocab_multiple);
   visit({"in_place_loss", "the unfused loss works on one fp32 copy"}, framework.in_place_loss);
+  visit({"loss_copies_logits", "it makes a second fp32 copy"}, framework.loss_copies_logits);
+  visit({"dummy_gradients", "fused accumulation returns dummy tensors"}, framework.dummy_gradients);
   visit({"backward_gathers_again", "SP saves only a shard"}, framework.backward_gathers_again);
   visit({"async_tp_backward", "TP runs beside backward products"}, framework.async_tp_backward);
   visit({"recompute_stops_early", "only what backward reads is redone"}, framework.recompute_stops_early);
@@ -186,6 +188,9 @@ void visit_keys(MaybeConst<Framework> auto& framework, auto&& visit) {
   visit({"pads_each_parameter", "sharding pads each weight's rows"}, framework.pads_each_parameter);
   visit({"pipeline_stays_gathered", "FSDP gathers once with pp > 1"}, framework.pipeline_stays_gathered);
   visit({"allocator_slack", "reserve over short-lived tensors", 0, 10}, framework.allocator_slack);
+  visit({"allocator_holes", "reserve over the largest tensor", 0, 10}, framework.allocator_holes);
+  visit({"allocator_stream_holds", "reserve over a pass's TP buffers", 0, 10},
+        framework.allocator_stream_holds);
 }
 
 namespace detail {

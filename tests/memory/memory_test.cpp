@@ -54,7 +54,7 @@ TEST_CASE("saved activations equal table 2 of Korthikanti et al. 2022") {
 
 TEST_CASE("a Llama 3 8B layer saves what PyTorch's saved-tensor hooks count") {
   const std::string model = R"({"base": "llama3-70b", "hidden": 4096, "heads": 32, "ffn": 14336})";
-  CHECK(saved_by_layer(model, R"("framework": "fsdp", "seq": 2048, "global_batch": 1)") == 411'320'320);
+  CHECK(saved_by_layer(model, R"("framework": "fsdp-hf", "seq": 2048, "global_batch": 1)") == 411'320'320);
 }
 
 TEST_CASE("bytes per parameter equal Megatron's table") {
@@ -68,6 +68,19 @@ TEST_CASE("bytes per parameter equal Megatron's table") {
   CHECK(per_parameter(R"("zero": 1)") == near(6 + 12.0 / 8));
   CHECK(per_parameter(R"("zero": 0, "dtype": "fp32")") == near(16));
   CHECK(per_parameter(R"("zero": 1, "dtype": "fp32")") == near(8 + 8.0 / 8));
+}
+
+TEST_CASE("each loss holds its own copies of the logits") {
+  // With so large a vocabulary the logits are nearly all of the activations.
+  const auto bytes_per_logit = [](const std::string& options) {
+    const Estimate result = run_estimate(R"({"layers": 1, "hidden": 8, "heads": 1, "vocab": 1048576})",
+                                         R"("seq": 8192, "global_batch": 1, )" + options);
+    return result.stages[0].memory.activations.real() / 8192 / 1048576;
+  };
+  CHECK(bytes_per_logit(R"("fused_loss": true)") == near(2, 0.01));
+  CHECK(bytes_per_logit(R"("fused_loss": false)") == near(2 + 4, 0.01));
+  CHECK(bytes_per_logit(R"("framework": "nanotron")") == near(4 + 4, 0.01));
+  CHECK(bytes_per_logit(R"("framework": "torchtitan")") == near(4 + 4 + 4, 0.01));
 }
 
 TEST_CASE("micro-batches in flight follow the schedule") {

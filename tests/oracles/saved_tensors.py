@@ -3,7 +3,7 @@
 import torch
 from transformers import AutoConfig, AutoModel
 
-PLAN = {"framework": "fsdp", "seq": 48, "micro_batch": 2, "global_batch": 2, "dtype": "bf16"}
+PLAN = {"framework": "fsdp-hf", "seq": 48, "micro_batch": 2, "global_batch": 2, "dtype": "bf16"}
 SHAPE = {"layers": 1, "hidden": 128, "heads": 8, "ffn": 352, "vocab": 320}
 CONFIG = {
     "num_hidden_layers": 1, "hidden_size": 128, "num_attention_heads": 8, "intermediate_size": 352, "vocab_size": 320,
