@@ -44,7 +44,7 @@ endfunction()
 
 # The engine: plain structs in, plain structs out.
 shardline_sources(engine_sources src/base src/spec src/parallel src/graph src/locality src/einsum src/einsum/search src/traffic src/roofline
-                  src/memory src/network src/schedule src/estimate src/validate src/packing src/reuse)
+                  src/memory src/network src/schedule src/estimate src/validate src/packing src/reuse src/calibrate)
 add_library(shardline_engine STATIC ${engine_sources})
 target_include_directories(shardline_engine PUBLIC src)
 target_link_libraries(shardline_engine PUBLIC fmt::fmt)
