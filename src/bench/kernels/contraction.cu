@@ -142,8 +142,9 @@ __device__ void locate_depth(const ContractionLayout& layout, Index first, Stagi
   b.k_offsets[thread] = k.b;
 }
 
+/// One block for each SM: the 128 registers that a second would leave each thread are too few.
 template <class Core, class T = typename Core::Value>
-__global__ void __launch_bounds__(kThreads, Core::kBlocksPerSm)
+__global__ void __launch_bounds__(kThreads, 1)
     contract_tiles(const __grid_constant__ ContractionLayout layout, const T* a, const T* b, T* c) {
   __shared__ Staging<Core> left;
   __shared__ Staging<Core> right;

@@ -24,7 +24,6 @@ template <class T>
 class ScalarCore {
  public:
   using Value = T;
-  static constexpr int kBlocksPerSm = 1;
   /// [k][line]. The padding spreads a pack that runs along k over the banks.
   struct alignas(16) Tile {
     std::array<std::array<float, kSide + 4>, kDepth<T>> values;
@@ -74,7 +73,6 @@ class ScalarCore {
 class TensorCore {
  public:
   using Value = Bf16;
-  static constexpr int kBlocksPerSm = 1;
   /// Packs stay whole: [line][k] or [k][line], as the operand is read. One pack of padding in each row puts
   /// the eight rows of a matrix load in different banks.
   static constexpr int kPack = Pack<Bf16>::kSize;

@@ -62,7 +62,8 @@ struct alignas(16) Pack {
 /// `at` must lie on a 16-byte boundary.
 template <class T>
 __device__ Pack<T> load_pack(const T* at) {
-  const uint4 words = __ldg(static_cast<const uint4*>(static_cast<const void*>(at)));
+  // NOLINTNEXTLINE(cppcoreguidelines-pro-type-reinterpret-cast): the type chooses the width of the load
+  const uint4 words = __ldg(reinterpret_cast<const uint4*>(at));
   return {{words.x, words.y, words.z, words.w}};
 }
 
