@@ -1,6 +1,6 @@
 // Times pack alone: packing [--seconds S] [--capacity BYTES] [--seeds N] INSTANCE...
-// An instance is a CSV file with the columns id,lower,upper,size, or short:N, mixed:N or long:N for N generated
-// buffers with such lifetimes. Each seed shuffles the rows, and odd seeds reverse time.
+// An instance is a CSV file with the columns id,lower,upper,size, or short:N, mixed:N or long:N for N
+// generated buffers with such lifetimes. Each seed shuffles the rows, and odd seeds reverse time.
 
 #include "packing/packing.h"
 
@@ -75,7 +75,8 @@ void measure(const std::string& name, const PackingOptions& options, unsigned se
     fitted += result.fits ? 1 : 0;
   }
   fmt::print("{:20} {:.4f} of the bound, {} optimal and {} fit of {}, CPU {:.4f} s (slowest {:.4f})\n",
-             name.substr(name.rfind('/') + 1), ratios / seeds, optimal, fitted, seeds, seconds / seeds, slowest);
+             name.substr(name.rfind('/') + 1), ratios / seeds, optimal, fitted, seeds, seconds / seeds,
+             slowest);
 }
 
 }  // namespace

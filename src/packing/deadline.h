@@ -8,10 +8,9 @@ class Deadline {
  public:
   explicit Deadline(double seconds) : seconds_(seconds) {}
 
-  [[nodiscard]] double seconds_left() const {
-    return seconds_ - std::chrono::duration<double>(Clock::now() - start_).count();
+  [[nodiscard]] bool passed() const {
+    return std::chrono::duration<double>(Clock::now() - start_).count() >= seconds_;
   }
-  [[nodiscard]] bool passed() const { return seconds_left() <= 0; }
 
  private:
   using Clock = std::chrono::steady_clock;

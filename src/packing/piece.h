@@ -24,7 +24,7 @@ struct Block {
 /// Buffers that meet no buffer outside them. Time is cut into sections, one for each largest set of buffers
 /// that live at once, so two blocks share a section exactly when their lifetimes overlap.
 struct Piece {
-  std::vector<Block> blocks;
+  std::vector<Block> blocks;         ///< by first section
   std::vector<std::size_t> buffers;  ///< by block, its index in the input
   std::vector<std::int64_t> loads;   ///< by section, the live bytes
 };

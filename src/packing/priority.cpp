@@ -1,8 +1,8 @@
 #include "packing/priority.h"
 
 #include <algorithm>
-#include <cmath>
 #include <numeric>
+#include <tuple>
 
 namespace shardline::packing {
 
@@ -34,8 +34,8 @@ std::vector<double> scores_of(const Piece& piece, Priority priority) {
 std::vector<std::size_t> order_by(const Piece& piece, std::span<const double> scores) {
   std::vector<std::size_t> order(scores.size());
   std::iota(order.begin(), order.end(), 0);
-  std::ranges::stable_sort(order, std::greater{}, [&](std::size_t block) {
-    return std::pair(scores[block], piece.blocks[block].size);
+  std::ranges::sort(order, {}, [&](std::size_t block) {
+    return std::tuple(-scores[block], -piece.blocks[block].size, block);
   });
   return order;
 }

@@ -1,12 +1,11 @@
 #include "packing/skyline.h"
 
 #include <algorithm>
+#include <cmath>
 #include <queue>
-#include <random>
 #include <utility>
 
 #include "packing/priority.h"
-#include "packing/waiting_blocks.h"
 
 namespace shardline::packing {
 namespace {
@@ -62,13 +61,16 @@ class Skyline {
   std::priority_queue<Ledge, std::vector<Ledge>, std::greater<>> queue_;  ///< holds stale ledges too
 };
 
-/// The lowest ledge takes the best block that fits on it, or else rises to its lower neighbour.
-Placement fill_skyline(const Piece& piece, WaitingBlocks& waiting, std::span<const double> scores) {
+}  // namespace
+
+Placement fill_skyline(const Piece& piece, WaitingBlocks& waiting, std::span<const double> scores,
+                       const Deadline& deadline) {
   const std::vector<std::size_t> order = order_by(piece, scores);
   waiting.reset(order);
   Skyline skyline(piece.loads.size());
   Placement placement{std::vector<std::int64_t>(order.size())};
   for (std::size_t placed = 0; placed < order.size();) {
+    if (placed % 256 == 0 && deadline.passed()) return {};
     const Ledge ledge = skyline.take_lowest();
     const auto chosen = waiting.take_within(ledge.first, ledge.end);
     if (!chosen) {
@@ -88,35 +90,15 @@ Placement fill_skyline(const Piece& piece, WaitingBlocks& waiting, std::span<con
   return placement;
 }
 
-}  // namespace
-
 Placement place_greedily(const Piece& piece, std::int64_t goal) {
   WaitingBlocks waiting(piece.blocks);
   Placement best;
   for (const Priority priority : priorities) {
-    Placement placement = fill_skyline(piece, waiting, scores_of(piece, priority));
+    Placement placement = fill_skyline(piece, waiting, scores_of(piece, priority), Deadline(HUGE_VAL));
     if (best.offsets.empty() || placement.height < best.height) best = std::move(placement);
     if (best.height <= goal) break;
   }
   return best;
-}
-
-void promote_and_repeat(const Piece& piece, std::int64_t goal, std::size_t passes, const Deadline& deadline,
-                        Placement& best) {
-  WaitingBlocks waiting(piece.blocks);
-  std::vector<std::vector<double>> scores_by_priority;
-  for (const Priority priority : priorities) scores_by_priority.push_back(scores_of(piece, priority));
-  std::mt19937_64 random(passes);
-  for (std::size_t pass = 0; pass < passes && best.height > goal && !deadline.passed(); ++pass) {
-    std::vector<double>& scores = scores_by_priority[pass % priorities.size()];
-    if (std::ranges::max(scores) > 1e200) scores = scores_of(piece, priorities[pass % priorities.size()]);
-    Placement placement = fill_skyline(piece, waiting, scores);
-    for (std::size_t block = 0; block < scores.size(); ++block) {
-      if (placement.offsets[block] + piece.blocks[block].size <= goal) continue;
-      scores[block] *= 1.2 + static_cast<double>(random() % 1024) / 512;
-    }
-    if (placement.height < best.height) best = std::move(placement);
-  }
 }
 
 }  // namespace shardline::packing

@@ -2,15 +2,16 @@
 
 #include "packing/deadline.h"
 #include "packing/piece.h"
+#include "packing/waiting_blocks.h"
 
 namespace shardline::packing {
 
-/// The lowest of one greedy pass for each priority. It stops at the first within `goal`.
-Placement place_greedily(const Piece& piece, std::int64_t goal);
+/// One greedy pass: the lowest ledge takes the block of highest score that fits on it, or else rises to its
+/// lower neighbour. The result has no offsets if the deadline passes first.
+Placement fill_skyline(const Piece& piece, WaitingBlocks& waiting, std::span<const double> scores,
+                       const Deadline& deadline);
 
-/// Repeats the greedy pass, each time promoting the blocks that ended above `goal`, and keeps the lowest in
-/// `best`.
-void promote_and_repeat(const Piece& piece, std::int64_t goal, std::size_t passes, const Deadline& deadline,
-                        Placement& best);
+/// The lowest of one pass for each priority. It stops at the first within `goal`.
+Placement place_greedily(const Piece& piece, std::int64_t goal);
 
 }  // namespace shardline::packing
