@@ -6,6 +6,10 @@
 namespace shardline {
 
 Footprint measure_footprint(const Layout& layout) {
+  return measure_footprint(layout, [](const BlockGraph& block) { return block_activations(block); });
+}
+
+Footprint measure_footprint(const Layout& layout, const BlockMeasure& measure) {
   Footprint footprint{.graph = build_graph(layout)};
   ModelActivations activations;
   ModelLoads loads;
@@ -13,7 +17,7 @@ Footprint measure_footprint(const Layout& layout) {
     if (footprint.graph[kind].ops.empty()) continue;
     loads[kind] = allocator_load(footprint.graph[kind]);
     footprint.weights[kind] = total_weights(layout, footprint.graph[kind]);
-    activations[kind] = block_activations(footprint.graph[kind]);
+    activations[kind] = measure(footprint.graph[kind]);
   }
   for (Count stage = 0; stage < layout.plan.pp; ++stage) {
     footprint.stages.push_back(stage_memory(layout, stage, footprint.weights, activations, loads));
@@ -23,9 +27,15 @@ Footprint measure_footprint(const Layout& layout) {
 }
 
 Count max_micro_batch(Layout layout, Count capacity) {
+  return max_micro_batch(std::move(layout), capacity,
+                         [](const Layout& tried) { return measure_footprint(tried).reserved_bytes(); });
+}
+
+Count max_micro_batch(Layout layout, Count capacity,
+                      const std::function<Count(const Layout&)>& needed_bytes) {
   const auto fits = [&](Count micro_batch) {
     layout.plan.micro_batch = micro_batch;
-    return measure_footprint(layout).reserved_bytes() <= capacity;
+    return needed_bytes(layout) <= capacity;
   };
   Count good = 0;
   Count bad = 1;

@@ -137,8 +137,10 @@ Count attended_pairs(Count seq, const std::optional<SlidingWindow>& window) {
   return triangle(size) + (seq - size) * size;
 }
 
-TensorId attention_core(Builder& b, const Heads& heads, bool windowed) {
-  return b.module(Module::attention, [&] {
+TensorId attention_core(Builder& b, const Heads& flat, bool windowed) {
+  Heads heads = flat;
+  for (TensorId* x : {&heads.q, &heads.k, &heads.v}) *x = reshape(b, "to_heads", *x);
+  const TensorId attended = b.module(Module::attention, [&] {
     const Plan& plan = b.plan();
     const bool swaps = plan.cp_comm == CpComm::a2a;
     const Heads local = swaps ? swap_tokens_for_heads(b, heads) : heads;
@@ -147,6 +149,7 @@ TensorId attention_core(Builder& b, const Heads& heads, bool windowed) {
         plan.attention == AttentionKernel::flash ? flash(b, local, keys, windowed) : naive(b, local, keys);
     return swaps ? exchange(b, out, {"cp_swap", Group::cp, Collective::all_to_all}) : out;
   });
+  return reshape(b, "from_heads", attended);
 }
 
 }  // namespace shardline

@@ -18,7 +18,7 @@ struct Heads {
 /// Query-key pairs of one causal head over `seq` tokens.
 Count attended_pairs(Count seq, const std::optional<SlidingWindow>& window);
 
-/// softmax(QK')V, with the exchanges of context parallelism.
-TensorId attention_core(Builder& b, const Heads& heads, bool windowed);
+/// softmax(QK')V, with the reshapes to and from heads and the exchanges of context parallelism.
+TensorId attention_core(Builder& b, const Heads& flat, bool windowed);
 
 }  // namespace shardline

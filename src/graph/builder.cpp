@@ -1,5 +1,6 @@
 #include "graph/builder.h"
 
+#include <algorithm>
 #include <stdexcept>
 
 namespace shardline {
@@ -33,6 +34,22 @@ void Builder::stream(std::string_view name, TensorList inputs, TensorList output
   for (const TensorId id : inputs) bytes += graph_.tensors[id].bytes();
   for (const TensorId id : outputs) bytes += graph_.tensors[id].bytes();
   emit({name, Streaming{}, std::move(inputs), std::move(outputs), reuse, flops, bytes});
+}
+
+TensorId Builder::view(std::string_view name, TensorId x) {
+  // A view would keep alive what recompute means to drop, so it joins the region.
+  if (pass_ == Pass::forward && just_dropped(x)) ++regions_.back().end;
+  const TensorId y = tensor({name, (*this)[x].elements, (*this)[x].dtype});
+  emit({name, Free{}, {x}, {y}, Reuse::identity});
+  return y;
+}
+
+bool Builder::just_dropped(TensorId id) const {
+  if (in_region_ || regions_.empty()) return false;
+  const Region& region = regions_.back();
+  if (region.end != graph_.ops.size() || !region.kept.empty()) return false;
+  return std::any_of(graph_.ops.begin() + static_cast<std::ptrdiff_t>(region.begin), graph_.ops.end(),
+                     [id](const Op& op) { return std::count(op.outputs.begin(), op.outputs.end(), id) > 0; });
 }
 
 void Builder::on_backward(std::function<void()> rule) { tape_.emplace_back(part_, std::move(rule)); }

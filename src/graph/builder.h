@@ -29,6 +29,9 @@ class Builder {
   void stream(std::string_view name, TensorList inputs, TensorList outputs, double flops,
               Reuse reuse = Reuse::none);
 
+  /// Emits a reshape of `x`, with no backward rule.
+  TensorId view(std::string_view name, TensorId x);
+
   void on_backward(std::function<void()> rule);
 
   /// During backward: the gradient of a forward tensor, once all its readers have run.
@@ -59,6 +62,7 @@ class Builder {
   BlockGraph finish(std::optional<TensorId> input, std::optional<TensorId> output) &&;
 
  private:
+  [[nodiscard]] bool just_dropped(TensorId id) const;
   bool open_region(Module module);
   void close_region(Module module, const TensorList& results);
 

@@ -11,14 +11,22 @@ TensorId mask_for(Builder& b, TensorId x) {
   return b.tensor({"dropout_mask", b[x].elements, DType::fp8, false});  // one byte per value
 }
 
+Reuse pointwise_reuse(const Builder& b, TensorId from, TensorId to) {
+  return b[from].bytes() == b[to].bytes() ? Reuse::elementwise : Reuse::none;
+}
+
 void join_gradients(Builder& b, std::string_view name, const TensorList& inputs, const TensorList& outputs,
-                    TensorList reads, double flops) {
+                    const TensorList& saved, double flops, bool pointwise = false) {
+  TensorList reads;
+  reads.reserve(outputs.size() + saved.size());
   for (const TensorId output : outputs) {
     if (b[output].differentiable) reads.push_back(b.gradient(output));
   }
+  reads.insert(reads.end(), saved.begin(), saved.end());
   TensorList writes;
   for (const TensorId input : inputs) writes.push_back(b.new_gradient(input));
-  b.stream(name, std::move(reads), writes, flops);
+  const Reuse reuse = pointwise ? pointwise_reuse(b, reads.front(), writes.front()) : Reuse::none;
+  b.stream(name, std::move(reads), writes, flops, reuse);
   for (std::size_t i = 0; i < inputs.size(); ++i) b.add_gradient(inputs[i], writes[i]);
 }
 
@@ -33,22 +41,31 @@ TensorId unfused_rms_norm(Builder& b, TensorId x, TensorId statistics) {
                                           kNormFlops});
   const TensorId narrow =
       input.dtype == DType::fp32 ? normal : map(b, "norm_from_fp32", normal, input.dtype, 0);
-  return elementwise(b, {"norm_scale", {narrow}, {b.tensor("norm_output", input.elements)}, {narrow}});
+  return elementwise(b,
+                     {"norm_scale", {narrow}, {b.tensor("norm_output", input.elements)}, {narrow}, 1, true});
 }
 
 }  // namespace
 
 TensorId elementwise(Builder& b, const Elementwise& kernel) {
   const double flops = kernel.flops_per_value * b[kernel.outputs.front()].elements.real();
-  b.stream(kernel.name, kernel.inputs, kernel.outputs, flops);
+  b.stream(
+      kernel.name, kernel.inputs, kernel.outputs, flops,
+      kernel.pointwise ? pointwise_reuse(b, kernel.inputs.front(), kernel.outputs.front()) : Reuse::none);
   b.on_backward([&b, kernel, flops] {
-    join_gradients(b, kernel.name, kernel.inputs, kernel.outputs, kernel.saved, 2 * flops);
+    join_gradients(b, kernel.name, kernel.inputs, kernel.outputs, kernel.saved, 2 * flops, kernel.pointwise);
   });
   return kernel.outputs.front();
 }
 
 TensorId map(Builder& b, std::string_view name, TensorId x, DType dtype, double flops_per_value) {
-  return elementwise(b, {name, {x}, {b.tensor({name, b[x].elements, dtype})}, {}, flops_per_value});
+  return elementwise(b, {name, {x}, {b.tensor({name, b[x].elements, dtype})}, {}, flops_per_value, true});
+}
+
+TensorId reshape(Builder& b, std::string_view name, TensorId x) {
+  const TensorId y = b.view(name, x);
+  b.on_backward([&b, name, x, y] { b.add_gradient(x, b.view(name, b.gradient(y))); });
+  return y;
 }
 
 TensorList split(Builder& b, std::string_view name, const TensorList& wholes,
@@ -62,7 +79,7 @@ TensorList split(Builder& b, std::string_view name, const TensorList& wholes,
 
 TensorId add(Builder& b, std::string_view name, TensorId x, TensorId y) {
   const TensorId sum = b.tensor(name, b[x].elements);
-  b.stream(name, {x, y}, {sum}, b[sum].elements.real());
+  b.stream(name, {y, x}, {sum}, b[sum].elements.real(), pointwise_reuse(b, y, sum));
   b.on_backward([&b, x, y, sum] {
     b.add_gradient(x, b.gradient(sum));
     b.add_gradient(y, b.gradient(sum));
@@ -75,10 +92,10 @@ TensorId add_residual(Builder& b, TensorId residual, TensorId branch) {
   const TensorId sum = b.tensor("residual_add", b[residual].elements);
   const TensorId mask = mask_for(b, branch);
   const double values = b[sum].elements.real();
-  b.stream("dropout_add", {residual, branch}, {sum, mask}, 3 * values);
+  b.stream("dropout_add", {branch, residual}, {sum, mask}, 3 * values, pointwise_reuse(b, branch, sum));
   b.on_backward([&b, residual, branch, sum, mask, values] {
     b.add_gradient(residual, b.gradient(sum));
-    join_gradients(b, "dropout_add", {branch}, {sum}, {mask}, 2 * values);
+    join_gradients(b, "dropout_add", {branch}, {sum}, {mask}, 2 * values, true);
   });
   return sum;
 }
@@ -86,7 +103,7 @@ TensorId add_residual(Builder& b, TensorId residual, TensorId branch) {
 TensorId dropout(Builder& b, std::string_view name, TensorId x) {
   if (!b.plan().dropout) return x;
   const TensorId mask = mask_for(b, x);
-  return elementwise(b, {name, {x}, {b.tensor(name, b[x].elements), mask}, {mask}, 2});
+  return elementwise(b, {name, {x}, {b.tensor(name, b[x].elements), mask}, {mask}, 2, true});
 }
 
 TensorId norm(Builder& b, TensorId x, const NormSpec& spec) {
@@ -114,12 +131,12 @@ TensorId activation(Builder& b, const TensorList& inputs, Count values, std::opt
     TensorList factors = inputs;
     if (b.model().gated && !b.layout().fuses(Fusion::activation)) {
       if (factors.size() == 1) factors = split(b, "split_gate", inputs, {values, values});
-      factors[0] =
-          elementwise(b, {"gate", {factors[0]}, {b.tensor("gate", values)}, {factors[0]}, kActivationFlops});
+      factors[0] = elementwise(
+          b, {"gate", {factors[0]}, {b.tensor("gate", values)}, {factors[0]}, kActivationFlops, true});
     }
     if (scale) factors.push_back(*scale);
-    return elementwise(b,
-                       {"activation", factors, {b.tensor("activation", values)}, factors, kActivationFlops});
+    return elementwise(
+        b, {"activation", factors, {b.tensor("activation", values)}, factors, kActivationFlops, true});
   });
 }
 

@@ -11,6 +11,7 @@ struct Elementwise {
   TensorList outputs;
   TensorList saved;  ///< the inputs and outputs that backward reads
   double flops_per_value = 1;
+  bool pointwise = false;  ///< each value of the first output needs only that value of the first input
 };
 
 /// Returns the first output.
@@ -18,6 +19,9 @@ TensorId elementwise(Builder& b, const Elementwise& kernel);
 
 /// `x` to a tensor of the same size, saving nothing.
 TensorId map(Builder& b, std::string_view name, TensorId x, DType dtype, double flops_per_value);
+
+/// The same data in another shape, and likewise its gradient.
+TensorId reshape(Builder& b, std::string_view name, TensorId x);
 
 /// Cuts `wholes` into pieces of the given sizes. Forward takes views; backward joins the gradients.
 TensorList split(Builder& b, std::string_view name, const TensorList& wholes,

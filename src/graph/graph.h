@@ -50,8 +50,9 @@ struct Tensor {
 /// How an op's first output relates to the storage of its first input.
 enum class Reuse : std::uint8_t {
   none,
-  identity,  ///< it is the same data
-  inplace,   ///< it overwrites it, if nothing reads it later
+  identity,     ///< it is the same data
+  inplace,      ///< it overwrites it, if nothing reads it later
+  elementwise,  ///< it could overwrite it, but the framework gives it storage of its own
 };
 
 /// The kernel, if any, that a collective runs beside.

@@ -1,35 +1,29 @@
 #include "memory/block_memory.h"
 
 #include <algorithm>
-#include <numeric>
 
 namespace shardline {
 namespace {
 
-/// Ops `[first, last]` during which a tensor holds memory of its own.
-struct Life {
-  std::size_t first = 0;
-  std::size_t last = 0;
-};
-
-std::vector<Life> tensor_lives(const BlockGraph& block) {
-  std::vector<Life> lives(block.tensors.size());
-  if (block.output_gradient) lives[*block.output_gradient] = {block.first_backward, block.first_backward};
-  if (block.output) lives[*block.output].last = block.first_backward - 1;
-  for (std::size_t step = 0; step < block.ops.size(); ++step) {
-    for (const TensorId id : block.ops[step].inputs) lives[id].last = std::max(lives[id].last, step);
-    for (const TensorId id : block.ops[step].outputs) lives[id] = {step, std::max(lives[id].last, step)};
+Count weight_gradient_operands(const BlockGraph& block, const StoragePlan& plan) {
+  Count bytes = 0;
+  std::vector<bool> held(plan.storages.size());
+  for (const Op& op : block.ops) {
+    if (op.pass != Pass::weight_gradient || !op.is_product()) continue;
+    for (const TensorId id : op.inputs) {
+      const StorageId storage = plan.storage_of[id];
+      if (!held[storage]) bytes += plan.storages[storage].bytes;
+      held[storage] = true;
+    }
   }
-  if (block.input_gradient) lives[*block.input_gradient].last = block.ops.size() - 1;
-  return lives;
+  return bytes;
 }
 
-/// Bytes of an op's inputs that its outputs take over.
-Count bytes_taken_over(const BlockGraph& block, const std::vector<Life>& lives, std::size_t step) {
-  const Op& op = block.ops[step];
-  const bool cuts_views = std::holds_alternative<Free>(op.work) && !op.outputs.empty();
-  if (op.reuse == Reuse::none && !cuts_views) return 0;
-  return lives[op.inputs.front()].last == step ? block.tensors[op.inputs.front()].bytes() : 0;
+/// What the neighbouring blocks count as their own input and output gradient.
+Count bytes_handed_on(const BlockGraph& block) {
+  if (block.output && block.output == block.input) return block.tensors[*block.output].bytes();
+  return (block.output ? block.tensors[*block.output].bytes() : 0) +
+         (block.input_gradient ? block.tensors[*block.input_gradient].bytes() : 0);
 }
 
 }  // namespace
@@ -42,28 +36,49 @@ void ActivationBytes::append(const ActivationBytes& block, Count count) {
   for_weight_gradients += count * block.for_weight_gradients;
 }
 
-ActivationBytes block_activations(const BlockGraph& block) {
-  const std::vector<Life> lives = tensor_lives(block);
-  ActivationBytes result;
-  std::vector<Count> change(block.ops.size() + 1);
-  for (std::size_t id = 0; id < lives.size(); ++id) {
-    const Count bytes = block.tensors[id].bytes();
-    change[lives[id].first] += bytes;
-    change[lives[id].last + 1] -= bytes;
-    if (lives[id].first < block.first_backward && lives[id].last >= block.first_backward)
-      result.saved += bytes;
+Dataflow block_dataflow(const BlockGraph& block, bool every_elementwise) {
+  Dataflow flow;
+  flow.reserve(block.tensors.size(), block.ops.size());
+  for (const Tensor& tensor : block.tensors) flow.tensors.push_back({tensor.bytes()});
+  const Reuse elementwise = every_elementwise ? Reuse::inplace : Reuse::none;
+  for (const Op& op : block.ops) {
+    flow.add_op(op.inputs, op.outputs, op.reuse == Reuse::elementwise ? elementwise : op.reuse);
   }
-  std::vector<bool> held(block.tensors.size());
-  Count live = 0;
-  for (std::size_t step = 0; step < block.ops.size(); ++step) {
-    live += change[step];
+  const auto turn = static_cast<Step>(block.first_backward);
+  if (block.output) flow.tensors[*block.output].kept_until = turn;
+  if (block.output_gradient) flow.tensors[*block.output_gradient].arrives = turn;
+  if (block.input_gradient) flow.tensors[*block.input_gradient].kept_until = flow.end();
+  return flow;
+}
+
+StoragePlan block_storage(const BlockGraph& block, const BlockReuse& reuse) {
+  StoragePlan plan = plan_storage(block_dataflow(block, reuse.every_elementwise), reuse.passes);
+  const bool views = reuse.passes.contains(ReusePass::identity);
+  if (!views && !reuse.passes.contains(ReusePass::inplace)) return plan;
+  for (Step step = 0; step < block.ops.size(); ++step) {
+    const Op& op = block.ops[step];
+    if (!std::holds_alternative<Free>(op.work) || op.reuse != Reuse::none || op.outputs.empty()) continue;
+    Storage& whole = plan.storages[plan.storage_of[op.inputs.front()]];
+    const bool last_reader = whole.upper == step + 1;
+    if (last_reader) whole.upper = step;
+    if (last_reader || views) plan.decisions[step].outcome = Sharing::aliased;
+  }
+  return plan;
+}
+
+ActivationBytes block_activations(const BlockGraph& block, const BlockReuse& reuse) {
+  const StoragePlan plan = block_storage(block, reuse);
+  ActivationBytes result{.for_weight_gradients = weight_gradient_operands(block, plan)};
+  for (const Storage& storage : plan.storages) {
+    if (storage.lower < block.first_backward && storage.upper > block.first_backward)
+      result.saved += storage.bytes;
+  }
+  if (!reuse.passes.contains(ReusePass::free))
+    result.saved = std::max<Count>(0, result.saved - bytes_handed_on(block));
+  const std::vector<Count> live = live_bytes(plan);
+  for (std::size_t step = 0; step < live.size(); ++step) {
     Count& peak = step < block.first_backward ? result.forward_peak : result.backward_peak;
-    peak = std::max(peak, live - bytes_taken_over(block, lives, step));
-    if (block.ops[step].pass != Pass::weight_gradient || !block.ops[step].is_product()) continue;
-    for (const TensorId id : block.ops[step].inputs) {
-      if (!held[id]) result.for_weight_gradients += block.tensors[id].bytes();
-      held[id] = true;
-    }
+    peak = std::max(peak, live[step]);
   }
   return result;
 }

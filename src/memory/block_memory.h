@@ -1,6 +1,6 @@
 #pragma once
 
-#include "graph/graph.h"
+#include "reuse/storage.h"
 
 namespace shardline {
 
@@ -15,7 +15,19 @@ struct ActivationBytes {
   void append(const ActivationBytes& block, Count count);
 };
 
-/// From the liveness of the block's tensors: each is freed after its last reader.
-ActivationBytes block_activations(const BlockGraph& block);
+/// The defaults are eager PyTorch.
+struct BlockReuse {
+  ReusePasses passes{ReusePass::free, ReusePass::inplace, ReusePass::identity};
+  bool every_elementwise = false;  ///< in place also where the framework does not ask for it
+};
+
+/// The output leaves when forward ends, and its gradient arrives then.
+Dataflow block_dataflow(const BlockGraph& block, bool every_elementwise);
+
+/// The reuse passes, and then the block's splits: each piece counts as a storage of its own, and the pieces
+/// take over the whole's bytes if nothing else reads it.
+StoragePlan block_storage(const BlockGraph& block, const BlockReuse& reuse);
+
+ActivationBytes block_activations(const BlockGraph& block, const BlockReuse& reuse = {});
 
 }  // namespace shardline

@@ -1,0 +1,14 @@
+#pragma once
+
+#include "report/style.h"
+#include "reuse/ladder.h"
+
+namespace shardline {
+
+std::string arena_json(const ArenaPlan& plan, const ReuseOptions& options);
+std::string arena_text(const ArenaPlan& plan, const ReuseOptions& options, Style style);
+
+std::string ladder_json(const Ladder& ladder);
+std::string ladder_text(const Ladder& ladder, const ReuseOptions& options, Style style);
+
+}  // namespace shardline
