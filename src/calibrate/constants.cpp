@@ -3,19 +3,35 @@
 namespace shardline {
 
 std::vector<Constant> kernel_constants(Cluster& cluster) {
-  return {{"matmul_efficiency", &cluster.matmul_efficiency, 0.05, 1},
-          {"memory_efficiency", &cluster.memory_efficiency, 0.05, 1},
-          {"launch_us", &cluster.launch_us, 0.1, 1000}};
+  return {{"memory_efficiency", &cluster.memory_efficiency, 0.05, 1},
+          {"launch_us", &cluster.launch_us, 0.1, 1000},
+          {"matmul_efficiency", &cluster.matmul_efficiency, 0.05, 1},
+          {"fp8_speed", &cluster.fp8_speed, 0.3, 1.2},
+          {"fp32_speed", &cluster.fp32_speed, 0.3, 1.25},
+          {"tile_setup_k", &cluster.tile_setup_k, 1, 1000},
+          {"small_tile_cost", &cluster.small_tile_cost, 0.5, 200},
+          {"last_wave_cost", &cluster.last_wave_cost, 0.05, 1},
+          {"throttling", &cluster.throttling, 0.01, 1}};
 }
 
 std::vector<Constant> attention_constants(Cluster& cluster) {
-  return {{"attention_efficiency", &cluster.attention_efficiency, 0.05, 1}};
+  return {{"attention_efficiency", &cluster.attention_efficiency, 0.05, 1},
+          {"attention_backward_speed", &cluster.attention_backward_speed, 0.3, 1},
+          {"attention_memory_speed", &cluster.attention_memory_speed, 0.1, 1},
+          {"attention_launch_us", &cluster.attention_launch_us, 0.1, 1000},
+          {"attention_edge_keys", &cluster.attention_edge_keys, 16, 1000},
+          {"attention_tail_waves", &cluster.attention_tail_waves, 0.1, 4},
+          {"softmax_flops", &cluster.softmax_flops, 10, 1000}};
 }
 
 std::vector<Constant> nvlink_constants(Cluster& cluster) {
-  return {{"nvlink_efficiency", &cluster.nvlink_efficiency, 0.05, 1},
-          {"nvlink_latency_us", &cluster.nvlink_latency_us, 0.01, 100},
-          {"collective_latency_us", &cluster.collective_latency_us, 0.1, 1000}};
+  std::vector<Constant> constants{{"nvlink_efficiency", &cluster.nvlink_efficiency, 0.05, 1},
+                                  {"nvlink_latency_us", &cluster.nvlink_latency_us, 0.01, 100},
+                                  {"collective_latency_us", &cluster.collective_latency_us, 0.1, 1000},
+                                  {"protocol_setup_us", &cluster.protocol_setup_us, 0.1, 1000}};
+  if (cluster.in_switch_efficiency > 0)
+    constants.push_back({"in_switch_efficiency", &cluster.in_switch_efficiency, 0.05, 1});
+  return constants;
 }
 
 std::vector<Constant> nic_constants(Cluster& cluster) {
@@ -24,10 +40,20 @@ std::vector<Constant> nic_constants(Cluster& cluster) {
 }
 
 std::vector<Constant> step_constants(Cluster& cluster) {
-  return {{"matmul_efficiency", &cluster.matmul_efficiency, 0.05, 1}};
+  return {{"sustained_clock", &cluster.sustained_clock, 0.3, 1.1},
+          {"portable_attention_speed", &cluster.portable_attention_speed, 0.2, 1}};
 }
 
-std::vector<Constant> step_constants(Framework& /*framework*/) { return {}; }
+std::vector<Constant> step_constants(Framework& framework) {
+  return {{"host_us_per_op", &framework.host_us_per_op, 5, 200},
+          {"routing_us", &framework.routing_us, 10, 5000},
+          {"handover_us", &framework.handover_us, 10, 20000},
+          {"step_overhead_ms", &framework.step_overhead_ms, 1, 300},
+          {"streaming_passes", &framework.streaming_passes, 0.7, 5},
+          {"optimizer_passes", &framework.optimizer_passes, 0.7, 10},
+          {"collective_stretch", &framework.collective_stretch, 1, 4},
+          {"overlap_cost", &framework.overlap_cost, 0.02, 1}};
+}
 
 std::vector<Constant> allocator_constants(Framework& framework) {
   return {{"allocator_slack", &framework.allocator_slack, 0.001, 2},

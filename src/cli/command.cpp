@@ -11,6 +11,12 @@ std::optional<Field> Arguments::find(std::string_view key) const {
   return {};
 }
 
+Field Arguments::at(std::string_view key) const {
+  std::optional<Field> field = find(key);
+  if (!field) refuse("{} is required", key);
+  return *std::move(field);
+}
+
 std::string Arguments::text(std::string_view key, std::string_view otherwise) const {
   const std::optional<Field> field = find(key);
   return field ? field->value.text : std::string(otherwise);

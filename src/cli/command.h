@@ -28,6 +28,7 @@ struct Arguments {
   std::vector<Value> values;
 
   [[nodiscard]] std::optional<Field> find(std::string_view key) const;
+  [[nodiscard]] Field at(std::string_view key) const;  ///< for a required option
   [[nodiscard]] std::string text(std::string_view key, std::string_view otherwise = {}) const;
   [[nodiscard]] bool is_on(std::string_view key) const;
 };
@@ -45,6 +46,7 @@ struct Command {
 
 Command estimate_command();
 Command model_command();
+Command collective_command();
 Command locality_command();
 Command einsum_command();
 Command validate_kernels_command();

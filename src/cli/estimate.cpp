@@ -23,7 +23,7 @@ Exit run_estimate(const Arguments& arguments) {
   if (arguments.is_on("explain") && (json || csv))
     refuse("--explain is text for a reader: drop --json and --csv");
   const auto [scenario, notes] = script_or_scenario_from(arguments);
-  Estimate result = estimate(scenario);
+  Estimate result = estimate(scenario, budget_from(arguments));
   result.warnings.insert(result.warnings.begin(), notes.warnings.begin(), notes.warnings.end());
   print(render_estimate(result, notes, arguments));
   if (!notes.ignored_flags.empty()) log_warning("flags that were ignored: " + join(notes.ignored_flags, " "));
@@ -35,6 +35,7 @@ Exit run_estimate(const Arguments& arguments) {
 
 Command estimate_command() {
   std::vector<Option> options = scenario_options();
+  for (Option& option : budget_options()) options.push_back(std::move(option));
   for (Option& option : script_options()) options.push_back(std::move(option));
   options.push_back({Option::Kind::toggle, "explain", "show each ledger row as its formula"});
   options.push_back(

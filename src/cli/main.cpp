@@ -11,8 +11,8 @@ int main(int argc, char** argv) {
   static_cast<void>(std::signal(SIGPIPE, SIG_IGN));
   Exit status = Exit::failed;
   try {
-    status = dispatch({estimate_command(), model_command(), locality_command(), einsum_command(),
-                       validate_kernels_command(), list_command()},
+    status = dispatch({estimate_command(), model_command(), collective_command(), locality_command(),
+                       einsum_command(), validate_kernels_command(), list_command()},
                       {argv + 1, argv + argc});
   } catch (const InputError& error) {
     log_error(error.what());

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/text.h"
 #include "input/json.h"
 #include "input/scalars.h"
 #include "input/scenario.h"
@@ -76,6 +77,25 @@ ScriptScenario script_or_scenario_from(const Arguments& arguments) {
   std::optional<Count> size;
   if (vocab) size = read_count(*vocab, 1, static_cast<std::int64_t>(kMaxWidth));
   return read_megatron(read_text_file(script->value.text, kMaxScriptBytes), scenario_flags(arguments), size);
+}
+
+std::vector<Option> budget_options() {
+  return {{Option::Kind::value, "tokens", "of the whole run, as 15T, 300B or 2e9: adds days and GPU-hours"},
+          {Option::Kind::value, "price", "of one GPU-hour, in any currency: adds the cost"}};
+}
+
+Budget budget_from(const Arguments& arguments) {
+  Budget budget;
+  if (const std::optional<Field> price = arguments.find("price"))
+    budget.price_per_gpu_hour = read_real(*price, 0, 1e6);
+  if (const std::optional<Field> tokens = arguments.find("tokens")) {
+    Value number = tokens->value;
+    const std::size_t suffix = std::string_view("kmbt").find(lower_case(number.text).back());
+    if (suffix != std::string_view::npos)
+      number.text.replace(number.text.size() - 1, 1, fmt::format("e{}", 3 * suffix + 3));
+    budget.tokens = read_real({number, tokens->path}, 1, 1e18);
+  }
+  return budget;
 }
 
 }  // namespace shardline

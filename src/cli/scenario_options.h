@@ -17,4 +17,8 @@ std::vector<Option> script_options();
 /// As `scenario_from`, for a command that also takes `script_options`.
 ScriptScenario script_or_scenario_from(const Arguments& arguments);
 
+/// `--tokens` and `--price`.
+std::vector<Option> budget_options();
+Budget budget_from(const Arguments& arguments);
+
 }  // namespace shardline

@@ -7,7 +7,7 @@ namespace {
 
 void add_stages(Estimate& result, const Footprint& footprint) {
   const Layout& layout = result.layout;
-  const BlockOps block_ops = list_block_ops(result.cluster, footprint.graph);
+  const BlockOps block_ops = list_block_ops(result.cluster, layout.framework, footprint.graph);
   const Count domain = domain_in_use(result.cluster, layout.plan.gpus);
   for (Count index = 0; index < layout.plan.pp; ++index) {
     const Stage& held = layout.stages[index.index()];
@@ -56,7 +56,13 @@ StepTime price_step(const Cluster& cluster, const Layout& layout, const Footprin
   return step_time(cluster, layout, pricer, footprint.weights, times);
 }
 
-Estimate estimate(const Scenario& scenario) {
+std::optional<double> step_error(const Layout& layout) {
+  const double error =
+      layout.model.moe ? layout.framework.expert_step_error : layout.framework.dense_step_error;
+  return error > 0 ? std::optional(error) : std::nullopt;
+}
+
+Estimate estimate(const Scenario& scenario, const Budget& budget) {
   Estimate result{.layout = make_layout(scenario.model, scenario.framework, scenario.plan),
                   .cluster = scenario.cluster,
                   .census = take_census(scenario.model, scenario.plan.seq)};
@@ -64,6 +70,7 @@ Estimate estimate(const Scenario& scenario) {
   add_stages(result, footprint);
   add_verdict(result, footprint);
   add_speed(result, footprint);
+  result.cost = run_cost(result.layout.plan, result.step.seconds, budget);
   result.warnings = plan_warnings(result.cluster, result.layout);
   return result;
 }

@@ -2,6 +2,7 @@
 
 #include "estimate/footprint.h"
 #include "estimate/remedies.h"
+#include "estimate/run_cost.h"
 #include "estimate/warnings.h"
 #include "graph/census.h"
 #include "roofline/roofline.h"
@@ -45,6 +46,8 @@ struct Estimate {
   double mfu = 0;           ///< by kFlopConvention, against the dense peak of the plan's dtype
   RooflineTotals roofline;  ///< of the busiest stage
 
+  RunCost cost;
+
   EnumMap<Axis, LinkBytes> cluster_traffic;  ///< over all GPUs
   std::vector<std::string> warnings;
 
@@ -52,7 +55,11 @@ struct Estimate {
 };
 
 /// Throws InputError if the plan cannot run the model.
-Estimate estimate(const Scenario& scenario);
+Estimate estimate(const Scenario& scenario, const Budget& budget = {});
+
+/// The share by which four in five published runs like this one were predicted off at most; empty if there
+/// are none.
+std::optional<double> step_error(const Layout& layout);
 
 StepTime price_step(const Cluster& cluster, const Layout& layout, const Footprint& footprint);
 

@@ -9,8 +9,8 @@ enum class FlagRole : std::uint8_t { value, list, toggle, idle_value, idle_toggl
 
 struct FlagRule {
   FlagRole role;
-  std::string_view names;      ///< without dashes in front, parted by blanks; `*` stands for any ending
-  std::string_view note = {};  ///< what the estimate leaves out, or why there is none
+  std::string_view names;  ///< without dashes in front, parted by blanks; `*` stands for any ending
+  std::string_view note;   ///< what the estimate leaves out, or why there is none
 };
 
 constexpr bool is_modelled(FlagRole role) { return role <= FlagRole::toggle; }

@@ -49,7 +49,7 @@ struct Locality {
   double intensity = 0;       ///< I
   double most_intensity = 0;  ///< I when each line is loaded once
   Count lower_bound;          ///< on Q
-  std::optional<Reuse> edge;
+  std::optional<LineReuse> edge;
   std::optional<TileChoice> best;  ///< for matmul
   std::optional<LocalityTiming> timing;
 };

@@ -9,7 +9,7 @@ namespace shardline {
 namespace {
 
 /// A reuse with `others` lines in between. A fraction is the mean over the ways that columns lie in lines.
-Reuse at_distance(std::string_view what, double others, double loads, double write_backs = 0) {
+LineReuse at_distance(std::string_view what, double others, double loads, double write_backs = 0) {
   return {what, others, others + 1, loads, write_backs};
 }
 
@@ -24,7 +24,7 @@ double lines_under(const LoopNest& nest, Count elements) {
   return 1 + (floor_div(std::max<Count>(elements - 1, 0), step) * step).real() / nest.line_elements.real();
 }
 
-std::vector<Reuse> column_walk_reuses(const LoopNest& nest) {
+std::vector<LineReuse> column_walk_reuses(const LoopNest& nest) {
   const double n = nest.n.real();
   const double v = nest.vector_lines().real();
   const double between_outputs = v + lines_under(nest, nest.pitch() - nest.line_elements + 1);
@@ -32,7 +32,7 @@ std::vector<Reuse> column_walk_reuses(const LoopNest& nest) {
           at_distance("a line of the input vector", v + lines_under(nest, nest.n), n - v)};
 }
 
-std::vector<Reuse> row_walk_reuses(const LoopNest& nest) {
+std::vector<LineReuse> row_walk_reuses(const LoopNest& nest) {
   const double n = nest.n.real();
   const double v = nest.vector_lines().real();
   const double line = nest.line_elements.real();
@@ -54,16 +54,16 @@ std::vector<Reuse> row_walk_reuses(const LoopNest& nest) {
       {"the lines that two columns share", matrix + 2 * v - 3, matrix + 2 * v, straddling}};
 }
 
-std::vector<Reuse> matvec_reuses(const LoopNest& nest) {
+std::vector<LineReuse> matvec_reuses(const LoopNest& nest) {
   return nest.walk == Walk::column ? column_walk_reuses(nest) : row_walk_reuses(nest);
 }
 
 /// One matvec for each column of C.
-std::vector<Reuse> naive_matmul_reuses(const LoopNest& nest) {
+std::vector<LineReuse> naive_matmul_reuses(const LoopNest& nest) {
   const double n = nest.n.real();
   const double v = nest.vector_lines().real();
-  std::vector<Reuse> reuses = matvec_reuses(nest);
-  for (Reuse& reuse : reuses) {
+  std::vector<LineReuse> reuses = matvec_reuses(nest);
+  for (LineReuse& reuse : reuses) {
     reuse.loads *= n;
     reuse.write_backs *= n;
   }
@@ -78,7 +78,7 @@ struct Strip {
   double lines = 0;
 };
 
-void add_reuses_in_tile(std::vector<Reuse>& reuses, double n, double v, Strip rows, Strip columns) {
+void add_reuses_in_tile(std::vector<LineReuse>& reuses, double n, double v, Strip rows, Strip columns) {
   const double tiles = rows.count * columns.count;
   const double t = rows.lines;
   const double w = columns.elements;
@@ -88,7 +88,7 @@ void add_reuses_in_tile(std::vector<Reuse>& reuses, double n, double v, Strip ro
                     rewritten + tiles * (n - v) * w, rewritten});
 }
 
-std::vector<Reuse> blocked_matmul_reuses(const LoopNest& nest, Count tile) {
+std::vector<LineReuse> blocked_matmul_reuses(const LoopNest& nest, Count tile) {
   const double n = nest.n.real();
   const double v = nest.vector_lines().real();
   const auto strip = [&](Count count, Count elements) {
@@ -100,7 +100,7 @@ std::vector<Reuse> blocked_matmul_reuses(const LoopNest& nest, Count tile) {
   // Each tile but the first follows a full one.
   const std::array followers{Strip{full.count - 1, full.elements, full.lines}, strips[1]};
 
-  std::vector<Reuse> reuses;
+  std::vector<LineReuse> reuses;
   for (const Strip& columns : strips) {
     const double w = columns.elements;
     for (const Strip& rows : strips) add_reuses_in_tile(reuses, n, v, rows, columns);
@@ -120,15 +120,15 @@ std::vector<Reuse> blocked_matmul_reuses(const LoopNest& nest, Count tile) {
 
 }  // namespace
 
-std::vector<Reuse> reuses_of(const LoopNest& nest) {
-  std::vector<Reuse> reuses;
+std::vector<LineReuse> reuses_of(const LoopNest& nest) {
+  std::vector<LineReuse> reuses;
   if (nest.loop == Loop::matvec) reuses = matvec_reuses(nest);
   if (nest.loop == Loop::matmul) {
     reuses = nest.tile ? blocked_matmul_reuses(nest, *nest.tile) : naive_matmul_reuses(nest);
   }
-  std::erase_if(reuses, [](const Reuse& reuse) { return reuse.loads <= 0; });
+  std::erase_if(reuses, [](const LineReuse& reuse) { return reuse.loads <= 0; });
   const double footprint = nest.footprint_lines().real();
-  for (Reuse& reuse : reuses) {
+  for (LineReuse& reuse : reuses) {
     reuse.kept_at = std::min(reuse.kept_at, footprint);
     reuse.lost_at = std::min(reuse.lost_at, footprint - 1);
   }

@@ -11,7 +11,7 @@
 namespace shardline {
 
 /// Repeated uses of lines that come at about the same distance. Its two capacities bound a capacity edge.
-struct Reuse {
+struct LineReuse {
   std::string_view what;
   double lost_at = 0;  ///< with this many lines or fewer, each use is a miss
   double kept_at = 0;  ///< with this many or more, none is
@@ -19,6 +19,6 @@ struct Reuse {
   double write_backs = 0;
 };
 
-std::vector<Reuse> reuses_of(const LoopNest& nest);
+std::vector<LineReuse> reuses_of(const LoopNest& nest);
 
 }  // namespace shardline

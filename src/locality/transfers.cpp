@@ -8,7 +8,7 @@ namespace shardline {
 
 Transfers predict_transfers(const LoopNest& nest, Count capacity) {
   Transfers total{nest.footprint_lines(), nest.output_lines()};
-  for (const Reuse& reuse : reuses_of(nest)) {
+  for (const LineReuse& reuse : reuses_of(nest)) {
     const double lost =
         std::clamp((reuse.kept_at - capacity.real()) / (reuse.kept_at - reuse.lost_at), 0.0, 1.0);
     total.loads += std::llround(lost * reuse.loads);
@@ -19,18 +19,18 @@ Transfers predict_transfers(const LoopNest& nest, Count capacity) {
 
 double most_loads(const LoopNest& nest, Count capacity) {
   double loads = nest.footprint_lines().real();
-  for (const Reuse& reuse : reuses_of(nest)) {
+  for (const LineReuse& reuse : reuses_of(nest)) {
     if (capacity.real() < reuse.kept_at) loads += reuse.loads;
   }
   return loads;
 }
 
-std::optional<Reuse> edge_near(const LoopNest& nest, Count capacity) {
+std::optional<LineReuse> edge_near(const LoopNest& nest, Count capacity) {
   if (capacity >= nest.footprint_lines()) return {};
   constexpr double margin = 1;  // a mean distance hides single ones that are a line longer or shorter
-  Reuse weightiest;
+  LineReuse weightiest;
   double in_doubt = 0;
-  for (const Reuse& reuse : reuses_of(nest)) {
+  for (const LineReuse& reuse : reuses_of(nest)) {
     if (capacity.real() <= reuse.lost_at - margin || capacity.real() >= reuse.kept_at + margin) continue;
     in_doubt += reuse.loads;
     if (reuse.loads > weightiest.loads) weightiest = reuse;

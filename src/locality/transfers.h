@@ -13,7 +13,7 @@ Transfers predict_transfers(const LoopNest& nest, Count capacity);
 double most_loads(const LoopNest& nest, Count capacity);
 
 /// The weightiest edge at this capacity, if the edges here leave more than 0.5% of the loads in doubt.
-std::optional<Reuse> edge_near(const LoopNest& nest, Count capacity);
+std::optional<LineReuse> edge_near(const LoopNest& nest, Count capacity);
 
 /// The smallest of the tiles with the fewest `most_loads`.
 Count best_tile(LoopNest matmul, Count capacity);

@@ -1,70 +1,163 @@
 #include "network/collective_time.h"
 
 #include <algorithm>
-#include <numeric>
+#include <cmath>
+#include <limits>
 
 namespace shardline {
 namespace {
 
-/// Members of one extent within a run of `span` ranks.
-Count members_within(Extent extent, Count span) {
-  const Count length = extent.size * extent.stride;
-  // A short group that does not tile the span is cut somewhere, and its slowest piece sets the pace.
-  const Count room = length < span ? Count{std::gcd(length.value(), span.value())} : span;
-  return std::clamp<Count>(floor_div(room, extent.stride), 1, extent.size);
-}
+/// A protocol against the cluster's figures. The shares of bandwidth are near NCCL's own: LL sends a flag
+/// with each word, and LL128 one per 128 bytes. The rest is fitted to collectives on five GPUs together.
+struct ProtocolCosts {
+  double setup;  ///< of protocol_setup_us
+  double hop;    ///< of a hop's latency
+  double nvlink;
+  double nic;
+};
+constexpr EnumMap<Protocol, ProtocolCosts> kProtocols{
+    {{{0, 1, 0.45, 0.25}, {0.5, 2, 0.92, 0.8}, {1, 2, 1, 1}}}};
 
-Count members_within(const GroupShape& shape, Count span, Count gpus) {
-  if (gpus <= span) return shape.size();
-  const Count inner = members_within(shape.inner, span);
-  return inner < shape.inner.size ? inner : inner * members_within(shape.outer, span);
+/// Between two GPUs NCCL opens too few channels to fill the links; the loss falls with the square of the
+/// GPUs.
+constexpr double kFewGpusLoss = 0.83;
+/// Point-to-point kernels and trees against a ring.
+constexpr double kDirectSpeed = 0.94;
+constexpr double kTreeSpeed = 0.9;
+/// The switch's reduction starts this many protocol set-ups late, and pays only with more than four GPUs.
+constexpr double kSwitchSetups = 4;
+constexpr int kLeastSwitchRanks = 5;
+
+/// What an algorithm does, before a protocol: hops in sequence, and seconds on each level at full bandwidth.
+struct Route {
+  double nvlink_hops = 0;
+  double nic_hops = 0;
+  double nvlink_seconds = 0;
+  double nic_seconds = 0;
+  bool pipelined = true;  ///< the two levels work at once
+};
+
+class Router {
+ public:
+  Router(const Cluster& cluster, const CollectiveCall& call)
+      : cluster_(cluster),
+        collective_(call.collective),
+        bytes_(call.payload_bytes),
+        ranks_(call.placement.ranks.real()),
+        members_(call.placement.per_domain.real()),
+        per_leaf_(call.placement.per_leaf.real()),
+        domains_(std::ceil(ranks_ / members_)),
+        nvlink_(cluster.nvlink_gb_per_s * 1e9 * cluster.nvlink_efficiency *
+                (1 - kFewGpusLoss / std::max(4.0, members_ * members_))),
+        nic_(cluster.node_gbit_per_s * 1e9 / 8 / cluster.gpus_per_node.real() * cluster.nic_efficiency) {}
+
+  [[nodiscard]] std::optional<Route> route(Algorithm algorithm) const {
+    const bool point_to_point = collective_ == Collective::all_to_all || collective_ == Collective::send_recv;
+    if (point_to_point != (algorithm == Algorithm::direct)) return {};
+    if (point_to_point) return direct();
+    if (algorithm == Algorithm::ring) return ring();
+    if (collective_ != Collective::all_reduce) return {};
+    if (algorithm == Algorithm::tree && domains_ > 1) return tree();
+    if (algorithm == Algorithm::hierarchical && domains_ > 1 && members_ > 1) return hierarchical();
+    if (algorithm == Algorithm::in_switch && cluster_.in_switch_efficiency > 0 && domains_ == 1 &&
+        ranks_ >= kLeastSwitchRanks) {
+      return Route{.nvlink_seconds = bytes_ * (1 + 1 / ranks_) /
+                                     (cluster_.nvlink_gb_per_s * 1e9 * cluster_.in_switch_efficiency)};
+    }
+    return {};
+  }
+
+ private:
+  /// A ring or a tree leaves a domain once, and its channels spread that over the NICs of all its members
+  /// there.
+  [[nodiscard]] double between_domains(double bytes) const {
+    if (domains_ == 1) return 0;
+    const double through_spine = per_leaf_ < ranks_ ? bytes * cluster_.oversubscription / per_leaf_ : 0;
+    return std::max(bytes / members_, through_spine) / nic_;
+  }
+
+  [[nodiscard]] Route direct() const {
+    const double piece = collective_ == Collective::send_recv ? bytes_ : bytes_ / ranks_;
+    const double leaving = std::max(ranks_ - members_, (ranks_ - per_leaf_) * cluster_.oversubscription);
+    return {domains_ == 1 ? 1.0 : 0.0, domains_ == 1 ? 0 : std::log2(ranks_),
+            piece * (members_ - 1) / nvlink_ / kDirectSpeed, piece * leaving / nic_ / kDirectSpeed};
+  }
+
+  [[nodiscard]] Route ring() const {
+    const double passes = collective_ == Collective::all_reduce ? 2 : 1;
+    const double sent = passes * bytes_ * (ranks_ - 1) / ranks_;
+    return {passes * (ranks_ - domains_), passes * (domains_ - 1), members_ > 1 ? sent / nvlink_ : 0,
+            between_domains(sent)};
+  }
+
+  [[nodiscard]] double within_domain() const { return 2 * bytes_ * (members_ - 1) / members_ / nvlink_; }
+
+  /// A chain in each domain, and two binary trees between them that each carry half.
+  [[nodiscard]] Route tree() const {
+    return {2 * (members_ - 1), 2 * std::log2(domains_), within_domain() / kTreeSpeed,
+            between_domains(domains_ > 2 ? 2 * bytes_ : bytes_) / kTreeSpeed};
+  }
+
+  [[nodiscard]] Route hierarchical() const {
+    return {2 * (members_ - 1), 2 * (domains_ - 1), within_domain(),
+            between_domains(2 * bytes_ * (domains_ - 1) / domains_), false};
+  }
+
+  const Cluster& cluster_;
+  Collective collective_;
+  double bytes_;
+  double ranks_;
+  double members_;  // of one domain
+  double per_leaf_;
+  double domains_;
+  double nvlink_;  // bytes per second and GPU
+  double nic_;
+};
+
+CollectivePrice price_route(const Cluster& cluster, const Route& route, Algorithm algorithm) {
+  if (algorithm == Algorithm::in_switch) {
+    return {algorithm, Protocol::simple,
+            (cluster.collective_latency_us + kSwitchSetups * cluster.protocol_setup_us) * 1e-6,
+            route.nvlink_seconds};
+  }
+  const double hops_us =
+      route.nvlink_hops * cluster.nvlink_latency_us + route.nic_hops * cluster.nic_latency_us;
+  CollectivePrice best{.latency_seconds = std::numeric_limits<double>::infinity()};
+  for (const Protocol protocol : all_of_enum<Protocol>()) {
+    const ProtocolCosts& costs = kProtocols[protocol];
+    const double inside = route.nvlink_seconds / costs.nvlink;
+    const double between = route.nic_seconds / costs.nic;
+    const CollectivePrice price{
+        algorithm, protocol,
+        (cluster.collective_latency_us + costs.setup * cluster.protocol_setup_us + costs.hop * hops_us) *
+            1e-6,
+        route.pipelined ? std::max(inside, between) : inside + between};
+    if (price.seconds() <= best.seconds()) best = price;
+  }
+  return best;
 }
 
 }  // namespace
 
-Placement place_group(const Cluster& cluster, const GroupShape& shape, Count gpus) {
-  const Count per_domain = members_within(shape, domain_in_use(cluster, gpus), gpus);
-  const Count leaf = cluster.nodes_per_leaf == 0 ? gpus : cluster.nodes_per_leaf * cluster.gpus_per_node;
-  return {shape.size(), per_domain, std::max(per_domain, members_within(shape, leaf, gpus))};
+std::optional<CollectivePrice> price_algorithm(const Cluster& cluster, const CollectiveCall& call,
+                                               Algorithm algorithm) {
+  const std::optional<Route> route = Router(cluster, call).route(algorithm);
+  if (!route) return {};
+  return call.placement.ranks == 1 ? CollectivePrice{algorithm} : price_route(cluster, *route, algorithm);
 }
 
-Placement place_pipeline_link(const Cluster& cluster, const GroupShape& pipeline, Count gpus) {
-  const Placement all = place_group(cluster, pipeline, gpus);
-  return {2, all.per_domain == all.ranks ? 2 : 1, all.per_leaf == all.ranks ? 2 : 1};
+CollectivePrice choose_algorithm(const Cluster& cluster, const CollectiveCall& call) {
+  CollectivePrice best{.latency_seconds = std::numeric_limits<double>::infinity()};
+  for (const Algorithm algorithm : all_of_enum<Algorithm>()) {
+    const std::optional<CollectivePrice> price = price_algorithm(cluster, call, algorithm);
+    if (price && price->seconds() < best.seconds()) best = *price;
+  }
+  return best;
 }
 
-double collective_seconds(const Cluster& cluster, Collective collective, double payload_bytes,
-                          const Placement& placement) {
-  if (placement.ranks == 1) return 0;
-  const double ranks = placement.ranks.real();
-  const double per_domain = placement.per_domain.real();
-  const double per_leaf = placement.per_leaf.real();
-  const double nvlink = cluster.nvlink_gb_per_s * 1e9 * cluster.nvlink_efficiency;
-  const double nic =
-      cluster.node_gbit_per_s * 1e9 / 8 / cluster.gpus_per_node.real() * cluster.nic_efficiency;
-  const double uplink = nic / cluster.oversubscription;
-  const bool one_domain = placement.per_domain == placement.ranks;
-  const double hop_us = one_domain ? cluster.nvlink_latency_us : cluster.nic_latency_us;
-
-  if (collective == Collective::all_to_all) {
-    const double share = payload_bytes / ranks;
-    return (cluster.collective_latency_us + hop_us) * 1e-6 +
-           share *
-               std::max({(per_domain - 1) / nvlink, (ranks - per_domain) / nic, (ranks - per_leaf) / uplink});
-  }
-  // A ring leaves a domain once, and its channels spread that over the NICs of all its members there.
-  double bandwidth = placement.per_domain > 1 ? nvlink : nic;
-  if (!one_domain) bandwidth = std::min(bandwidth, per_domain * nic);
-  if (placement.per_leaf < placement.ranks) bandwidth = std::min(bandwidth, per_leaf * uplink);
-  if (collective == Collective::send_recv) {
-    return (cluster.collective_latency_us + hop_us) * 1e-6 + payload_bytes / bandwidth;
-  }
-  const double passes = collective == Collective::all_reduce ? 2 : 1;
-  const double domains = ceil_div(placement.ranks, placement.per_domain).real();
-  const double hops_us =
-      (ranks - domains) * cluster.nvlink_latency_us + (domains - 1) * cluster.nic_latency_us;
-  return (cluster.collective_latency_us + passes * hops_us) * 1e-6 +
-         passes * payload_bytes * (ranks - 1) / ranks / bandwidth;
+double bus_factor(Collective collective, Count ranks) {
+  if (collective == Collective::send_recv) return 1;
+  return (collective == Collective::all_reduce ? 2 : 1) * (ranks.real() - 1) / ranks.real();
 }
 
 }  // namespace shardline

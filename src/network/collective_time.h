@@ -1,25 +1,52 @@
 #pragma once
 
-#include "parallel/groups.h"
-#include "spec/cluster.h"
+#include <cstdint>
+#include <optional>
+
+#include "network/placement.h"
 
 namespace shardline {
 
-/// How a group lies on the fabric.
-struct Placement {
-  Count ranks = 1;
-  Count per_domain = 1;  ///< members that share an NVLink domain
-  Count per_leaf = 1;    ///< members that reach each other without a spine
-};
+/// `direct` sends each piece straight to its receiver. `hierarchical` reduces within each domain, then
+/// between them, then gathers. `in_switch` has the NVSwitch add the values (NVLS).
+enum class Algorithm : std::uint8_t { direct, ring, tree, hierarchical, in_switch };
+constexpr auto names_of(Algorithm /*tag*/) {
+  return name_list("direct", "ring", "tree", "hierarchical", "in_switch");
+}
 
-/// For the worst placed of the groups of this shape, in a job of `gpus` consecutive GPUs.
-Placement place_group(const Cluster& cluster, const GroupShape& shape, Count gpus);
-
-/// For the two ends of a pipeline's slowest link.
-Placement place_pipeline_link(const Cluster& cluster, const GroupShape& pipeline, Count gpus);
+/// NCCL's wire protocols, from the lowest latency to the highest bandwidth.
+enum class Protocol : std::uint8_t { ll, ll128, simple };
+constexpr auto names_of(Protocol /*tag*/) { return name_list("ll", "ll128", "simple"); }
 
 /// One call, while all GPUs of a node make the same call in their own groups and so share its NICs evenly.
-double collective_seconds(const Cluster& cluster, Collective collective, double payload_bytes,
-                          const Placement& placement);
+struct CollectiveCall {
+  Collective collective{};
+  double payload_bytes = 0;
+  Placement placement;
+};
+
+struct CollectivePrice {
+  Algorithm algorithm{};
+  Protocol protocol{};
+  double latency_seconds = 0;
+  double transfer_seconds = 0;
+
+  [[nodiscard]] double seconds() const { return latency_seconds + transfer_seconds; }
+};
+
+/// With its best protocol. Empty if the algorithm does not apply to this call on this cluster.
+std::optional<CollectivePrice> price_algorithm(const Cluster& cluster, const CollectiveCall& call,
+                                               Algorithm algorithm);
+
+/// The algorithm and protocol with the least predicted time, which is how NCCL's tuner chooses.
+CollectivePrice choose_algorithm(const Cluster& cluster, const CollectiveCall& call);
+
+inline double collective_seconds(const Cluster& cluster, Collective collective, double payload_bytes,
+                                 const Placement& placement) {
+  return choose_algorithm(cluster, {collective, payload_bytes, placement}).seconds();
+}
+
+/// nccl-tests' bus bandwidth over its algorithm bandwidth.
+double bus_factor(Collective collective, Count ranks);
 
 }  // namespace shardline

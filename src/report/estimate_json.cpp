@@ -61,6 +61,7 @@ void write_step(JsonWriter& json, const Estimate& estimate) {
   const StepTime& step = estimate.step;
   json.key("step").object([&] {
     json.member("seconds", step.seconds);
+    json.member("error", step_error(estimate.layout));
     json.member("tokens_per_second", estimate.tokens_per_second);
     json.member("mfu", estimate.mfu);
     json.member("flop_convention", kFlopConvention);
@@ -70,6 +71,12 @@ void write_step(JsonWriter& json, const Estimate& estimate) {
     json.key("parts").object([&] {
       for (const StepPart& part : step_parts(step)) json.member(part.name, part.seconds);
     });
+  });
+  json.key("cost").object([&] {
+    json.member("days", estimate.cost.days);
+    json.member("gpu_hours", estimate.cost.gpu_hours);
+    json.member("price", estimate.cost.price);
+    json.member("price_per_billion_tokens", estimate.cost.price_per_billion_tokens);
   });
   json.key("roofline").object([&] {
     json.member("flops", estimate.roofline.flops);

@@ -67,6 +67,13 @@ Table summary_table(const Estimate& estimate) {
   add("max_micro_batch", count_cell(estimate.max_micro_batch));
   add("tokens_per_second", real_cell(estimate.tokens_per_second));
   add("mfu", percent_cell(estimate.mfu));
+  const RunCost& cost = estimate.cost;
+  for (const auto& [name, amount] : {std::pair{"days", cost.days},
+                                     {"gpu_hours", cost.gpu_hours},
+                                     {"price", cost.price},
+                                     {"price_per_billion_tokens", cost.price_per_billion_tokens}}) {
+    if (amount) add(name, real_cell(*amount));
+  }
   add("step_seconds", seconds_cell(estimate.step.seconds));
   for (const StepPart& part : step_parts(estimate.step))
     add(std::string(part.name) + "_seconds", seconds_cell(part.seconds));

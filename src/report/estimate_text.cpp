@@ -67,6 +67,28 @@ std::string verdict(const Estimate& estimate, Style style) {
                             limit);
 }
 
+std::string outlook(const Estimate& estimate, Style style) {
+  const double seconds = estimate.step.seconds;
+  const std::optional<double> error = step_error(estimate.layout);
+  std::string text =
+      error ? fmt::format(
+                  "  likely {} to {}: four in five published runs like it were predicted that closely\n",
+                  format_seconds(seconds / (1 + *error)), format_seconds(seconds * (1 + *error)))
+            : "  no published run like it has checked this time\n";
+  const auto amount = [](double value) {
+    return value < 1000 ? fmt::format("{:.3g}", value) : format_grouped(static_cast<WideCount>(value + 0.5));
+  };
+  const RunCost& cost = estimate.cost;
+  std::vector<std::string> parts;
+  if (cost.days) parts.push_back(amount(*cost.days) + " days");
+  if (cost.gpu_hours) parts.push_back(amount(*cost.gpu_hours) + " GPU-hours");
+  if (cost.price) parts.push_back("a price of " + amount(*cost.price));
+  if (cost.price_per_billion_tokens)
+    parts.push_back(amount(*cost.price_per_billion_tokens) + " per billion tokens");
+  if (!parts.empty()) text += fmt::format("{} {}\n", style.heading("Training:"), join(parts));
+  return text;
+}
+
 std::string remedies(const Estimate& estimate) {
   if (estimate.fits) return {};
   if (estimate.remedies.empty())
@@ -140,8 +162,8 @@ std::string time(const Estimate& estimate, Style style) {
 }  // namespace
 
 std::string estimate_text(const Estimate& estimate, Style style) {
-  return title(estimate, style) + "\n" + verdict(estimate, style) + remedies(estimate) +
-         traffic(estimate, style) + memory(estimate, style) + time(estimate, style);
+  return title(estimate, style) + "\n" + verdict(estimate, style) + outlook(estimate, style) +
+         remedies(estimate) + traffic(estimate, style) + memory(estimate, style) + time(estimate, style);
 }
 
 }  // namespace shardline

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -51,6 +52,12 @@ class JsonWriter {
   template <class T>
   void member(std::string_view name, const T& content) {
     key(name).value(content);
+  }
+
+  /// Left out if empty.
+  template <class T>
+  void member(std::string_view name, const std::optional<T>& content) {
+    if (content) member(name, *content);
   }
 
   /// The text so far.

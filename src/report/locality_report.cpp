@@ -10,11 +10,11 @@
 namespace shardline {
 namespace {
 
-Count edge_start_bytes(const Reuse& edge, Count line_bytes) {
+Count edge_start_bytes(const LineReuse& edge, Count line_bytes) {
   return std::llround(std::floor(edge.lost_at)) * line_bytes;
 }
 
-Count edge_end_bytes(const Reuse& edge, Count line_bytes) {
+Count edge_end_bytes(const LineReuse& edge, Count line_bytes) {
   return std::llround(std::ceil(edge.kept_at)) * line_bytes;
 }
 

@@ -13,9 +13,8 @@ DType unit_dtype(const Op& op) {
   return DType::fp32;
 }
 
-OpRow one_call(const Cluster& cluster, const Op& op, std::string name) {
-  return {std::move(name),         1, op.flops, op.bytes, machine_balance(cluster, unit_dtype(op)),
-          kernel_time(cluster, op)};
+OpRow one_call(const Cluster& cluster, const Op& op, std::string name, const KernelTime& time) {
+  return {std::move(name), 1, op.flops, op.bytes, machine_balance(cluster, unit_dtype(op)), time};
 }
 
 void add_calls(OpRow& total, const OpRow& row, Count times) {
@@ -31,22 +30,30 @@ void add_calls(OpRow& total, const OpRow& row, Count times) {
 
 }  // namespace
 
-KernelTime kernel_time(const Cluster& cluster, const Op& op) {
-  if (const auto* matmul = std::get_if<MatmulShape>(&op.work)) return matmul_time(cluster, *matmul);
+KernelTime kernel_time(const Cluster& cluster, const Framework& framework, const Op& op) {
+  if (const auto* matmul = std::get_if<MatmulShape>(&op.work))
+    return matmul_time(cluster, *matmul, Pace::sustained);
   if (const auto* attention = std::get_if<AttentionShape>(&op.work)) {
-    return attention_time(cluster, *attention, op.bytes.real());
+    return attention_time(cluster, *attention, op.bytes.real(), Pace::sustained,
+                          framework.portable_attention ? cluster.portable_attention_speed : 1);
   }
-  if (std::holds_alternative<Streaming>(op.work)) return streaming_time(cluster, op.flops, op.bytes.real());
+  if (std::holds_alternative<Streaming>(op.work))
+    return streaming_time(cluster, op.flops, op.bytes.real() * framework.streaming_passes);
   return {};
 }
 
-BlockOps list_block_ops(const Cluster& cluster, const ModelGraph& graph) {
+KernelTime optimizer_time(const Cluster& cluster, const Framework& framework, const Op& update) {
+  return streaming_time(cluster, update.flops, update.bytes.real() * framework.optimizer_passes);
+}
+
+BlockOps list_block_ops(const Cluster& cluster, const Framework& framework, const ModelGraph& graph) {
   BlockOps blocks;
   for (const BlockKind kind : all_of_enum<BlockKind>()) {
     std::vector<OpRow>& rows = blocks[kind];
     for (const Op& op : graph[kind].ops) {
       if (!op.is_product() && !std::holds_alternative<Streaming>(op.work)) continue;
-      OpRow row = one_call(cluster, op, fmt::format("{}.{}.{}", name_of(kind), op.name, name_of(op.pass)));
+      OpRow row = one_call(cluster, op, fmt::format("{}.{}.{}", name_of(kind), op.name, name_of(op.pass)),
+                           kernel_time(cluster, framework, op));
       const auto same =
           std::find_if(rows.begin(), rows.end(), [&](const OpRow& r) { return r.name == row.name; });
       if (same == rows.end()) {
@@ -68,7 +75,8 @@ std::vector<OpRow> stage_ops(const Cluster& cluster, const Layout& layout, const
       add_calls(rows.back(), row, run.count * layout.order.micro_batches);
     }
   }
-  rows.push_back(one_call(cluster, optimizer_op(layout, stage, weights), "optimizer"));
+  const Op update = optimizer_op(layout, stage, weights);
+  rows.push_back(one_call(cluster, update, "optimizer", optimizer_time(cluster, layout.framework, update)));
   return rows;
 }
 

@@ -9,8 +9,10 @@
 
 namespace shardline {
 
-/// The time of an op's kernel; zero for views and collectives.
-KernelTime kernel_time(const Cluster& cluster, const Op& op);
+/// The time of an op's kernel in training; zero for views and collectives.
+KernelTime kernel_time(const Cluster& cluster, const Framework& framework, const Op& op);
+
+KernelTime optimizer_time(const Cluster& cluster, const Framework& framework, const Op& update);
 
 /// All calls of one kernel on one GPU in one iteration.
 struct OpRow {
@@ -36,7 +38,7 @@ struct RooflineTotals {
 
 /// One call of each block's kernels, those of the same name and pass added up.
 using BlockOps = EnumMap<BlockKind, std::vector<OpRow>>;
-BlockOps list_block_ops(const Cluster& cluster, const ModelGraph& graph);
+BlockOps list_block_ops(const Cluster& cluster, const Framework& framework, const ModelGraph& graph);
 
 std::vector<OpRow> stage_ops(const Cluster& cluster, const Layout& layout, const Stage& stage,
                              const BlockOps& blocks, const ModelWeights& weights);

@@ -1,6 +1,9 @@
 #include "schedule/block_time.h"
 
 #include <algorithm>
+#include <cmath>
+#include <span>
+#include <utility>
 
 #include "roofline/roofline.h"
 
@@ -26,45 +29,62 @@ std::optional<std::size_t> partner_of(const BlockGraph& block, std::size_t posit
 }
 
 /// Another micro-batch's kernels, going the other way, run while this one's tokens travel.
-void overlap_expert_traffic(BlockTime& time) {
-  double& forward = time.forward.exposed[Axis::ep];
-  double& backward = time.backward.exposed[Axis::ep];
-  if (forward + backward == 0) return;
-  const double left =
-      std::max(0.0, 1 - (time.forward.compute + time.backward.compute) / (forward + backward));
-  forward *= left;
-  backward *= left;
+void overlap_expert_traffic(BlockTime& time, double overlap_cost) {
+  const double kernels = time.forward.compute + time.backward.compute;
+  const double traffic = time.forward.exposed[Axis::ep] + time.backward.exposed[Axis::ep];
+  if (traffic == 0) return;
+  for (BusyTime* pass : {&time.forward, &time.backward}) {
+    const double seconds = std::exchange(pass->exposed[Axis::ep], 0);
+    pass->communicate(Axis::ep, seconds, kernels * seconds / traffic, overlap_cost);
+  }
+}
+
+/// The host runs ahead of the GPU, so its time shows only as it nears the GPU's own. Where it must wait for
+/// the router's counts, it loses its lead.
+void add_host_time(BusyTime& pass, const Framework& framework, std::span<const Op> ops) {
+  double issuing = 0;
+  double stalled = 0;
+  for (const Op& op : ops) {
+    if (!std::holds_alternative<Free>(op.work)) issuing += framework.host_us_per_op * 1e-6;
+    if (op.part == Part::router && op.is_product() && op.pass != Pass::weight_gradient)
+      stalled = framework.routing_us * 1e-6;
+  }
+  const double device = pass.total();
+  pass.host =
+      std::max(0.0, std::cbrt(device * device * device + issuing * issuing * issuing) - device) + stalled;
 }
 
 }  // namespace
 
 BlockTime block_time(const Cluster& cluster, const Layout& layout, const TransferPricer& pricer,
                      const BlockGraph& block) {
+  const Framework& framework = layout.framework;
   BlockTime time;
   const auto pass_of = [&](std::size_t i) -> BusyTime& {
     return i < block.first_backward ? time.forward : time.backward;
   };
   std::vector<double> cover(block.ops.size());  // kernel time that hides no collective yet
   for (std::size_t i = 0; i < block.ops.size(); ++i) {
-    cover[i] = kernel_time(cluster, block.ops[i]).seconds;
+    cover[i] = kernel_time(cluster, framework, block.ops[i]).seconds;
     pass_of(i).compute += cover[i];
     if (block.ops[i].pass == Pass::weight_gradient) time.weight_gradients += cover[i];
   }
   for (std::size_t i = 0; i < block.ops.size(); ++i) {
     const auto* transfer = std::get_if<Transfer>(&block.ops[i].work);
     if (transfer == nullptr) continue;
-    double exposed = pricer.seconds(*transfer);
-    if (const auto partner = partner_of(block, i, transfer->overlap)) {
-      // In a pipelined pair the product's first or last piece has nothing beside it.
-      const double ranks = layout.size(transfer->group).real();
-      const double share = transfer->overlap == Overlap::beside_next ? 1 : (ranks - 1) / ranks;
-      const double hidden = std::min(exposed, share * cover[*partner]);
-      cover[*partner] -= hidden;
-      exposed -= hidden;
-    }
-    pass_of(i).exposed[axis_of(transfer->group)] += exposed;
+    const std::optional<std::size_t> partner = partner_of(block, i, transfer->overlap);
+    // In a pipelined pair the product's first or last piece has nothing beside it.
+    const double ranks = layout.size(transfer->group).real();
+    const double share = transfer->overlap == Overlap::beside_next ? 1 : (ranks - 1) / ranks;
+    const double hidden =
+        pass_of(i).communicate(axis_of(transfer->group), pricer.seconds(*transfer),
+                               partner ? share * cover[*partner] : 0, framework.overlap_cost);
+    if (partner) cover[*partner] -= hidden;
   }
-  if (layout.plan.ep_overlap && layout.order.micro_batches > 1) overlap_expert_traffic(time);
+  if (layout.plan.ep_overlap && layout.order.micro_batches > 1)
+    overlap_expert_traffic(time, framework.overlap_cost);
+  add_host_time(time.forward, framework, std::span(block.ops).first(block.first_backward));
+  add_host_time(time.backward, framework, std::span(block.ops).subspan(block.first_backward));
   return time;
 }
 

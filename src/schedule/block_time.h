@@ -1,5 +1,7 @@
 #pragma once
 
+#include <algorithm>
+
 #include "schedule/pricer.h"
 
 namespace shardline {
@@ -7,16 +9,26 @@ namespace shardline {
 /// Seconds on a GPU, by what fills them.
 struct BusyTime {
   double compute = 0;
+  double host = 0;                ///< the GPU waits for the host to issue work
   EnumMap<Axis, double> exposed;  ///< communication that no kernel hides
 
   [[nodiscard]] double total() const {
-    double sum = compute;
+    double sum = compute + host;
     for (const double seconds : exposed.values) sum += seconds;
     return sum;
   }
 
+  /// Adds communication of which up to `cover` seconds run beside kernels. Those lose `overlap_cost` of that
+  /// time, and the loss counts as exposed. Returns the seconds of cover that it used.
+  double communicate(Axis axis, double seconds, double cover, double overlap_cost) {
+    const double hidden = std::min(seconds, cover);
+    exposed[axis] += seconds - hidden * (1 - overlap_cost);
+    return hidden;
+  }
+
   void add(const BusyTime& other, double times) {
     compute += times * other.compute;
+    host += times * other.host;
     for (std::size_t i = 0; i < exposed.values.size(); ++i)
       exposed.values[i] += times * other.exposed.values[i];
   }

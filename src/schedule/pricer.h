@@ -15,6 +15,7 @@ class TransferPricer {
 
  private:
   const Cluster& cluster_;
+  double stretch_;
   EnumMap<Group, Placement> placements_;
 };
 

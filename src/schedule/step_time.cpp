@@ -64,12 +64,14 @@ class StepPricer {
       sync = std::max(sync, exposed_step_sync(stage, round, lead));
       lead += passes_[first_chunk].backward;
       const Op optimizer = optimizer_op(layout_, layout_.stages[stage.index()], weights_);
-      step.optimizer = std::max(step.optimizer, kernel_time(cluster_, optimizer).seconds);
+      step.optimizer =
+          std::max(step.optimizer, optimizer_time(cluster_, layout_.framework, optimizer).seconds);
     }
     if (layout_.plan.pp > 1) {
       step.bubble = std::max(0.0, folded_pipeline_seconds(layout_.order, passes_) - step.busy.total());
     }
     step.busy.exposed[Axis::dp] += sync;
+    step.busy.host += layout_.framework.step_overhead_ms * 1e-3;
     add_gradient_sums(step.busy);
     step.seconds = step.busy.total() + step.bubble + step.optimizer;
     return step;
@@ -78,12 +80,14 @@ class StepPricer {
  private:
   /// A block's weights are fetched, and its gradients reduced, while its neighbour runs.
   void expose_sync(BusyTime& pass, double seconds) const {
-    pass.exposed[Axis::dp] += layout_.plan.dp_overlap ? std::max(0.0, seconds - pass.total()) : seconds;
+    pass.communicate(Axis::dp, seconds, layout_.plan.dp_overlap ? pass.total() : 0,
+                     layout_.framework.overlap_cost);
   }
 
   void expose_send(BusyTime& pass) const {
     const bool overlaps = layout_.plan.vpp > 1 && layout_.framework.overlaps_interleaved_sends;
-    pass.exposed[Axis::pp] += overlaps ? std::max(0.0, send_ - pass.total()) : send_;
+    pass.communicate(Axis::pp, send_, overlaps ? pass.total() : 0, layout_.framework.overlap_cost);
+    pass.host += layout_.framework.handover_us * 1e-6;
     pass.exposed[Axis::tp] += gather_;
   }
 
@@ -120,8 +124,9 @@ class StepPricer {
       const double chunks = layout_.plan.vpp.real();
       const double rounds = ((chunks - 1) * layout_.order.group.real() + 1) / chunks;
       const SyncSeconds& first = syncs_[blocks.front().kind];
-      gather = std::max(first.step_gather, gather - rounds * round.forward.total());
-      reduce = std::max(first.step_reduce, reduce - rounds * round.backward.total());
+      const double saving = 1 - layout_.framework.overlap_cost;
+      gather -= saving * std::min(gather - first.step_gather, rounds * round.forward.total());
+      reduce -= saving * std::min(reduce - first.step_reduce, rounds * round.backward.total());
     }
     return gather + std::max(0.0, reduce - lead);
   }
@@ -151,10 +156,11 @@ class StepPricer {
 
 std::vector<StepPart> step_parts(const StepTime& step) {
   const auto& exposed = step.busy.exposed;
-  return {{"compute", "compute", step.busy.compute},       {"tp", "exposed tp traffic", exposed[Axis::tp]},
-          {"pp", "exposed pp traffic", exposed[Axis::pp]}, {"dp", "exposed dp traffic", exposed[Axis::dp]},
-          {"cp", "exposed cp traffic", exposed[Axis::cp]}, {"ep", "exposed ep traffic", exposed[Axis::ep]},
-          {"bubble", "pipeline bubble", step.bubble},      {"optimizer", "optimizer", step.optimizer}};
+  return {{"compute", "compute", step.busy.compute},        {"tp", "exposed tp traffic", exposed[Axis::tp]},
+          {"pp", "exposed pp traffic", exposed[Axis::pp]},  {"dp", "exposed dp traffic", exposed[Axis::dp]},
+          {"cp", "exposed cp traffic", exposed[Axis::cp]},  {"ep", "exposed ep traffic", exposed[Axis::ep]},
+          {"host", "waiting for the host", step.busy.host}, {"bubble", "pipeline bubble", step.bubble},
+          {"optimizer", "optimizer", step.optimizer}};
 }
 
 StepTime step_time(const Cluster& cluster, const Layout& layout, const TransferPricer& pricer,

@@ -30,10 +30,28 @@ struct Cluster {
   Count memory_block_bytes;
   Count host_block_bytes;
 
-  double matmul_efficiency = 1;     ///< share of the peak that a large product reaches
-  double attention_efficiency = 1;  ///< the same for fused attention
-  double memory_efficiency = 1;     ///< share of the bandwidth that a streaming kernel reaches
-  double launch_us = 0;             ///< device time of an empty kernel
+  // How kernels fall short of the peaks; docs/cost-model.md has the equations. The defaults are an ideal
+  // machine.
+  double memory_efficiency = 1;  ///< share of the bandwidth that a streaming kernel reaches
+  double launch_us = 0;          ///< device time of an empty kernel
+  double matmul_efficiency = 1;  ///< share of the peak that the largest tile reaches at the boost clock
+  double fp8_speed = 1;          ///< that share for fp8, and for fp32 and fp64, over the 16-bit one
+  double fp32_speed = 1;
+  double tile_setup_k = 0;     ///< a tile's start and end, in steps along k
+  double small_tile_cost = 0;  ///< loads per unit of a tile's edge over its area
+  double last_wave_cost = 0;   ///< share of the last wave's idle SMs that is lost
+  double throttling = 0;       ///< slowdown of a long product that runs alone
+  double sustained_clock = 1;  ///< speed in training over that at the boost clock
+
+  double attention_efficiency = 1;
+  double attention_backward_speed = 1;
+  double attention_memory_speed = 1;  ///< its share of bandwidth over a streaming kernel's
+  double attention_launch_us = 0;
+  double attention_edge_keys = 0;   ///< masked or idle keys that each query pays for
+  double attention_tail_waves = 0;  ///< waves lost at the end
+  double softmax_flops = 0;         ///< tensor-core FLOPs that one score's softmax is worth
+  double portable_attention_speed =
+      1;  ///< of a kernel not written for this GPU, such as FlashAttention-2 on Hopper
 
   Count gpus_per_node;
   Count nvlink_domain;         ///< GPUs that reach each other without a NIC
@@ -48,6 +66,9 @@ struct Cluster {
   double oversubscription = 1;  ///< of the leaves' uplinks
 
   double collective_latency_us = 0;  ///< per call
+  double protocol_setup_us = 0;      ///< more per call, for the protocol with the full bandwidth
+  double in_switch_efficiency =
+      0;  ///< share of NVLink that a reduction in the switch reaches; 0: there is none
 
   bool operator==(const Cluster&) const = default;
 };

@@ -66,6 +66,22 @@ struct Framework {
 
   bool dummy_gradients = false;  ///< fused accumulation still hands autograd a tensor of each weight's shape
 
+  bool portable_attention = false;  ///< its flash kernel is not written for each GPU
+
+  // What the framework adds to the kernels' and collectives' own time. The defaults add nothing.
+  double host_us_per_op = 0;
+  double routing_us = 0;   ///< per expert layer and pass: the host waits for the token counts
+  double handover_us = 0;  ///< per pipeline send
+  double step_overhead_ms = 0;
+  double streaming_passes = 1;  ///< real traffic of elementwise work over the compulsory one
+  double optimizer_passes = 1;
+  double collective_stretch = 1;  ///< in training, ranks arrive at different times
+  double overlap_cost = 0;        ///< share of hidden communication's time that the kernels beside it lose
+
+  // The error of step time that four in five published runs stay within; 0: there are no such runs.
+  double dense_step_error = 0;
+  double expert_step_error = 0;
+
   // Reserved but unallocated memory, as shares of what AllocatorLoad names.
   double allocator_slack = 0;         ///< of the short-lived tensors
   double allocator_holes = 0;         ///< of the largest tensor

@@ -110,6 +110,23 @@ void visit_keys(MaybeConst<Cluster> auto& cluster, auto&& visit) {
   visit({"attention_efficiency", "share of peak in fused attention", least, 1}, cluster.attention_efficiency);
   visit({"memory_efficiency", "share of bandwidth in streaming", least, 1}, cluster.memory_efficiency);
   visit({"launch_us", "device time of an empty kernel", 0, 1e6}, cluster.launch_us);
+  visit({"fp8_speed", "fp8 share of peak over the 16-bit one", least, 10}, cluster.fp8_speed);
+  visit({"fp32_speed", "fp32 share of peak over the 16-bit one", least, 10}, cluster.fp32_speed);
+  visit({"tile_setup_k", "a tile's start and end, in steps along k", 0, 1e6}, cluster.tile_setup_k);
+  visit({"small_tile_cost", "loads per edge over area", 0, 1e6}, cluster.small_tile_cost);
+  visit({"last_wave_cost", "share of idle SMs that is lost", 0, 1}, cluster.last_wave_cost);
+  visit({"throttling", "slowdown of a long product alone", 0, 10}, cluster.throttling);
+  visit({"sustained_clock", "speed in training over the boost speed", least, 2}, cluster.sustained_clock);
+  visit({"attention_backward_speed", "backward's rate over forward's", least, 10},
+        cluster.attention_backward_speed);
+  visit({"attention_memory_speed", "its bandwidth over streaming's", least, 10},
+        cluster.attention_memory_speed);
+  visit({"attention_launch_us", "an empty attention call", 0, 1e6}, cluster.attention_launch_us);
+  visit({"attention_edge_keys", "idle keys per query", 0, 1e6}, cluster.attention_edge_keys);
+  visit({"attention_tail_waves", "waves lost at the end", 0, 1e3}, cluster.attention_tail_waves);
+  visit({"softmax_flops", "FLOPs that a score's softmax is worth", 0, 1e6}, cluster.softmax_flops);
+  visit({"portable_attention_speed", "of a kernel not written for this GPU", least, 1},
+        cluster.portable_attention_speed);
   visit({"gpus_per_node", "GPUs that share a node's NICs", 1, 1024, kRequired}, cluster.gpus_per_node);
   visit({"nvlink_domain", "GPUs that talk without a NIC", 1, 1024, kRequired}, cluster.nvlink_domain);
   visit({"nvlink_gb_per_s", "per GPU and direction", least, most, kRequired}, cluster.nvlink_gb_per_s);
@@ -121,6 +138,9 @@ void visit_keys(MaybeConst<Cluster> auto& cluster, auto&& visit) {
   visit({"nodes_per_leaf", "nodes that talk without a spine", 1, kMaxGpus}, cluster.nodes_per_leaf);
   visit({"oversubscription", "of the leaves' uplinks", 1, 1e3}, cluster.oversubscription);
   visit({"collective_latency_us", "per call", 0, 1e6}, cluster.collective_latency_us);
+  visit({"protocol_setup_us", "more per call, at full bandwidth", 0, 1e6}, cluster.protocol_setup_us);
+  visit({"in_switch_efficiency", "share of NVLink with NVLS, 0 for none", 0, 1},
+        cluster.in_switch_efficiency);
 }
 
 void visit_keys(MaybeConst<Plan> auto& plan, auto&& visit) {
@@ -187,6 +207,18 @@ void visit_keys(MaybeConst<Framework> auto& framework, auto&& visit) {
   visit({"zero2_shards_weights", "ZeRO-2 is ZeRO-3 without resharding"}, framework.zero2_shards_weights);
   visit({"pads_each_parameter", "sharding pads each weight's rows"}, framework.pads_each_parameter);
   visit({"pipeline_stays_gathered", "FSDP gathers once with pp > 1"}, framework.pipeline_stays_gathered);
+  visit({"portable_attention", "its flash kernel is not the GPU's own"}, framework.portable_attention);
+  visit({"host_us_per_op", "host time to issue one op", 0, 1e6}, framework.host_us_per_op);
+  visit({"routing_us", "stall per expert layer and pass", 0, 1e6}, framework.routing_us);
+  visit({"handover_us", "stall per pipeline send", 0, 1e6}, framework.handover_us);
+  visit({"step_overhead_ms", "host work between steps", 0, 1e6}, framework.step_overhead_ms);
+  visit({"streaming_passes", "real traffic over compulsory, elementwise", 0.1, 100},
+        framework.streaming_passes);
+  visit({"optimizer_passes", "the same for the optimizer", 0.1, 100}, framework.optimizer_passes);
+  visit({"collective_stretch", "collectives in training over alone", 0.1, 100}, framework.collective_stretch);
+  visit({"overlap_cost", "share of hidden traffic that slows kernels", 0, 1}, framework.overlap_cost);
+  visit({"dense_step_error", "error that 4 in 5 dense runs stay within", 0, 10}, framework.dense_step_error);
+  visit({"expert_step_error", "the same with experts", 0, 10}, framework.expert_step_error);
   visit({"allocator_slack", "reserve over short-lived tensors", 0, 10}, framework.allocator_slack);
   visit({"allocator_holes", "reserve over the largest tensor", 0, 10}, framework.allocator_holes);
   visit({"allocator_stream_holds", "reserve over a pass's TP buffers", 0, 10},

@@ -15,4 +15,10 @@ struct Scenario {
   Plan plan;
 };
 
+/// A whole training run of such steps.
+struct Budget {
+  std::optional<double> tokens;
+  std::optional<double> price_per_gpu_hour;
+};
+
 }  // namespace shardline

@@ -32,11 +32,11 @@ double matvec_traffic(const KernelCase& measured, Count line_elements, Count cac
   // Nothing holds a line for a strided warp until it comes back to it, so the fast memory is the least there
   // is.
   const bool strided = measured.access == Access::strided;
-  const LoopNest nest{Loop::matvec, std::min(outputs, inputs), line_elements,
+  const LoopNest nest{Loop::matvec, std::max<Count>(2, std::min(outputs, inputs)), line_elements,
                       strided ? Walk::row : Walk::column};
   check_loop_nest(nest);
   const double lines = predict_transfers(nest, strided ? kLeastLines : cache_lines).loads.real();
-  return lines * std::max(outputs, inputs).real() / nest.n.real();
+  return lines * (outputs.real() / nest.n.real()) * (inputs.real() / nest.n.real());
 }
 
 KernelPrediction predict_streaming(const KernelRun& run, const KernelCase& measured, const Cluster& machine) {

@@ -11,7 +11,7 @@ TEST_CASE("the default report leads with the answer on one screen") {
     CHECK(run.err.empty());
     CHECK(run.out.find("Fits:") < run.out.find("Bytes sent"));
     CHECK(run.out.find('\x1b') == std::string::npos);
-    CHECK(std::count(run.out.begin(), run.out.end(), '\n') <= 36);
+    CHECK(std::count(run.out.begin(), run.out.end(), '\n') <= 40);
   }
 }
 
@@ -27,6 +27,18 @@ TEST_CASE("flags alone give the same JSON as a file") {
   CHECK(json.at("stages").size() == 8);
   CHECK(json["stages"][3]["traffic"][0]["sent_bytes"] == 189LL << 30);
   CHECK(nlohmann::json::parse(run_program("list --json").out).at("frameworks").size() == 7);
+}
+
+TEST_CASE("a token budget gives days, GPU-hours and a price") {
+  const auto json = nlohmann::json::parse(
+      run_program("estimate examples/gpt3-175b.json --tokens 300B --price 2.5 --json").out);
+  const double hours =
+      95368 * json["step"]["seconds"].get<double>() / 3600;  // ceil(300e9 / (1536 x 2048)) steps
+  CHECK(json["cost"]["days"].get<double>() == near(hours / 24));
+  CHECK(json["cost"]["price"].get<double>() == near(hours * 1024 * 2.5));
+  check_holds(run_program("estimate examples/gpt3-175b.json --tokens 3e11").out,
+              {" days, ", "GPU-hours", "likely"});
+  CHECK(run_program("estimate examples/gpt3-175b.json --tokens many").status == 2);
 }
 
 TEST_CASE("explain puts the numbers into each formula") {

@@ -25,7 +25,7 @@ LoopNest random_nest(Dice& dice) {
 Count random_capacity(Dice& dice, const LoopNest& nest) {
   double lines = std::pow(1.2 * nest.footprint_lines().real(), dice.real(0.2, 1));
   if (const auto reuses = reuses_of(nest); !reuses.empty() && dice.coin()) {
-    const Reuse& reuse = reuses[Count{dice.between(0, static_cast<int>(reuses.size()) - 1)}.index()];
+    const LineReuse& reuse = reuses[Count{dice.between(0, static_cast<int>(reuses.size()) - 1)}.index()];
     lines = dice.coin() ? reuse.lost_at - dice.between(1, 3) : reuse.kept_at + dice.between(1, 3);
   }
   return std::max<Count>(kLeastLines, std::llround(lines));

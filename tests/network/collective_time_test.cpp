@@ -1,6 +1,7 @@
 #include "network/collective_time.h"
 
-#include "support/check.h"
+#include "input/specs.h"
+#include "support/program.h"
 
 namespace shardline {
 namespace {
@@ -10,21 +11,48 @@ Cluster plain_fabric() {
   return {.gpus_per_node = 8, .nvlink_domain = 8, .nvlink_gb_per_s = 100, .node_gbit_per_s = 640};
 }
 
-double seconds_per_gigabyte(const Cluster& cluster, Collective collective, Extent members) {
-  return collective_seconds(cluster, collective, 1e9, place_group(cluster, {members, {}}, 256));
+double seconds_per_gigabyte(const Cluster& cluster, Collective collective, Extent members,
+                            Algorithm algorithm = Algorithm::ring) {
+  return price_algorithm(cluster, {collective, 1e9, place_group(cluster, {members, {}}, 256)}, algorithm)
+      .value_or(CollectivePrice{})
+      .seconds();
 }
 
 }  // namespace
 
-TEST_CASE("a collective runs at the speed of its slowest link") {
+TEST_CASE("a ring runs at the speed of its slowest link") {
   Cluster cluster = plain_fabric();
-  CHECK(seconds_per_gigabyte(cluster, Collective::all_reduce, {8, 1}) == near(2 * 7.0 / 8 / 100));
+  CHECK(seconds_per_gigabyte(cluster, Collective::all_reduce, {8, 1}) == near(2 * 7.0 / 8 / 100, 0.02));
   CHECK(seconds_per_gigabyte(cluster, Collective::all_gather, {32, 8}) == near(31.0 / 32 / 10));
   CHECK(seconds_per_gigabyte(cluster, Collective::all_gather, {64, 4}) == near(63.0 / 64 / 20));
-  CHECK(seconds_per_gigabyte(cluster, Collective::all_to_all, {16, 1}) == near(0.5 / 10));
   cluster.nodes_per_leaf = 2;
   cluster.oversubscription = 8;
   CHECK(seconds_per_gigabyte(cluster, Collective::all_gather, {32, 8}) == near(31.0 / 32 / (2 * 10.0 / 8)));
+}
+
+TEST_CASE("the other algorithms move what their textbook forms do") {
+  Cluster cluster = plain_fabric();
+  CHECK(seconds_per_gigabyte(cluster, Collective::all_to_all, {16, 1}, Algorithm::direct) ==
+        near(0.5 / 10, 0.07));
+  CHECK(seconds_per_gigabyte(cluster, Collective::all_reduce, {32, 8}, Algorithm::tree) ==
+        near(2.0 / 10, 0.11));
+  CHECK(seconds_per_gigabyte(cluster, Collective::all_reduce, {32, 1}, Algorithm::hierarchical) ==
+        near(2 * 7.0 / 8 / 100 + 2 * 0.75 / 8 / 10, 0.02));
+  CHECK(seconds_per_gigabyte(cluster, Collective::all_reduce, {8, 1}, Algorithm::in_switch) == 0);
+  cluster.in_switch_efficiency = 1;
+  CHECK(seconds_per_gigabyte(cluster, Collective::all_reduce, {8, 1}, Algorithm::in_switch) ==
+        near(1.125 / 100));
+}
+
+TEST_CASE("algorithms are chosen by size and scale, as NCCL does") {
+  const Cluster h100 = load_cluster("h100");
+  const auto chosen = [&](double bytes, Count ranks, Count nodes) {
+    return choose_algorithm(h100, {Collective::all_reduce, bytes, place_on_nodes(h100, ranks, nodes)});
+  };
+  CHECK(chosen(1e3, 8, 1).protocol == Protocol::ll);
+  CHECK(chosen(1e9, 8, 1).algorithm == Algorithm::in_switch);
+  CHECK(chosen(1e6, 1024, 128).algorithm == Algorithm::tree);
+  CHECK(chosen(1e10, 16, 16).algorithm == Algorithm::ring);
 }
 
 TEST_CASE("a job takes equal segments of its racks") {
@@ -32,6 +60,15 @@ TEST_CASE("a job takes equal segments of its racks") {
   CHECK(domain_in_use(racks, 256) == 64);
   CHECK(domain_in_use(racks, 144) == 72);
   CHECK(domain_in_use(plain_fabric(), 12) == 8);
+  CHECK(place_on_nodes(racks, 16, 8).per_domain == 16);
+}
+
+TEST_CASE("the collective command reports both bandwidths and refuses what no node holds") {
+  check_holds(run_program("collective all-reduce --bytes 1e9 --ranks 64").out,
+              {"8 per NVLink domain", "algbw", "busbw", "tree", "hierarchical"});
+  const Outcome crowded = run_program("collective all_gather --bytes 8 --ranks 16 --nodes 1");
+  CHECK(crowded.status == 2);
+  check_holds(crowded.err, {"16 ranks", "1 nodes of 8"});
 }
 
 }  // namespace shardline

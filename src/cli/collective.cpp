@@ -1,0 +1,41 @@
+#include "cli/command.h"
+#include "cli/console.h"
+#include "input/scalars.h"
+#include "input/specs.h"
+#include "report/collective_report.h"
+
+namespace shardline {
+namespace {
+
+Exit run_collective(const Arguments& arguments) {
+  const Cluster cluster = load_cluster(arguments.text("cluster", "h100"));
+  const auto collective = read_enum<Collective>(arguments.at("op"));
+  const Count bytes = read_count(arguments.at("bytes"), 0, std::int64_t{1} << 50);
+  const Count ranks = read_count(arguments.at("ranks"), 2, kMaxGpus);
+  if (collective == Collective::send_recv && ranks != 2)
+    refuse("--ranks: send_recv is between two ranks, not {}", ranks);
+  const std::optional<Field> nodes = arguments.find("nodes");
+  const CollectiveCall call{
+      collective, bytes.real(),
+      place_on_nodes(cluster, ranks,
+                     nodes ? read_count(*nodes, 1, kMaxGpus) : ceil_div(ranks, cluster.gpus_per_node))};
+  print(arguments.is_on("json") ? collective_json(cluster, call)
+                                : collective_text(cluster, call, output_style()));
+  return Exit::answered;
+}
+
+}  // namespace
+
+Command collective_command() {
+  return {"collective",
+          "the time of one collective, by algorithm",
+          "shardline collective all_reduce --bytes 1e9 --ranks 64 --nodes 8 --cluster h100",
+          {{Option::Kind::positional, "op", join(names_of(Collective{})), "NAME", "Options", true},
+           {Option::Kind::value, "bytes", "the whole tensor, as nccl-tests counts it", "N", "Options", true},
+           {Option::Kind::value, "ranks", "GPUs that take part", "N", "Options", true},
+           {Option::Kind::value, "nodes", "nodes that they are spread over evenly; by default the fewest"},
+           {Option::Kind::value, "cluster", "a preset or a cluster file (h100)", "NAME|FILE"}},
+          run_collective};
+}
+
+}  // namespace shardline
