@@ -49,6 +49,7 @@ Command model_command();
 Command collective_command();
 Command locality_command();
 Command einsum_command();
+Command reuse_command();
 Command validate_kernels_command();
 Command list_command();
 

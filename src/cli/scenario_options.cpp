@@ -30,15 +30,6 @@ Option plan_option(const Key& key, const std::optional<T>& /*field*/) {
   return plan_option(key, T{});
 }
 
-std::vector<Value> scenario_flags(const Arguments& arguments) {
-  std::vector<Value> flags;
-  for (const Option& option : scenario_options()) {
-    const std::optional<Field> given = arguments.find(option.key);
-    if (given && option.kind != Option::Kind::positional) flags.push_back(given->value);
-  }
-  return flags;
-}
-
 }  // namespace
 
 std::vector<Option> scenario_options() {
@@ -51,6 +42,15 @@ std::vector<Option> scenario_options() {
   const Plan plan;
   visit_keys(plan, [&](const Key& key, const auto& field) { options.push_back(plan_option(key, field)); });
   return options;
+}
+
+std::vector<Value> scenario_flags(const Arguments& arguments) {
+  std::vector<Value> flags;
+  for (const Option& option : scenario_options()) {
+    const std::optional<Field> given = arguments.find(option.key);
+    if (given && option.kind != Option::Kind::positional) flags.push_back(given->value);
+  }
+  return flags;
 }
 
 Scenario scenario_from(const Arguments& arguments) {

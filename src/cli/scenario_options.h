@@ -9,6 +9,9 @@ namespace shardline {
 /// The scenario file, and a flag for the model, the cluster, the framework and each plan key.
 std::vector<Option> scenario_options();
 
+/// Those of them that were typed, without the file.
+std::vector<Value> scenario_flags(const Arguments& arguments);
+
 Scenario scenario_from(const Arguments& arguments);
 
 /// `--megatron` and `--vocab`.
