@@ -21,6 +21,7 @@ struct Option {
   std::string type = "N";  ///< how help names the value
   std::string group = "Options";
   bool required = false;
+  bool repeats = false;  ///< a positional that takes several words, each a value of its own
 };
 
 /// What was typed, as text that input/ converts, so that flags and files follow the same rules.
@@ -51,6 +52,8 @@ Command locality_command();
 Command einsum_command();
 Command reuse_command();
 Command validate_kernels_command();
+Command validate_runs_command();
+Command calibrate_command();
 Command list_command();
 
 }  // namespace shardline

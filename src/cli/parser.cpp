@@ -112,6 +112,7 @@ Exit run_command(const Command& command, const std::vector<std::string>& words) 
     added->type_name(option.kind == Option::Kind::toggle ? "" : option.type)
         ->group(option.group)
         ->required(option.required);
+    if (option.repeats) added->expected(1, -1)->allow_extra_args();
     parsed.push_back(added);
   }
   try {
@@ -126,8 +127,9 @@ Exit run_command(const Command& command, const std::vector<std::string>& words) 
   Arguments arguments;
   for (std::size_t i = 0; i < options.size(); ++i) {
     const std::vector<std::string>& given = parsed[i]->results();
-    if (given.size() > 1) refuse("{} is given {} times: keep one", flag_name(options[i]), given.size());
-    if (!given.empty()) arguments.values.push_back(flag_value(options[i].key, given.front()));
+    if (given.size() > 1 && !options[i].repeats)
+      refuse("{} is given {} times: keep one", flag_name(options[i]), given.size());
+    for (const std::string& text : given) arguments.values.push_back(flag_value(options[i].key, text));
   }
   return command.run(arguments);
 }

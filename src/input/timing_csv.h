@@ -1,0 +1,11 @@
+#pragma once
+
+#include "calibrate/sample.h"
+#include "input/text_file.h"
+
+namespace shardline {
+
+/// Timings of products, attention, streaming kernels or collectives. The header tells which.
+std::vector<Sample> read_timing_csv(const TextFile& file);
+
+}  // namespace shardline

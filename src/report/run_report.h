@@ -1,0 +1,12 @@
+#pragma once
+
+#include "report/style.h"
+#include "validate/run_comparison.h"
+
+namespace shardline {
+
+std::string runs_text(const RunComparison& comparison, const Style& style);
+std::string runs_json(const RunComparison& comparison);
+std::string runs_csv(const RunComparison& comparison);
+
+}  // namespace shardline

@@ -1,0 +1,14 @@
+#pragma once
+
+#include <string>
+
+namespace shardline {
+
+/// Readers see the old file or the whole new one, never a part. Without `replace`, a file that is there
+/// already is an InputError.
+void write_whole_file(const std::string& path, const std::string& text, bool replace);
+
+/// The same refusals, before the work that would lead to the file.
+void check_writable(const std::string& path, bool replace);
+
+}  // namespace shardline

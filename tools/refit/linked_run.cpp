@@ -1,0 +1,54 @@
+#include "linked_run.h"
+
+#include <algorithm>
+
+#include "calibrate/constants.h"
+#include "estimate/estimate.h"
+#include "validate/run_comparison.h"
+
+namespace shardline {
+
+LinkedRun::LinkedRun(MeasuredRun run, PresetSet& set)
+    : run_(std::move(run)),
+      layout_(make_layout(run_.scenario.model, run_.scenario.framework, run_.scenario.plan)),
+      footprint_(measure_footprint(layout_)) {
+  if (const auto base = set.clusters.find(run_.base_cluster); base != set.clusters.end()) {
+    for (const FitLevel level : all_of_enum<FitLevel>())
+      link(constants_of(base->second, level), constants_of(run_.scenario.cluster, level));
+  }
+  if (const auto base = set.frameworks.find(layout_.framework.name); base != set.frameworks.end()) {
+    link(step_constants(base->second), step_constants(layout_.framework));
+    link(allocator_constants(base->second), allocator_constants(layout_.framework));
+  }
+}
+
+void LinkedRun::link(std::span<const Constant> shared, std::span<const Constant> own) {
+  for (const Constant& constant : own) {
+    const auto source = std::ranges::find(shared, constant.key, &Constant::key);
+    if (source != shared.end() && *source->value == *constant.value)
+      links_.emplace_back(source->value, constant.value);
+  }
+}
+
+void LinkedRun::follow() {
+  for (const auto& [shared, own] : links_) {
+    if (*own == *shared) continue;
+    *own = *shared;
+    step_.reset();
+    reserved_.reset();
+  }
+}
+
+const StepTime& LinkedRun::step() {
+  follow();
+  if (!step_) step_ = price_step(run_.scenario.cluster, layout_, footprint_);
+  return *step_;
+}
+
+double LinkedRun::reserved_bytes() {
+  follow();
+  if (!reserved_) reserved_ = measured_stage(measure_footprint(layout_), run_.measured).reserved.real();
+  return *reserved_;
+}
+
+}  // namespace shardline

@@ -1,0 +1,39 @@
+#pragma once
+
+#include "presets.h"
+#include "schedule/step_time.h"
+#include "validate/run.h"
+
+namespace shardline {
+
+/// A run whose cluster and framework follow the constants of their presets, but for those that it sets
+/// itself.
+class LinkedRun {
+ public:
+  /// `set` must still hold the values that the run was read with.
+  LinkedRun(MeasuredRun run, PresetSet& set);
+  LinkedRun(const LinkedRun&) = delete;
+  LinkedRun(LinkedRun&&) = delete;
+  LinkedRun& operator=(const LinkedRun&) = delete;
+  LinkedRun& operator=(LinkedRun&&) = delete;
+  ~LinkedRun() = default;
+
+  [[nodiscard]] const MeasuredRun& run() const { return run_; }
+
+  /// Both are worked out again only after a constant of this run has moved.
+  const StepTime& step();
+  double reserved_bytes();
+
+ private:
+  void link(std::span<const Constant> shared, std::span<const Constant> own);
+  void follow();
+
+  MeasuredRun run_;
+  Layout layout_;
+  Footprint footprint_;
+  std::vector<std::pair<const double*, double*>> links_;
+  std::optional<StepTime> step_;
+  std::optional<double> reserved_;
+};
+
+}  // namespace shardline
