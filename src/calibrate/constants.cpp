@@ -40,18 +40,22 @@ std::vector<Constant> nic_constants(Cluster& cluster) {
 }
 
 std::vector<Constant> step_constants(Cluster& cluster) {
-  return {{"sustained_clock", &cluster.sustained_clock, 0.3, 1.1},
+  return {{"sustained_speed", &cluster.sustained_speed, 0.3, 1.2},
+          {"fp8_speed", &cluster.fp8_speed, 0.3, 1.2},
           {"portable_attention_speed", &cluster.portable_attention_speed, 0.2, 1}};
 }
 
 std::vector<Constant> step_constants(Framework& framework) {
   return {{"host_us_per_op", &framework.host_us_per_op, 5, 200},
+          {"host_us_per_expert", &framework.host_us_per_expert, 1, 100},
           {"routing_us", &framework.routing_us, 10, 5000},
           {"handover_us", &framework.handover_us, 10, 20000},
           {"step_overhead_ms", &framework.step_overhead_ms, 1, 300},
           {"streaming_passes", &framework.streaming_passes, 0.7, 5},
           {"optimizer_passes", &framework.optimizer_passes, 0.7, 10},
-          {"collective_stretch", &framework.collective_stretch, 1, 4},
+          {"nvlink_stretch", &framework.nvlink_stretch, 0.8, 4},
+          {"nic_stretch", &framework.nic_stretch, 0.8, 4},
+          {"send_stretch", &framework.send_stretch, 0.8, 10},
           {"overlap_cost", &framework.overlap_cost, 0.02, 1}};
 }
 

@@ -29,7 +29,14 @@ Placement place_call(const Cluster& cluster, const CollectiveTest& call) {
 struct Predictor {
   const Cluster& cluster;
 
-  double operator()(const MatmulShape& shape) const { return matmul_time(cluster, shape).seconds; }
+  double operator()(const MatmulShape& shape) const {
+    const double product = matmul_time(cluster, shape).seconds;
+    if (shape.dtype != DType::fp8) return product;
+    // An fp8 timing includes quantising the 16-bit input: its largest value, the scale, and the cast.
+    const double input = shape.batch.real() * shape.m.real() * shape.k.real();
+    const auto pass = [&](double bytes) { return streaming_time(cluster, 0, bytes).seconds; };
+    return pass(2 * input) + pass(0) + pass(3 * input) + product;
+  }
   double operator()(const AttentionCall& call) const {
     return attention_time(cluster, call.shape, call.bytes).seconds;
   }

@@ -240,9 +240,8 @@ class ScriptPlan {
       set("dispatch",
           flags_.choice("moe-token-dispatcher-type", "all_gather",
                         {{"allgather", "all_gather"}, {"alltoall", "all_to_all"}, {"flex", "all_to_all"}}));
-      if (flags_.text("moe-token-dispatcher-type", "") == "flex")
-        flags_.warn("the flex dispatcher is priced as alltoall");
     }
+    if (open("dispatch_once")) plan_.dispatch_once = flags_.text("moe-token-dispatcher-type", "") == "flex";
     if (open("ep_overlap")) plan_.ep_overlap = flags_.has("overlap-moe-expert-parallel-comm");
     if (!open("capacity_factor") || !flags_.has("moe-expert-capacity-factor")) return;
     set("capacity_factor", flags_.text("moe-expert-capacity-factor", ""));

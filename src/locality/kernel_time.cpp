@@ -74,7 +74,7 @@ KernelTime matmul_time(const Cluster& cluster, const MatmulShape& shape, Pace pa
   const double rate = matmul_rate(cluster, shape.dtype);
   const double boosted = tiled_flops(cluster, shape, rate) / rate;
   const double slowdown = pace == Pace::sustained
-                              ? 1 / cluster.sustained_clock
+                              ? (1 + cluster.throttling) / cluster.sustained_speed
                               : 1 + cluster.throttling * boosted / (boosted + kThrottleSeconds);
   return overlapped(cluster.launch_us, boosted * slowdown, memory_seconds(cluster, shape.bytes()));
 }
@@ -86,9 +86,9 @@ KernelTime attention_time(const Cluster& cluster, const AttentionShape& shape, d
   const double softmax = 1 + cluster.softmax_flops / (2 * (shape.qk_dim + shape.v_dim).real());
   const double tiles = shape.heads.real() * std::ceil(shape.queries.real() / kQueriesPerTile);
   const double tail = 1 + cluster.attention_tail_waves * cluster.sms.real() / tiles;
+  const double clock = pace == Pace::sustained ? cluster.sustained_speed : 1;
   const double rate = peak_flops(cluster, shape.dtype) * cluster.attention_efficiency * speed *
-                      (shape.backward ? cluster.attention_backward_speed : 1) *
-                      (pace == Pace::sustained ? cluster.sustained_clock : 1);
+                      (shape.backward ? cluster.attention_backward_speed : 1) * clock;
   const double compute = shape.flops() / shape.pairs.real() * pairs * softmax * tail / rate;
   return overlapped(cluster.attention_launch_us, compute,
                     memory_seconds(cluster, bytes) / cluster.attention_memory_speed);

@@ -123,7 +123,10 @@ std::string traffic(const Estimate& estimate, Style style) {
     cells.push_back(percent_cell(static_cast<double>(all.nic) / static_cast<double>(all.sent)));
   }
   return "\n" + style.heading("Bytes sent per step") +
-         (table.rows.empty() ? ": none\n" : "\n" + table_text(table));
+         (table.rows.empty() ? ": none\n" : "\n" + table_text(table)) +
+         (dispatches_once(estimate.layout.plan) ? "  ep counts a plain all-to-all; with dispatch_once, the "
+                                                  "time is for each token going only once\n"
+                                                : "");
 }
 
 std::string memory(const Estimate& estimate, Style style) {

@@ -46,6 +46,9 @@ void add_host_time(BusyTime& pass, const Framework& framework, std::span<const O
   double stalled = 0;
   for (const Op& op : ops) {
     if (!std::holds_alternative<Free>(op.work)) issuing += framework.host_us_per_op * 1e-6;
+    const auto* product = std::get_if<MatmulShape>(&op.work);
+    if (product != nullptr && op.part == Part::experts)
+      issuing += product->batch.real() * framework.host_us_per_expert * 1e-6;
     if (op.part == Part::router && op.is_product() && op.pass != Pass::weight_gradient)
       stalled = framework.routing_us * 1e-6;
   }

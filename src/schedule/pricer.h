@@ -15,7 +15,9 @@ class TransferPricer {
 
  private:
   const Cluster& cluster_;
-  double stretch_;
+  double dispatched_share_ = 1;  // of the rows, those that travel
+  double send_stretch_ = 1;
+  EnumMap<Group, double> stretches_;
   EnumMap<Group, Placement> placements_;
 };
 

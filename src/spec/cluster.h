@@ -41,7 +41,7 @@ struct Cluster {
   double small_tile_cost = 0;  ///< loads per unit of a tile's edge over its area
   double last_wave_cost = 0;   ///< share of the last wave's idle SMs that is lost
   double throttling = 0;       ///< slowdown of a long product that runs alone
-  double sustained_clock = 1;  ///< speed in training over that at the boost clock
+  double sustained_speed = 1;  ///< in training, over that of a long kernel that runs alone
 
   double attention_efficiency = 1;
   double attention_backward_speed = 1;

@@ -70,13 +70,16 @@ struct Framework {
 
   // What the framework adds to the kernels' and collectives' own time. The defaults add nothing.
   double host_us_per_op = 0;
-  double routing_us = 0;   ///< per expert layer and pass: the host waits for the token counts
-  double handover_us = 0;  ///< per pipeline send
+  double host_us_per_expert = 0;  ///< more, for each matrix of a grouped product
+  double routing_us = 0;          ///< per expert layer and pass: the host waits for the token counts
+  double handover_us = 0;         ///< per pipeline send
   double step_overhead_ms = 0;
   double streaming_passes = 1;  ///< real traffic of elementwise work over the compulsory one
   double optimizer_passes = 1;
-  double collective_stretch = 1;  ///< in training, ranks arrive at different times
-  double overlap_cost = 0;        ///< share of hidden communication's time that the kernels beside it lose
+  double nvlink_stretch = 1;  ///< in training, ranks arrive at different times
+  double nic_stretch = 1;
+  double send_stretch = 1;  ///< of pipeline sends
+  double overlap_cost = 0;  ///< share of hidden communication's time that the kernels beside it lose
 
   // The error of step time that four in five published runs stay within; 0: there are no such runs.
   double dense_step_error = 0;

@@ -116,7 +116,7 @@ void visit_keys(MaybeConst<Cluster> auto& cluster, auto&& visit) {
   visit({"small_tile_cost", "loads per edge over area", 0, 1e6}, cluster.small_tile_cost);
   visit({"last_wave_cost", "share of idle SMs that is lost", 0, 1}, cluster.last_wave_cost);
   visit({"throttling", "slowdown of a long product alone", 0, 10}, cluster.throttling);
-  visit({"sustained_clock", "speed in training over the boost speed", least, 2}, cluster.sustained_clock);
+  visit({"sustained_speed", "in training, over a long kernel alone", least, 2}, cluster.sustained_speed);
   visit({"attention_backward_speed", "backward's rate over forward's", least, 10},
         cluster.attention_backward_speed);
   visit({"attention_memory_speed", "its bandwidth over streaming's", least, 10},
@@ -173,6 +173,7 @@ void visit_keys(MaybeConst<Plan> auto& plan, auto&& visit) {
   visit({"optimizer_dtype", "type of the optimizer's moments"}, plan.optimizer_dtype);
   visit({"cp_comm", "how context parallelism exchanges keys and values"}, plan.cp_comm);
   visit({"dispatch", "how tokens reach their experts"}, plan.dispatch);
+  visit({"dispatch_once", "a token travels once per node or GPU, as with DeepEP"}, plan.dispatch_once);
   visit({"capacity_factor", "pad or drop to this many times an expert's mean load", 0.01, 1e3},
         plan.capacity_factor);
   visit({"imbalance", "load of the busiest expert rank over the mean", 1, 1e3}, plan.imbalance);
@@ -215,7 +216,11 @@ void visit_keys(MaybeConst<Framework> auto& framework, auto&& visit) {
   visit({"streaming_passes", "real traffic over compulsory, elementwise", 0.1, 100},
         framework.streaming_passes);
   visit({"optimizer_passes", "the same for the optimizer", 0.1, 100}, framework.optimizer_passes);
-  visit({"collective_stretch", "collectives in training over alone", 0.1, 100}, framework.collective_stretch);
+  visit({"nvlink_stretch", "collectives in training over alone", 0.1, 100}, framework.nvlink_stretch);
+  visit({"nic_stretch", "the same between domains", 0.1, 100}, framework.nic_stretch);
+  visit({"send_stretch", "the same for pipeline sends", 0.1, 100}, framework.send_stretch);
+  visit({"host_us_per_expert", "host time per matrix of a grouped product", 0, 1e6},
+        framework.host_us_per_expert);
   visit({"overlap_cost", "share of hidden traffic that slows kernels", 0, 1}, framework.overlap_cost);
   visit({"dense_step_error", "error that 4 in 5 dense runs stay within", 0, 10}, framework.dense_step_error);
   visit({"expert_step_error", "the same with experts", 0, 10}, framework.expert_step_error);

@@ -94,6 +94,7 @@ struct Plan {
 
   CpComm cp_comm = CpComm::ring;
   Dispatch dispatch = Dispatch::all_to_all;
+  bool dispatch_once = false;  ///< a token goes once to each domain or GPU that has any of its experts
   std::optional<double> capacity_factor;
   double imbalance = 1;  ///< tokens on the busiest expert rank over the mean
 
@@ -107,5 +108,10 @@ struct Plan {
 
   bool operator==(const Plan&) const = default;
 };
+
+/// Padding to a capacity fixes every slot, so nothing can be merged.
+inline bool dispatches_once(const Plan& plan) {
+  return plan.dispatch_once && plan.ep > 1 && plan.dispatch == Dispatch::all_to_all && !plan.capacity_factor;
+}
 
 }  // namespace shardline

@@ -24,7 +24,7 @@ TEST_CASE("whole waves of whole tiles run at the peak") {
   CHECK(arithmetic_seconds(ideal_chip(), shape) == near(shape.flops() / 100e12));
   CHECK(arithmetic_seconds(ideal_chip(), {1, 2560, 2560, 4096, DType::fp8}) == near(shape.flops() / 200e12));
   Cluster hot = ideal_chip();
-  hot.sustained_clock = 0.8;
+  hot.sustained_speed = 0.8;
   CHECK(arithmetic_seconds(hot, shape, Pace::sustained) == near(shape.flops() / 80e12));
 }
 

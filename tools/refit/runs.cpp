@@ -12,6 +12,10 @@
 namespace shardline {
 namespace {
 
+/// Stiffer than for kernels: whole steps tell constants apart less well, and a looser fit does worse on
+/// families left out.
+constexpr double kStepStiffness = 3e-3;
+
 using Selection = std::vector<LinkedRun*>;
 using MeansByName = std::map<std::string, Mean>;
 
@@ -53,7 +57,7 @@ void fit_rows(std::span<const Constant> constants, const Selection& rows, Quanti
     observations.push_back({[=] { return predicted_of(*row, quantity); }, measured_of(*row, quantity),
                             (row->run().has_peer ? 2 : 1) / counts[row->run().source]});
   }
-  fit(constants, observations, kRefitStiffness);
+  fit(constants, observations, quantity == Quantity::step ? kStepStiffness : kRefitStiffness);
 }
 
 std::vector<Constant> step_constants_in_use(PresetSet& set, const Selection& rows) {
@@ -101,24 +105,43 @@ std::string family_of(const LinkedRun* row) {
   return family.starts_with("deepseek") ? "deepseek" : family;
 }
 
-/// The shipped values have seen every family, and a fit stays near its start where it has no rows. So a
-/// constant that only steps tell of starts from its geometric mean over the presets.
-void forget_step_fit(PresetSet& set, std::span<const Constant> constants) {
-  std::vector<const double*> known_from_below;
-  for (auto& [name, cluster] : set.clusters) {
-    for (const FitLevel level : all_of_enum<FitLevel>()) {
-      if (level == FitLevel::step) continue;
-      for (const Constant& constant : constants_of(cluster, level))
-        known_from_below.push_back(constant.value);
-    }
-  }
-  std::map<std::string_view, Mean> logs;
-  for (const Constant& constant : constants)
-    logs[constant.key].add(std::log(std::max(*constant.value, constant.least)));
+/// Every fit of steps starts from the same round guesses. The shipped values have seen all runs, so starting
+/// from them would leak into a cross-validation, and would let each refit drift further. A constant that is
+/// not here keeps its value from the kernels' fit.
+void forget_step_fit(std::span<const Constant> constants) {
+  static const std::map<std::string_view, double> guesses{
+      {"sustained_speed", 0.9},  {"portable_attention_speed", 0.6},
+      {"host_us_per_op", 30},    {"host_us_per_expert", 10},
+      {"routing_us", 500},       {"handover_us", 300},
+      {"step_overhead_ms", 20},  {"streaming_passes", 1.2},
+      {"optimizer_passes", 1.5}, {"nvlink_stretch", 1.1},
+      {"nic_stretch", 1.4},      {"send_stretch", 1.5},
+      {"overlap_cost", 0.2}};
   for (const Constant& constant : constants) {
-    if (std::ranges::count(known_from_below, constant.value) == 0)
-      *constant.value = std::exp(logs[constant.key].value());
+    if (const auto guess = guesses.find(constant.key); guess != guesses.end())
+      *constant.value = guess->second;
   }
+}
+
+/// Sizes of log errors, by framework and whether the model has experts.
+using ErrorsByKind = std::map<std::pair<std::string, bool>, std::vector<double>>;
+
+/// Gives each framework the error that four in five of its left-out runs stay within, where there are at
+/// least five.
+std::string set_likely_ranges(PresetSet& set, ErrorsByKind by_kind) {
+  std::string text = "\n| framework | model | runs | four in five within |\n|---|---|---:|---:|\n";
+  for (auto& [kind, errors] : by_kind) {
+    if (errors.size() < 5) continue;
+    std::sort(errors.begin(), errors.end());
+    Framework& framework = set.frameworks.at(kind.first);
+    const Constant range = kind.second ? Constant{"expert_step_error", &framework.expert_step_error}
+                                       : Constant{"dense_step_error", &framework.dense_step_error};
+    *range.value = std::expm1(errors[(4 * errors.size() - 1) / 5]);
+    set.note_fitted("frameworks", kind.first, std::span(&range, 1));
+    text += fmt::format("| {} | {} | {} | {:.0f}% |\n", kind.first, kind.second ? "experts" : "dense",
+                        errors.size(), 100 * *range.value);
+  }
+  return text;
 }
 
 }  // namespace
@@ -139,7 +162,9 @@ LinkedRuns load_runs(const std::string& folder, PresetSet& set) {
 
 void refit_steps(LinkedRuns& runs, PresetSet& set) {
   const Selection rows = rows_with(runs, Quantity::step);
-  fit_rows(step_constants_in_use(set, rows), rows, Quantity::step);
+  const std::vector<Constant> constants = step_constants_in_use(set, rows);
+  forget_step_fit(constants);
+  fit_rows(constants, rows, Quantity::step);
   print_errors(rows, Quantity::step);
   for (auto& [name, cluster] : set.clusters) {
     if (!uses_cluster(rows, name)) {
@@ -193,22 +218,27 @@ std::string cross_validate(LinkedRuns& runs, PresetSet& set) {
   for (LinkedRun* row : rows) families[family_of(row)].push_back(row);
 
   MeansByName by_source;
+  ErrorsByKind by_kind;
   std::string text = "| family left out | runs | step error |\n|---|---:|---:|\n";
   for (const auto& [family, left_out] : families) {
     Selection rest;
     for (LinkedRun* row : rows) {
       if (family_of(row) != family) rest.push_back(row);
     }
-    forget_step_fit(set, constants);
+    forget_step_fit(constants);
     fit_rows(step_constants_in_use(set, rest), rest, Quantity::step);
     Mean error;
     for (LinkedRun* row : left_out) {
       error.add(std::abs(error_of(*row, Quantity::step)));
+      const Scenario& scenario = row->run().scenario;
+      by_kind[{scenario.framework.name, scenario.model.moe.has_value()}].push_back(
+          std::abs(std::log1p(error_of(*row, Quantity::step))));
       by_source[row->run().source].add(std::abs(error_of(*row, Quantity::step)));
     }
     text += fmt::format("| {} | {} | {:.1f}% |\n", family, error.count, 100 * error.value());
     for (std::size_t i = 0; i < constants.size(); ++i) *constants[i].value = before[i];
   }
+  text += set_likely_ranges(set, std::move(by_kind));
   text += "\n| source | runs | step error, family left out |\n|---|---:|---:|\n";
   for (const auto& [source, error] : by_source)
     text += fmt::format("| {} | {} | {:.1f}% |\n", source, error.count, 100 * error.value());

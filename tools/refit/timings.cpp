@@ -16,7 +16,8 @@ using SamplesByGpu = std::map<std::string, std::vector<Sample>>;
 /// Training spends its time in large 16-bit products.
 double product_weight(const MatmulShape& shape) {
   const bool large = std::min({shape.m, shape.n, shape.k}) >= 1024;
-  return (large ? 3 : 1) * (width_of(shape.dtype) == 2 ? 1 : 0.5);
+  if (width_of(shape.dtype) == 2) return large ? 3 : 1;
+  return large ? 1.5 : 0.1;
 }
 
 bool is_fp32_kernel(const Sample& sample) {
@@ -46,7 +47,7 @@ void weigh(std::vector<Sample>& samples) {
   std::map<std::string, double> counts;
   for (const Sample& sample : samples) ++counts[kind_of_sample(sample)];
   for (Sample& sample : samples) {
-    if (is_fp32_kernel(sample)) sample.weight = 0.5;
+    if (std::holds_alternative<StreamingCall>(sample.work)) sample.weight = 0.25;
     if (const auto* shape = std::get_if<MatmulShape>(&sample.work)) sample.weight = product_weight(*shape);
     if (std::holds_alternative<CollectiveTest>(sample.work))
       sample.weight = 1 / counts[kind_of_sample(sample)];
