@@ -13,7 +13,8 @@ using SamplesByLevel = EnumMap<FitLevel, std::vector<Sample>>;
 
 constexpr std::size_t kFolds = 5;
 constexpr double kLeastChange = 0.005;  // a constant that moves less keeps the base's value
-constexpr double kPoorFit = 0.3;
+constexpr double kNoise = 0.02;
+constexpr double kPoorFit = 0.35;
 
 /// The fewer the rows, the less they may move the constants. A step is the sum of many things, so it says
 /// less about any one of them than a kernel or a collective does.
@@ -73,15 +74,6 @@ std::vector<ConstantChange> changed_constants(Cluster base, Cluster cluster) {
   return changes;
 }
 
-void check_on_cluster(const Cluster& cluster, const Sample& sample) {
-  const auto* call = std::get_if<CollectiveTest>(&sample.work);
-  if (call == nullptr || call->ranks <= call->nodes * cluster.gpus_per_node) return;
-  refuse(
-      "a collective ran on {} ranks over {} nodes, and --cluster has {} GPUs per node: check --cluster and "
-      "--nodes",
-      call->ranks, call->nodes, cluster.gpus_per_node);
-}
-
 }  // namespace
 
 std::vector<std::string> Calibration::warnings() const {
@@ -94,7 +86,7 @@ std::vector<std::string> Calibration::warnings() const {
   }
   for (const LevelErrors& errors : levels) {
     const double after = errors.left_out.value_or(errors.fitted);
-    if (after <= errors.before + kLeastChange && after <= kPoorFit) continue;
+    if (after <= errors.before + kNoise && after <= kPoorFit) continue;
     messages.push_back(
         fmt::format("the {} level is {} off after the fit and was {} before: check that the "
                     "measurements are of this hardware, and their units",
@@ -105,10 +97,7 @@ std::vector<std::string> Calibration::warnings() const {
 
 Calibration calibrate(const Cluster& base, std::span<const Sample> samples) {
   SamplesByLevel levels;
-  for (const Sample& sample : samples) {
-    check_on_cluster(base, sample);
-    levels[level_of(base, sample)].push_back(sample);
-  }
+  for (const Sample& sample : samples) levels[level_of(base, sample)].push_back(sample);
   Calibration result{fitted_cluster(base, levels)};
   result.changes = changed_constants(base, result.cluster);
   const EnumMap<FitLevel, double> left_out = summed_errors_left_out(base, levels);

@@ -12,15 +12,7 @@ namespace shardline {
 namespace {
 
 Placement place_call(const Cluster& cluster, const CollectiveTest& call) {
-  const Count per_node = exact_div(call.ranks, call.nodes);
-  const Count in_domain = cluster.nvlink_domain > cluster.gpus_per_node
-                              ? per_node * floor_div(cluster.nvlink_domain, cluster.gpus_per_node)
-                              : std::min(per_node, cluster.nvlink_domain);
-  const Count in_leaf = cluster.nodes_per_leaf == 0 ? call.ranks : per_node * cluster.nodes_per_leaf;
-  Placement all;
-  all.ranks = call.ranks;
-  all.per_domain = std::min(call.ranks, in_domain);
-  all.per_leaf = std::clamp(in_leaf, all.per_domain, call.ranks);
+  const Placement all = place_on_nodes(cluster, call.ranks, call.nodes);
   if (call.collective != Collective::send_recv) return all;
   // Each rank sends to its neighbour, and the slowest link sets the time.
   return {2, all.per_domain == all.ranks ? 2 : 1, all.per_leaf == all.ranks ? 2 : 1};

@@ -38,7 +38,8 @@ Measured read_measured(const Field& field) {
 void read_labels(const Field& row, MeasuredRun& run) {
   if (const std::optional<Field> about = peek(row, "about")) {
     if (const std::optional<Field> id = peek(*about, "id")) run.id = read_string(*id);
-    if (const std::optional<Field> source = peek(*about, "source")) run.source = read_string(*source);
+    if (const std::optional<Field> source = peek(*about, "source"))
+      run.source = lower_case(trim(read_string(*source)));
     run.has_peer = peek(*about, "peer").has_value();
   }
   if (const std::optional<Field> cluster = peek(row, "cluster"))

@@ -96,7 +96,7 @@ std::vector<Sample> read_measurements(const TextFile& file, const MeasurementCon
                                       std::vector<std::string>& warnings) {
   if (is_nccl_log(file.text)) return read_nccl_log(file, context.hints, warnings);
   std::vector<Sample> samples =
-      opens_json(file.text) ? json_samples(file, context, warnings) : read_timing_csv(file);
+      opens_json(file.text) ? json_samples(file, context, warnings) : read_timing_csv(file, warnings);
   if (samples.empty()) refuse("{}: there is no measured time to calibrate with", file.name);
   return samples;
 }

@@ -23,11 +23,14 @@ double log_number(std::string_view word) {
   return error == std::errc{} && end == word.end() && std::isfinite(number) ? number : -1;
 }
 
-/// Without the tag that mpirun, srun or a log collector puts before each line, and without the `#`.
+/// Without the tag that mpirun, srun or a log collector puts before each line, and without `#`
+/// and no-break spaces.
 LogWords log_words(std::string line) {
   constexpr std::string_view tag = "<stdout>:";
   if (const std::size_t at = line.find(tag); at != std::string::npos) line.erase(0, at + tag.size());
-  std::ranges::replace(line, '#', ' ');
+  for (std::size_t at = 0; (at = line.find("\x1b[", at)) != std::string::npos;)  // colours
+    line.erase(at, std::min(line.find('m', at), line.size()) - at + 1);
+  std::ranges::replace_if(line, [](char c) { return c == '#' || c == '\xc2' || c == '\xa0'; }, ' ');
   std::istringstream stream(line);
   LogWords words{std::istream_iterator<std::string>(stream), {}};
   words.erase(words.begin(), std::ranges::find_if(words, [](const std::string& word) {

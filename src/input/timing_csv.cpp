@@ -68,7 +68,8 @@ struct TimingLayout {
   Sample (*read)(const Object&) = nullptr;
 };
 
-TimingLayout find_timing_layout(const TextFile& file, const std::vector<std::string>& header) {
+/// Reads up to the header, past any title above it.
+TimingLayout find_timing_layout(const TextFile& file, CsvReader& reader, std::vector<std::string>& header) {
   const std::vector<TimingLayout> layouts{
       {"k", {"dtype", "batch", "m", "n", "k"}, read_product_row},
       {"head_dim",
@@ -76,13 +77,26 @@ TimingLayout find_timing_layout(const TextFile& file, const std::vector<std::str
        read_attention_row},
       {"bytes_moved", {"dtype", "op", "elements", "bytes_moved"}, read_streaming_row},
       {"ranks", {"op", "ranks", "nodes", "bytes", "network"}, read_collective_row}};
-  std::string expected;
-  for (TimingLayout layout : layouts) {
-    expected += fmt::format("\n  {},seconds", join(layout.columns, ","));
-    layout.columns.insert(layout.columns.end(), {"seconds", "gpu", "source", "note"});
-    if (std::ranges::count(header, layout.mark, canonical_key) > 0) return layout;
+  while (reader.next(header)) {
+    for (TimingLayout layout : layouts) {
+      layout.columns.insert(layout.columns.end(), {"seconds", "gpu", "source", "note"});
+      if (std::ranges::count(header, layout.mark, canonical_key) > 0) return layout;
+    }
   }
+  std::string expected;
+  for (const TimingLayout& layout : layouts)
+    expected += fmt::format("\n  {},seconds", join(layout.columns, ","));
   refuse("{}: this is not an nccl-tests log, JSON, or CSV with one of these headers:{}", file.name, expected);
+}
+
+void blank_unused_columns(const TextFile& file, const TimingLayout& layout, std::vector<std::string>& header,
+                          std::vector<std::string>& warnings) {
+  for (std::string& name : header) {
+    if (name.empty() || std::ranges::count(layout.columns, canonical_key(name)) > 0) continue;
+    warnings.push_back(fmt::format("{}: the column {} is not used: {}", file.name, in_quotes(name),
+                                   suggestion(name, layout.columns)));
+    name.clear();
+  }
 }
 
 /// Spreadsheets that separate cells with semicolons write 0,5 for a half.
@@ -93,11 +107,11 @@ std::string with_decimal_point(std::string cell, char separator) {
 
 }  // namespace
 
-std::vector<Sample> read_timing_csv(const TextFile& file) {
+std::vector<Sample> read_timing_csv(const TextFile& file, std::vector<std::string>& warnings) {
   CsvReader reader(file);
   std::vector<std::string> header;
-  reader.next(header);
-  const TimingLayout layout = find_timing_layout(file, header);
+  const TimingLayout layout = find_timing_layout(file, reader, header);
+  blank_unused_columns(file, layout, header, warnings);
   const auto origin = std::make_shared<Origin>(Origin{file.name, file.folder});
   std::vector<Sample> samples;
   for (std::vector<std::string> cells; reader.next(cells);) {
@@ -108,7 +122,7 @@ std::vector<Sample> read_timing_csv(const TextFile& file) {
       if (cells[i].empty()) continue;
       if (i >= header.size())
         whole.refuse("the row has {} cells, and the header {}", cells.size(), header.size());
-      if (header[i].empty()) continue;  // a data frame's index
+      if (header[i].empty()) continue;
       if (canonical_key(header[i]) == "seconds") cells[i] = with_decimal_point(cells[i], reader.separator());
       row.items.push_back({Value::Kind::string, row.line, header[i], cells[i], {}, origin});
     }

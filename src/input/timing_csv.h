@@ -6,6 +6,6 @@
 namespace shardline {
 
 /// Timings of products, attention, streaming kernels or collectives. The header tells which.
-std::vector<Sample> read_timing_csv(const TextFile& file);
+std::vector<Sample> read_timing_csv(const TextFile& file, std::vector<std::string>& warnings);
 
 }  // namespace shardline

@@ -93,11 +93,15 @@ std::vector<std::string> RunComparison::failures(std::optional<double> tolerance
 RunComparison compare_runs(std::span<const MeasuredRun> runs) {
   RunComparison comparison{.overall = {.name = "all sources"}};
   std::map<std::string, SourceScore> sources;
-  for (const MeasuredRun& run : runs)
-    add_run(sources[run.source], comparison.runs.emplace_back(score_run(run)));
+  std::multimap<double, RunScore, std::greater<>> ranked;  // ties keep the file's order
+  for (const MeasuredRun& run : runs) {
+    const RunScore score = score_run(run);
+    add_run(sources[run.source], score);
+    ranked.emplace(score.badness(), score);
+  }
   for (const auto& [name, source] : sources)
     add_source(comparison.overall, comparison.sources.emplace_back(source));
-  std::ranges::stable_sort(comparison.runs, std::greater{}, &RunScore::badness);
+  for (const auto& [badness, score] : ranked) comparison.runs.push_back(score);
   return comparison;
 }
 

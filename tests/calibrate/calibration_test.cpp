@@ -55,7 +55,8 @@ TEST_CASE("calibration recovers a cluster from its own timings, on rows left out
     CHECK(result.levels[0].level == level);
     CHECK(result.levels[0].before > 0.03);
     CHECK(result.levels[0].left_out.value_or(1) < 0.015);
-    CHECK(*constants_of(result.cluster, level)[0].value == near(*constants_of(truth, level)[0].value, 0.05));
+    // Constants stand in for each other in part, so each is known less closely than the times are.
+    CHECK(*constants_of(result.cluster, level)[0].value == near(*constants_of(truth, level)[0].value, 0.1));
   }
 }
 

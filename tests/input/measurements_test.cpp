@@ -71,7 +71,10 @@ TEST_CASE("what a log does not say is asked for, and checked against its bandwid
   CHECK(ReadLog(kBareLog, {{}, 8, 2}).last().collective == Collective::all_reduce);
 }
 
-Sample only_timing(const std::string& text) { return read_timing_csv({"t.csv", "", text}).at(0); }
+Sample only_timing(const std::string& text) {
+  std::vector<std::string> warnings;
+  return read_timing_csv({"t.csv", "", text}, warnings).at(0);
+}
 
 TEST_CASE("timings in CSV are told apart by their header, as spreadsheets write it") {
   const Sample product = only_timing("DType;M;N;K;Seconds\r\nFP8;2;3;5;1,5e-3\r\n");
@@ -87,16 +90,24 @@ TEST_CASE("timings in CSV are told apart by their header, as spreadsheets write 
   CHECK(attention.shape.backward);
   CHECK(attention.bytes == 2 * (8 + 1 + 1 + 8) * 2 * 4 * 64 * 2);
 
-  CHECK(std::get<StreamingCall>(only_timing("bytes_moved\tseconds\n4096\t1\n").work).bytes == 4096);
+  CHECK(std::get<StreamingCall>(only_timing("op\telements\tbytes_moved\tseconds\nadd\t512\t4096\t1\n").work)
+            .bytes == 4096);
   CHECK(std::get<CollectiveTest>(only_timing("op,ranks,nodes,bytes,seconds\nall_gather,16,2,8,1\n").work)
             .nodes == 2);
+}
+
+TEST_CASE("a title above the timings is passed over, and an unknown column is named") {
+  std::vector<std::string> warnings;
+  CHECK(read_timing_csv({"t.csv", "", "Our GPU\n\ndtype,bacth,m,n,k,seconds\nbf16,2,1,1,1,1\n"}, warnings)
+            .size() == 1);
+  check_holds(warnings.at(0), {"bacth", "not used", "batch"});
 }
 
 TEST_CASE("bad timings are refused with their place") {
   check_refused([] { only_timing("a,b\n1,2\n"); }, {"t.csv", "bytes_moved"});
   check_refused([] { only_timing("dtype,m,n,k,seconds\nbf16,1,1,1,0\n"); }, {"t.csv:2", "seconds"});
   check_refused([] { only_timing("dtype,m,n,k,seconds\nbf16,1,1,1,1,5\n"); }, {"t.csv:2", "6 cells"});
-  check_refused([] { only_timing("dtype,m,n,k,ms\nbf16,1,1,1,1\n"); }, {"ms"});
+  check_refused([] { only_timing("dtype,m,n,k,ms\nbf16,1,1,1,1\n"); }, {"seconds", "missing"});
   check_refused([] { only_timing("op,ranks,nodes,bytes,seconds\nall_gather,9,2,8,1\n"); },
                 {"9 ranks", "2 nodes"});
 }

@@ -57,8 +57,10 @@ void weigh(std::vector<Sample>& samples) {
 EnumMap<FitLevel, SamplesByGpu> load_timings(const std::string& folder, const PresetSet& set) {
   EnumMap<FitLevel, SamplesByGpu> levels;
   std::map<std::string, int> skipped;
+  std::vector<std::string> warnings;
   for (const char* name : {"gemm.csv", "memory_bound.csv", "attention.csv", "collectives.csv"}) {
-    for (const Sample& sample : read_timing_csv(read_text_file(folder + "/" + name, kMaxMeasurementBytes))) {
+    for (const Sample& sample :
+         read_timing_csv(read_text_file(folder + "/" + name, kMaxMeasurementBytes), warnings)) {
       if (!set.clusters.contains(sample.gpu)) {
         ++skipped[sample.gpu];
         continue;
@@ -68,6 +70,7 @@ EnumMap<FitLevel, SamplesByGpu> load_timings(const std::string& folder, const Pr
     }
   }
   for (const auto& [gpu, rows] : skipped) fmt::print("{} has no preset: {} rows skipped\n", gpu, rows);
+  for (const std::string& warning : warnings) fmt::print("{}\n", warning);
   return levels;
 }
 
