@@ -19,6 +19,7 @@ find_package(CLI11 REQUIRED)
 find_package(fmt REQUIRED)
 find_package(nlohmann_json REQUIRED)
 find_package(spdlog REQUIRED)
+find_package(Threads REQUIRED)
 
 # Aggregates are often built from their first few fields, with defaults for the rest.
 set(warnings -Wall -Wextra -Wpedantic -Wshadow -Wconversion -Wno-missing-field-initializers)
@@ -44,10 +45,10 @@ endfunction()
 
 # The engine: plain structs in, plain structs out.
 shardline_sources(engine_sources src/base src/spec src/parallel src/graph src/locality src/einsum src/einsum/search src/traffic src/roofline
-                  src/memory src/network src/schedule src/estimate src/validate src/packing src/reuse src/calibrate)
+                  src/memory src/network src/schedule src/estimate src/validate src/packing src/reuse src/calibrate src/sweep)
 add_library(shardline_engine STATIC ${engine_sources})
 target_include_directories(shardline_engine PUBLIC src)
-target_link_libraries(shardline_engine PUBLIC fmt::fmt)
+target_link_libraries(shardline_engine PUBLIC fmt::fmt Threads::Threads)
 
 # Formats in and out.
 include(cmake/presets.cmake)

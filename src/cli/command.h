@@ -46,6 +46,7 @@ struct Command {
 };
 
 Command estimate_command();
+Command sweep_command();
 Command model_command();
 Command collective_command();
 Command locality_command();

@@ -57,7 +57,8 @@ bool is_flag(const std::string& word) { return word.starts_with("--") && word.fi
 /// Whether `next` is the value of the flag before it. A toggle takes only true or false.
 bool is_value_for(const Option& option, const std::string& next) {
   if (option.kind != Option::Kind::toggle) return !is_flag(next);
-  return lower_case(next) == "true" || lower_case(next) == "false";
+  const std::string word = lower_case(next);
+  return word == "true" || word == "false" || word == "true,false" || word == "false,true";
 }
 
 /// Rewrites every flag as `--name=value`, which also admits `--global_batch`, `--sp false` and `--no-sp`.

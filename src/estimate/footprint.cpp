@@ -20,7 +20,8 @@ Footprint measure_footprint(const Layout& layout, const BlockMeasure& measure) {
     activations[kind] = measure(footprint.graph[kind]);
   }
   for (Count stage = 0; stage < layout.plan.pp; ++stage) {
-    footprint.stages.push_back(stage_memory(layout, stage, footprint.weights, activations, loads));
+    footprint.stages.push_back(stage_memory(layout, stage, footprint.weights,
+                                            stage_activation_bytes(layout, stage, activations), loads));
     if (footprint.stages.back().reserved > footprint.reserved_bytes()) footprint.fullest_stage = stage;
   }
   return footprint;

@@ -35,6 +35,8 @@ void multi_token_prediction(Builder& b, TensorId x) {
   predict_tokens(b, hidden_norm(b, "final_norm", transformer_layer(b, merged, traits)), true);
 }
 
+}  // namespace
+
 BlockGraph build_block(const Layout& layout, BlockKind kind) {
   Builder b(layout);
   if (kind == BlockKind::embedding) {
@@ -54,8 +56,6 @@ BlockGraph build_block(const Layout& layout, BlockKind kind) {
   }
   return std::move(b).finish(input, output);
 }
-
-}  // namespace
 
 bool last_stage_copies_embedding(const Layout& layout) {
   return layout.plan.pp > 1 && (layout.model.tied || layout.model.mtp_layers > 0);

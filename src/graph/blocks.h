@@ -8,6 +8,7 @@ namespace shardline {
 using ModelGraph = EnumMap<BlockKind, BlockGraph>;
 
 ModelGraph build_graph(const Layout& layout);
+BlockGraph build_block(const Layout& layout, BlockKind kind);
 
 /// The last stage holds its own copy of the embedding table, whose gradient it sums with the first stage's.
 bool last_stage_copies_embedding(const Layout& layout);

@@ -57,15 +57,6 @@ Count buffer_bytes(const Layout& layout, const Sharding& sharding, const Held& h
   return bytes;
 }
 
-Count activation_bytes(const Layout& layout, Count stage, const ModelActivations& activations) {
-  std::vector<ActivationBytes> chunks;
-  for (const Chunk& chunk : layout.stages[stage.index()].chunks) {
-    ActivationBytes& sum = chunks.emplace_back();
-    for (const BlockRun run : chunk) sum.append(activations[run.kind], run.count);
-  }
-  return peak_activations(layout.order, stage, chunks);
-}
-
 /// Cached blocks that the allocator cannot hand out again when the peak comes.
 Count unallocated_bytes(const Framework& framework, const Stage& stage, const ModelLoads& loads,
                         Count short_lived) {
@@ -81,8 +72,17 @@ Count unallocated_bytes(const Framework& framework, const Stage& stage, const Mo
 
 }  // namespace
 
-StageMemory stage_memory(const Layout& layout, Count stage, const ModelWeights& weights,
-                         const ModelActivations& activations, const ModelLoads& loads) {
+Count stage_activation_bytes(const Layout& layout, Count stage, const ModelActivations& activations) {
+  std::vector<ActivationBytes> chunks;
+  for (const Chunk& chunk : layout.stages[stage.index()].chunks) {
+    ActivationBytes& sum = chunks.emplace_back();
+    for (const BlockRun run : chunk) sum.append(activations[run.kind], run.count);
+  }
+  return peak_activations(layout.order, stage, chunks);
+}
+
+StageMemory stage_memory(const Layout& layout, Count stage, const ModelWeights& weights, Count activations,
+                         const ModelLoads& loads) {
   const Framework& framework = layout.framework;
   const Sharding sharding = sharding_of(layout);
   const Held held = held_by(layout.stages[stage.index()], weights);
@@ -97,7 +97,7 @@ StageMemory stage_memory(const Layout& layout, Count stage, const ModelWeights& 
   memory.gradients =
       (sharding.gradients ? held.shard : held.whole) * (grad_width + (two_gradients ? value_width : 0));
   memory.optimizer = held.shard * optimizer_bytes_per_parameter(layout);
-  memory.activations = activation_bytes(layout, stage, activations);
+  memory.activations = activations;
   memory.buffers = buffer_bytes(layout, sharding, held);
 
   // Freed gradients of a single micro-batch grow only as its activations go.

@@ -21,8 +21,11 @@ struct StageMemory {
 using ModelActivations = EnumMap<BlockKind, ActivationBytes>;
 using ModelLoads = EnumMap<BlockKind, AllocatorLoad>;
 
-StageMemory stage_memory(const Layout& layout, Count stage, const ModelWeights& weights,
-                         const ModelActivations& activations, const ModelLoads& loads);
+/// At their peak. They do not depend on how the weights are sharded.
+Count stage_activation_bytes(const Layout& layout, Count stage, const ModelActivations& activations);
+
+StageMemory stage_memory(const Layout& layout, Count stage, const ModelWeights& weights, Count activations,
+                         const ModelLoads& loads);
 
 /// What the framework's allocator can have of a GPU.
 Count usable_bytes(const Cluster& cluster);

@@ -50,23 +50,26 @@ bool Layout::fuses(Fusion fusion) const {
   return framework.fusions.contains(fusion) || (plan.compile && elementwise);
 }
 
+void fill_types(Layout& layout) {
+  Plan& plan = layout.plan;
+  layout.value_dtype = plan.dtype == DType::fp8 ? DType::bf16 : plan.dtype;
+  layout.grad_dtype = plan.grad_dtype.value_or(default_grad_dtype(layout.framework, layout.value_dtype));
+  plan.grad_dtype = layout.grad_dtype;
+}
+
+PipelineOrder pipeline_order(const Plan& plan) {
+  const Count micro_batches = exact_div(plan.global_batch, plan.micro_batch * plan.dp);
+  return {plan.schedule, plan.pp, plan.vpp, micro_batches, interleaving_group(plan, micro_batches)};
+}
+
 Layout make_layout(const Model& model, const Framework& framework, const Plan& plan) {
   Layout layout{.model = model, .framework = framework, .plan = plan};
-  Plan& filled = layout.plan;
-  fill_sizes(filled);
-  check_plan(model, filled);
-
-  layout.value_dtype = plan.dtype == DType::fp8 ? DType::bf16 : plan.dtype;
-  layout.grad_dtype = plan.grad_dtype.value_or(default_grad_dtype(framework, layout.value_dtype));
-  filled.grad_dtype = layout.grad_dtype;
-  layout.grid = make_rank_grid(filled, model.moe.has_value());
-  layout.stages = assign_stages(model, filled);
-  const Count micro_batches = exact_div(filled.global_batch, filled.micro_batch * filled.dp);
-  layout.order = {.schedule = plan.schedule,
-                  .stages = plan.pp,
-                  .chunks = plan.vpp,
-                  .micro_batches = micro_batches,
-                  .group = interleaving_group(plan, micro_batches)};
+  fill_sizes(layout.plan);
+  check_plan(model, layout.plan);
+  fill_types(layout);
+  layout.grid = make_rank_grid(layout.plan, model.moe.has_value());
+  layout.stages = assign_stages(model, layout.plan);
+  layout.order = pipeline_order(layout.plan);
   return layout;
 }
 

@@ -37,4 +37,8 @@ struct Layout {
 /// Throws InputError, with the likely fix, if the plan cannot run this model.
 Layout make_layout(const Model& model, const Framework& framework, const Plan& plan);
 
+// Parts of it, for a caller that changes a layout in place.
+void fill_types(Layout& layout);
+PipelineOrder pipeline_order(const Plan& plan);
+
 }  // namespace shardline

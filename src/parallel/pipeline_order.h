@@ -34,12 +34,6 @@ struct PipelineOrder {
   [[nodiscard]] Count micro_batch(Count pass) const {
     return floor_div(pass, group * chunks) * group + pass % group;
   }
-
-  /// How many of a stage's first `count` forward passes belong to `chunk`.
-  [[nodiscard]] Count passes_of_chunk(Count chunk, Count count) const {
-    const Count round = group * chunks;
-    return floor_div(count, round) * group + std::clamp<Count>(count % round - chunk * group, 0, group);
-  }
 };
 
 }  // namespace shardline

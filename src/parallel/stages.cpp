@@ -117,6 +117,8 @@ std::vector<Stage> assign_stages(const Model& model, const Plan& plan) {
     stage.layers += counts[position];
     for (const BlockRun run : chunk) add_to_totals(stage.blocks, run);
   }
+  for (std::size_t i = 2; i + 1 < stages.size(); ++i)
+    stages[i].like_previous = stages[i].chunks == stages[i - 1].chunks;
   return stages;
 }
 

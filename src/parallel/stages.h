@@ -55,6 +55,8 @@ struct Stage {
   std::vector<Chunk> chunks;
   std::vector<BlockRun> blocks;  ///< the chunks added up by kind
   Count layers;
+  bool like_previous =
+      false;  ///< the same chunks as the stage before, and neither is at an end of the pipeline
 };
 
 /// Deals the layers to `pp * vpp` chunks, and chunk i to stage i mod pp. Refuses a split that loses a layer.

@@ -77,7 +77,8 @@ std::string outlook(const Estimate& estimate, Style style) {
                   format_seconds(seconds / (1 + *error)), format_seconds(seconds * (1 + *error)))
             : "  no published run like it has checked this time\n";
   const auto amount = [](double value) {
-    return value < 1000 ? fmt::format("{:.3g}", value) : format_grouped(static_cast<WideCount>(std::round(value)));
+    return value < 1000 ? fmt::format("{:.3g}", value)
+                        : format_grouped(static_cast<WideCount>(std::round(value)));
   };
   const RunCost& cost = estimate.cost;
   std::vector<std::string> parts;

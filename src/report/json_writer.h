@@ -4,6 +4,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "base/count.h"
@@ -60,8 +61,12 @@ class JsonWriter {
     if (content) member(name, *content);
   }
 
-  /// The text so far.
-  std::string take() { return std::move(text_); }
+  /// For an object or an array that is written over many calls.
+  void open(char bracket, Style style = Style::indented);
+  void close(char bracket);
+
+  /// The text since the last call.
+  std::string take() { return std::exchange(text_, {}); }
 
  private:
   static constexpr std::size_t kUsualBytes = 1U << 20U;  // untouched pages cost nothing; regrowing does
@@ -71,8 +76,6 @@ class JsonWriter {
     bool empty = true;
   };
 
-  void open(char bracket, Style style);
-  void close(char bracket);
   void separate();
   void quote(std::string_view text);
 

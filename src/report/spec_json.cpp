@@ -56,6 +56,8 @@ void write_keys(JsonWriter& json, const Model& model) { write_all(json, model); 
 void write_keys(JsonWriter& json, const Cluster& cluster) { write_all(json, cluster); }
 void write_keys(JsonWriter& json, const Plan& plan) { write_all(json, plan); }
 
+void write_keys(JsonWriter& json, const Framework& framework) { write_all(json, framework); }
+
 void write_parameters(JsonWriter& json, const Census& census) {
   json.key("parameters").object([&] {
     json.member("total", census.parameters);

@@ -11,6 +11,7 @@ namespace shardline {
 void write_keys(JsonWriter& json, const Model& model);
 void write_keys(JsonWriter& json, const Cluster& cluster);
 void write_keys(JsonWriter& json, const Plan& plan);
+void write_keys(JsonWriter& json, const Framework& framework);  ///< without its defaults
 
 /// The `parameters` member.
 void write_parameters(JsonWriter& json, const Census& census);

@@ -61,11 +61,15 @@ std::string table_text(const Table& table) {
   return text;
 }
 
+std::string csv_line(const std::vector<Cell>& row) {
+  std::string line;
+  for (const Cell& cell : row) line += csv_field(cell) + (&cell == &row.back() ? "\n" : ",");
+  return line;
+}
+
 std::string table_csv(const Table& table) {
   std::string text = join(table.header, ",") + "\n";
-  for (const std::vector<Cell>& row : table.rows) {
-    for (const Cell& cell : row) text += csv_field(cell) + (&cell == &row.back() ? "\n" : ",");
-  }
+  for (const std::vector<Cell>& row : table.rows) text += csv_line(row);
   return text;
 }
 

@@ -34,5 +34,6 @@ std::string table_text(const Table& table);
 
 /// RFC 4180. Text that a spreadsheet would run as a formula gets a leading apostrophe.
 std::string table_csv(const Table& table);
+std::string csv_line(const std::vector<Cell>& row);
 
 }  // namespace shardline

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <cmath>
 #include <vector>
 
 #include "schedule/pipeline.h"
@@ -18,10 +19,17 @@ struct StageWork {
 
   /// The first `count` forward passes, or the last `count` backward or weight passes.
   [[nodiscard]] double sum(Field field, Count count) const {
-    const Count capped = std::min(count, order.passes());
+    if (field == kWeights && order.schedule != Schedule::zero_bubble) return 0;
+    const double capped = std::min(count, order.passes()).real();
+    if (chunks.size() == 1) return capped * chunks.front().*field;
+    // Whole rounds take a group through every chunk; the rest fills the chunks in turn.
+    const double group = order.group.real();
+    const double whole = std::floor(capped / (group * order.chunks.real())) * group;
+    double rest = capped - whole * order.chunks.real();
     double seconds = 0;
-    for (Count chunk = 0; chunk < order.chunks; ++chunk) {
-      seconds += order.passes_of_chunk(chunk, capped).real() * chunks[chunk.index()].*field;
+    for (const PassSeconds& chunk : chunks) {
+      seconds += (whole + std::clamp(rest, 0.0, group)) * chunk.*field;
+      rest -= group;
     }
     return seconds;
   }

@@ -38,6 +38,7 @@ class StepPricer {
              const ModelWeights& weights, const ModelTimes& times)
       : cluster_(cluster), layout_(layout), pricer_(pricer), weights_(weights), times_(times) {
     for (const BlockKind kind : all_of_enum<BlockKind>()) {
+      if (weights[kind].whole() == 0) continue;
       syncs_[kind] = sync_seconds(layout, pricer, kind, weights[kind]);
       expose_sync(times_[kind].forward, syncs_[kind].each_forward);
       expose_sync(times_[kind].backward, syncs_[kind].each_backward);
@@ -48,11 +49,19 @@ class StepPricer {
   }
 
   StepTime price() {
+    passes_.reserve((layout_.plan.pp * layout_.plan.vpp).index());
     StepTime step;
     double sync = 0;
     double lead = 0;  // by how much a stage finishes before the first
     for (Count stage = 0; stage < layout_.plan.pp; ++stage) {
       const std::size_t first_chunk = passes_.size();
+      if (layout_.stages[stage.index()].like_previous) {
+        // It is as busy as the stage before, and has more time left for its gradients.
+        for (std::size_t i = first_chunk - layout_.plan.vpp.index(); i < first_chunk; ++i)
+          passes_.push_back(passes_[i]);
+        lead += passes_[first_chunk].backward;
+        continue;
+      }
       const BlockTime round = add_chunks(stage);
       BusyTime busy;
       busy.add(round.forward, layout_.order.micro_batches.real());

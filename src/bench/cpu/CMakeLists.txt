@@ -1,5 +1,3 @@
-find_package(Threads REQUIRED)
-
 shardline_sources(cpu_sources .)
 list(FILTER cpu_sources EXCLUDE REGEX "/main\\.cpp$")
 add_library(shardline_bench_cpu STATIC ${cpu_sources})

@@ -1,0 +1,73 @@
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+
+#include "spec/scenario.h"
+
+namespace shardline {
+
+/// The plan keys that a sweep searches. `sp`, `recompute` and `split` are numbered as their types are.
+enum class Knob : std::uint8_t {
+  tp,
+  pp,
+  vpp,
+  dp,
+  cp,
+  ep,
+  etp,
+  sp,
+  zero,
+  shard,
+  micro_batch,
+  recompute,
+  split
+};
+constexpr auto names_of(Knob /*tag*/) {
+  return name_list("tp", "pp", "vpp", "dp", "cp", "ep", "etp", "sp", "zero", "shard", "micro_batch",
+                   "recompute", "split");
+}
+
+/// The values that the user allows a knob, as closed ranges. With none, it takes all that the framework
+/// supports.
+struct Allowed {
+  std::vector<std::pair<Count, Count>> ranges;
+
+  [[nodiscard]] bool is_free() const { return ranges.empty(); }
+  [[nodiscard]] bool admits(Count value, bool supported = true) const {
+    if (is_free()) return supported;
+    return std::any_of(ranges.begin(), ranges.end(),
+                       [&](const auto& range) { return range.first <= value && value <= range.second; });
+  }
+};
+
+/// One setting of all that is not searched: the cluster, the GPU count, the batch and the other plan keys.
+struct SweepCase {
+  Cluster cluster;
+  Plan plan;
+  std::string label;  ///< what sets it apart from the other cases
+};
+
+/// `time` is per token and `cost` is GPU time per token, so that both compare across batch sizes. `gpus` is
+/// the fewest, and then the fastest. `pareto` keeps every plan that no other beats in both time and memory.
+enum class SweepGoal : std::uint8_t { time, cost, headroom, nic, gpus, pareto };
+constexpr auto names_of(SweepGoal /*tag*/) {
+  return name_list("time", "cost", "headroom", "nic", "gpus", "pareto");
+}
+
+struct SweepQuestion {
+  Model model;
+  Framework framework;
+  std::vector<SweepCase> cases;
+  EnumMap<Knob, Allowed> allowed;
+
+  SweepGoal goal = SweepGoal::time;
+  std::size_t top = 10;
+  bool each_case = false;  ///< rank within each case, not across them
+  double margin = 0;       ///< share of the usable memory that must stay free
+  Budget budget;
+  std::optional<double> most_days;  ///< for the budget's tokens
+  bool exhaustive = false;
+};
+
+}  // namespace shardline

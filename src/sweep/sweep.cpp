@@ -1,0 +1,153 @@
+#include "sweep/sweep.h"
+
+#include <condition_variable>
+#include <limits>
+#include <mutex>
+#include <thread>
+
+#include "base/format.h"
+#include "sweep/floors.h"
+
+namespace shardline {
+namespace {
+
+/// How far the threads may run ahead of the results that are merged. It bounds the memory too.
+constexpr std::size_t kWindow = 64;
+
+/// Settings are handed out in order and merged in order. Each prunes against the ranking as it stood a fixed
+/// number of settings earlier, so what is pruned does not depend on timing.
+class Dispatcher {
+ public:
+  Dispatcher(const SweepQuestion& question, const SweepControl& control)
+      : question_(question),
+        control_(control),
+        settings_(layer_settings(question)),
+        floors_(question, settings_),
+        rankings_(question.each_case ? question.cases.size() : 1, Ranking(question)) {}
+
+  SweepResult run() && {
+    {
+      std::vector<std::jthread> others;
+      for (std::size_t thread = 1; thread < std::min(control_.threads, kWindow); ++thread)
+        others.emplace_back([this] { work(); });
+      work();
+    }
+    if (failure_) std::rethrow_exception(failure_);
+    result_.partial = merged_ < settings_.size();
+    for (const Ranking& ranking : rankings_) {
+      for (const Candidate& candidate : ranking.sorted()) result_.best.push_back(candidate);
+    }
+    return std::move(result_);
+  }
+
+ private:
+  /// The number of settings whose merged results setting `index` waits for. The first ones wait for more, to
+  /// get a threshold soon.
+  static std::size_t needed_before(std::size_t index) {
+    return index - std::min(index / 2 + 1, std::min(index, kWindow - 1));
+  }
+
+  Ranking& ranking_of(std::size_t index) {
+    return rankings_[question_.each_case ? settings_[index].case_index : 0];
+  }
+
+  Score threshold_for(std::size_t index) {
+    constexpr double none = std::numeric_limits<double>::infinity();
+    const std::size_t known = needed_before(index);
+    return known > 0 && &ranking_of(known - 1) == &ranking_of(index) ? thresholds_[(known - 1) % kWindow]
+                                                                     : Score{none, none};
+  }
+
+  void work() {
+    std::unique_lock lock(mutex_);
+    try {
+      Evaluator evaluator(question_, control_.stream != nullptr);
+      while (true) {
+        advanced_.wait(
+            lock, [&] { return stopped_ || next_ == settings_.size() || merged_ >= needed_before(next_); });
+        if (stopped_ || next_ == settings_.size()) return;
+        const std::size_t index = next_++;
+        const Score threshold = threshold_for(index);
+        lock.unlock();
+        SettingResult found =
+            evaluator.evaluate(settings_[index], threshold, floors_.seconds(settings_[index]));
+        lock.lock();
+        finished_[index % kWindow] = std::move(found);
+        merge_in_order();
+        advanced_.notify_all();
+      }
+    } catch (...) {
+      if (!lock.owns_lock()) lock.lock();
+      if (!failure_) failure_ = std::current_exception();
+      stopped_ = true;
+      advanced_.notify_all();
+    }
+  }
+
+  void merge_in_order() {
+    while (!stopped_) {
+      const std::optional<SettingResult> found = std::exchange(finished_[merged_ % kWindow], std::nullopt);
+      if (!found) return;
+      result_.tally.add(found->tally);
+      for (const Candidate& candidate : found->candidates) {
+        if (control_.stream) {
+          control_.stream(candidate);
+        } else {
+          ranking_of(merged_).offer(candidate);
+        }
+      }
+      thresholds_[merged_ % kWindow] = ranking_of(merged_).threshold();
+      ++merged_;
+      stopped_ = control_.progress &&
+                 !control_.progress(static_cast<double>(merged_) / static_cast<double>(settings_.size()));
+    }
+  }
+
+  const SweepQuestion& question_;
+  const SweepControl& control_;
+  std::vector<LayerSetting> settings_;
+  StepFloors floors_;
+  std::vector<Ranking> rankings_;
+  SweepResult result_;
+
+  std::mutex mutex_;
+  std::condition_variable advanced_;
+  std::size_t next_ = 0;
+  std::size_t merged_ = 0;
+  std::array<std::optional<SettingResult>, kWindow> finished_;
+  std::array<Score, kWindow> thresholds_;  // after each of the latest merges
+  bool stopped_ = false;
+  std::exception_ptr failure_;
+};
+
+/// The least value that the user allows each knob makes one plan, and its refusal usually names what is
+/// wrong.
+[[noreturn]] void refuse_empty_sweep(const SweepQuestion& question) {
+  const SweepCase& first = question.cases.front();
+  Knobs knobs;
+  for (const Knob knob : {Knob::tp, Knob::pp, Knob::vpp, Knob::cp, Knob::ep, Knob::micro_batch})
+    knobs[knob] = 1;
+  knobs[Knob::split] = static_cast<std::int32_t>(SplitRule::balanced);
+  for (const Knob knob : all_of_enum<Knob>()) {
+    const Allowed& allowed = question.allowed[knob];
+    if (!allowed.is_free()) knobs[knob] = as_knob(allowed.ranges.front().first);
+  }
+  std::string example;
+  try {
+    make_layout(question.model, question.framework, plan_of(first, knobs));
+  } catch (const InputError& error) {
+    example = fmt::format(" For one: {}", error.what());
+  }
+  refuse("no plan is valid with gpus={}, global_batch={} and the keys that are fixed.{}", first.plan.gpus,
+         first.plan.global_batch, example);
+}
+
+}  // namespace
+
+SweepResult sweep(const SweepQuestion& question, const SweepControl& control) {
+  SweepResult result = Dispatcher(question, control).run();
+  if (result.tally.plans() == 0 && !result.partial) refuse_empty_sweep(question);
+  return result;
+}
+
+}  // namespace shardline

@@ -1,0 +1,178 @@
+#include "sweep/sweep.h"
+
+#include <set>
+
+#include "input/json.h"
+#include "input/sweep_question.h"
+#include "parallel/divisors.h"
+#include "support/program.h"
+#include "support/scenarios.h"
+
+namespace shardline {
+namespace {
+
+/// On a GPU so small that many plans do not fit.
+SweepQuestion random_question(Dice& dice) {
+  Scenario s = random_scenario(dice);
+  s.plan.gpus = dice.pick({4, 6, 8});
+  s.plan.global_batch = dice.pick({12, 24});
+  s.cluster.runtime_mib = 1;
+  s.cluster.memory_mib = dice.between(100, 260);
+  s.cluster.gpus_per_node = s.cluster.nvlink_domain = 2;
+  SweepQuestion question{s.model, s.framework, {{s.cluster, s.plan, ""}}};
+  question.allowed[Knob::micro_batch].ranges = {{1, 2}};
+  question.allowed[Knob::vpp].ranges = {{1, 2}};
+  question.top = 5;
+  return question;
+}
+
+std::vector<Knobs> knobs_in(const SweepResult& result) {
+  std::vector<Knobs> all;
+  for (const Candidate& candidate : result.best) all.push_back(candidate.knobs);
+  return all;
+}
+
+SweepQuestion question_from(const std::string& plan) {
+  const std::string text =
+      R"({"model": "llama3-8b", "cluster": "h100", "plan": {"seq": 4096, "global_batch": 16, )" + plan + "}}";
+  return read_sweep_question(parse_json({"test.json", "", text}), {});
+}
+
+constexpr const char* kSmallSweep =
+    "sweep --model llama3-8b --cluster h100 --seq 4096 --global-batch 16 --cp 1 --vpp 1 ";
+
+}  // namespace
+
+TEST_CASE("a pruned sweep equals the exhaustive one, for any number of threads") {
+  Dice dice(50);
+  Count bounded = 0;
+  for (int round = 0; round < 12; ++round) {
+    SweepQuestion question = random_question(dice);
+    question.goal = dice.pick({SweepGoal::time, SweepGoal::cost, SweepGoal::gpus});
+    const SweepResult pruned = sweep(question);
+    const SweepResult threaded = sweep(question, {.threads = 3});
+    question.exhaustive = true;
+    const SweepResult every = sweep(question);
+    CAPTURE(round);
+    CHECK(knobs_in(pruned) == knobs_in(every));
+    CHECK(knobs_in(threaded) == knobs_in(every));
+    CHECK(threaded.tally.bounded == pruned.tally.bounded);
+    CHECK(every.tally.evaluated == pruned.tally.plans());
+    bounded += pruned.tally.bounded;
+  }
+  CHECK(bounded > 1000);
+}
+
+TEST_CASE("every plan of a sweep has the time and memory that estimate gives it") {
+  Dice dice(51);
+  int compared = 0;
+  for (int round = 0; round < 16; ++round) {
+    SweepQuestion question = random_question(dice);
+    if (round % 4 == 0) question.cases[0].plan.recompute_layers = 2;
+    if (round % 4 == 1)
+      question.cases[0].plan.rank_order = {Axis::dp, Axis::cp, Axis::ep, Axis::tp, Axis::pp};
+    const SweepCase& only = question.cases[0];
+    std::set<decltype(Knobs::values)> seen;
+    const auto compare = [&](const Candidate& candidate) {
+      REQUIRE(seen.insert(candidate.knobs.values).second);
+      if (seen.size() % 37 != 1) return;
+      const Layout layout = make_layout(question.model, question.framework, plan_of(only, candidate.knobs));
+      const Footprint footprint = measure_footprint(layout);
+      CHECK(footprint.reserved_bytes() == candidate.reserved_bytes);
+      CHECK(price_step(only.cluster, layout, footprint).seconds == candidate.seconds);
+      ++compared;
+    };
+    sweep(question, {.stream = compare});
+  }
+  CHECK(compared > 200);
+}
+
+TEST_CASE("no plan that estimate accepts beats the sweep's first") {
+  const SweepQuestion question = question_from(R"("gpus": 8)");
+  const double best = sweep(question).best.front().seconds;
+  Dice dice(52);
+  int fitting = 0;
+  for (int round = 0; round < 600; ++round) {
+    const Knobs knobs{{dice.pick({1, 2, 4}), dice.pick({1, 2, 4}), dice.pick({1, 1, 2, 4}), 0,
+                       dice.pick({1, 2}), 1, 0, dice.between(0, 1), dice.between(0, 3), 0, dice.pick({1, 2}),
+                       dice.between(0, 2), 2 * dice.between(0, 1)}};
+    const SweepCase& only = question.cases[0];
+    try {
+      const Layout layout = make_layout(question.model, question.framework, plan_of(only, knobs));
+      const Footprint footprint = measure_footprint(layout);
+      if (footprint.reserved_bytes() > usable_bytes(only.cluster)) continue;
+      CHECK(price_step(only.cluster, layout, footprint).seconds >= best);
+      ++fitting;
+    } catch (const InputError&) {
+      continue;  // the sizes do not make 8 GPUs
+    }
+  }
+  CHECK(fitting > 100);
+}
+
+TEST_CASE("each objective picks what a look at all plans does") {
+  SweepQuestion question = question_from(R"("gpus": "2..16", "cp": 1, "vpp": 1, "micro_batch": 1)");
+  std::vector<Candidate> all;
+  sweep(question, {.stream = [&](const Candidate& candidate) { all.push_back(candidate); }});
+  const auto gpus = [&](const Candidate& c) { return question.cases[c.case_index].plan.gpus.real(); };
+  const auto check_first = [&](SweepGoal goal, const auto& measure) {
+    question.goal = goal;
+    const double first = measure(sweep(question).best.front());
+    CHECK(std::none_of(all.begin(), all.end(),
+                       [&](const Candidate& c) { return measure(c) < first * (1 - 1e-12); }));
+  };
+  check_first(SweepGoal::cost, [&](const Candidate& c) { return c.seconds * gpus(c); });
+  check_first(SweepGoal::gpus, gpus);
+  check_first(SweepGoal::headroom, [](const Candidate& c) { return c.reserved_bytes.real(); });
+
+  question.goal = SweepGoal::pareto;
+  const std::vector<Candidate> front = sweep(question).best;
+  for (std::size_t i = 1; i < front.size(); ++i) CHECK(front[i].reserved_bytes < front[i - 1].reserved_bytes);
+  for (const Candidate& c : all) {
+    CHECK(std::any_of(front.begin(), front.end(), [&](const Candidate& f) {
+      return f.seconds <= c.seconds && f.reserved_bytes <= c.reserved_bytes;
+    }));
+  }
+}
+
+TEST_CASE("lists and ranges fix what is searched") {
+  const SweepQuestion question =
+      question_from(R"("gpus": "8..32", "tp": [2, 8], "pp": "2..4", "dtype": "bf16,fp8", "zero": 1)");
+  CHECK(question.cases.size() == 6);
+  CHECK(question.cases.back().label == "dtype=fp8 gpus=32");
+  CHECK((question.allowed[Knob::pp].admits(3) && !question.allowed[Knob::tp].admits(4)));
+  CHECK(question_from(R"("gpus": "8..40:16")").cases.back().plan.gpus == 40);
+  check_refused([] { question_from(R"("gpus": "1..1000000:1")"); }, {"1,000,000 values"});
+  check_refused([] { question_from(R"("gpus": "8..4")"); }, {"backwards"});
+  check_refused([] { question_from(R"("gpus": 8, "tp": [2, 0])"); }, {"plan.tp", "out of range"});
+  check_refused([] { question_from(R"("tp": 2)"); }, {"--gpus"});
+  check_refused([] { sweep(question_from(R"("gpus": 24, "tp": 3)")); }, {"no plan is valid", "heads=32"});
+}
+
+TEST_CASE("a stopped sweep is marked as partial") {
+  const SweepResult stopped =
+      sweep(question_from(R"("gpus": 8)"), {.progress = [](double /*done*/) { return false; }});
+  CHECK(stopped.partial);
+  CHECK_FALSE(stopped.best.empty());
+}
+
+TEST_CASE("the sweep command saves a plan, and says what to do when none will") {
+  const Scratch scratch;
+  const std::string saved = scratch.path("best.json");
+  const Outcome best = run_program(std::string(kSmallSweep) + "--gpus 8 --top 1 --json --save " + saved);
+  const std::size_t at = best.out.find("\"seconds\": ");
+  check_holds(run_program("estimate --json " + saved).out,
+              {best.out.substr(at, best.out.find(',', at) - at)});
+  CHECK(run_program(std::string(kSmallSweep) + "--gpus 8 --save " + saved).status == 2);
+
+  check_holds(run_program(std::string(kSmallSweep) + "--gpus 1").out,
+              {"No plan fits", "too big for the memory"});
+  check_holds(run_program(std::string(kSmallSweep) + "--gpus 8 --tokens 1T --days 1").out,
+              {"No plan meets the deadline"});
+  check_holds(run_program(std::string(kSmallSweep) + "--gpus 4,8 --each").out,
+              {"gpus=4", "gpus=8", "loses to"});
+  check_holds(run_program(std::string(kSmallSweep) + "--gpus 4 --all --csv").out,
+              {"model,cluster,case,gpus,", "\nllama3-8b,h100,,4,4096,16,"});
+}
+
+}  // namespace shardline
