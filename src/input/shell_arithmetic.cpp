@@ -1,5 +1,6 @@
 #include "input/shell_arithmetic.h"
 
+#include <algorithm>
 #include <cctype>
 #include <charconv>
 
@@ -79,7 +80,30 @@ struct Formula {
   }
 };
 
+bool starts_with_assignment(std::string_view text) {
+  for (const std::string_view sign :
+       {"++", "--", "+=", "-=", "*=", "/=", "%=", "&=", "|=", "^=", "<<=", ">>="}) {
+    if (text.starts_with(sign)) return true;
+  }
+  // An element, as in `A[0] = 1`, is taken as assigned.
+  return text.starts_with('[') || (text.starts_with('=') && !text.starts_with("=="));
+}
+
 }  // namespace
+
+std::vector<std::string> formula_targets(std::string_view formula) {
+  std::vector<std::string> targets;
+  bool stepped = false;
+  for (formula = trim(formula); !formula.empty();) {
+    const std::string_view name = formula.substr(0, name_length(formula));
+    const bool steps = formula.starts_with("++") || formula.starts_with("--");
+    formula = trim(formula.substr(steps ? 2 : std::max<std::size_t>(name.size(), 1)));
+    if (!name.empty() && name[0] > '9' && (stepped || starts_with_assignment(formula)))
+      targets.emplace_back(name);
+    stepped = steps;
+  }
+  return targets;
+}
 
 std::optional<std::int64_t> evaluate_arithmetic(std::string_view formula, const VariableText& variable) {
   Formula parser{formula, variable};

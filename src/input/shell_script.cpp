@@ -120,15 +120,45 @@ class ShellWalker {
     while (!done() && !sees({"then", "elif", "else", "fi", "do", "done", "esac", ";;", ")", "}"})) {
       if (eat(";") || eat("&") || eat("|")) continue;
       const std::uint32_t from = line();
-      result = command();
+      const Mark start = mark();
+      result = pipeline();
       while (sees({"&&", "||"})) {
         const bool both = tokens_[at_++].text == "&&";
         skip_line_ends();
-        const Truth next = under(both ? result : negated(result), from, &ShellWalker::command);
+        const Truth next = under(both ? result : negated(result), from, &ShellWalker::pipeline);
         result = both ? std::min(result, next) : std::max(result, next);
       }
+      if (sees({"&"})) leave_subshell(start, from);
     }
     return result;
+  }
+
+  struct Mark {
+    std::size_t changes = 0;
+    bool exited = false;
+  };
+  [[nodiscard]] Mark mark() const { return {variables_.changes(), exited_}; }
+
+  /// Shells differ on whether the end of a pipeline keeps its assignments, so none of them is trusted.
+  void leave_subshell(Mark start, std::uint32_t from) {
+    variables_.forget_since(start.changes, from);
+    exited_ = start.exited;
+  }
+
+  Truth pipeline() {
+    const std::uint32_t from = line();
+    Mark start = mark();
+    const Truth result = command();
+    if (!sees({"|"})) return result;
+    leave_subshell(start, from);
+    while (eat("|")) {
+      eat("&");
+      skip_line_ends();
+      start = mark();
+      command();
+      leave_subshell(start, from);
+    }
+    return Truth::maybe;
   }
 
   Truth command() {
@@ -246,6 +276,7 @@ class ShellWalker {
 
   void forget_targets(const std::vector<ShellText>& words, std::uint32_t from) {
     const std::string& program = words[0].text;
+    if (program.starts_with("((")) variables_.forget_assigned_in(joined(words).text, from);
     if (among(program, {"read", "let", "unset", "mapfile", "readarray"}) ||
         (program.starts_with("((") && program.find_first_of("<>") == std::string::npos)) {
       for (const ShellText& word : words) forget_names(word.text, from);
@@ -279,7 +310,11 @@ class ShellWalker {
   Truth simple_command() {
     const std::uint32_t from = line();
     if (sees({"export", "local", "declare", "readonly", "typeset"})) {
+      bool integers = false;
       for (++at_; sees_word();) {
+        const std::string& word = tokens_[at_].text;
+        integers = integers || (word.starts_with('-') && word.find('i') != std::string::npos);
+        if (integers && running()) variables_.make_integer(word.substr(0, name_length(word)));
         if (!assignment()) ++at_;
       }
       return Truth::yes;

@@ -28,6 +28,11 @@ ShellText unresolved_text(std::string_view written, std::uint32_t line) {
           true};
 }
 
+bool is_decimal(std::string_view text) {
+  return !text.empty() && text.find_first_not_of("0123456789") == std::string_view::npos &&
+         (text[0] != '0' || text.size() == 1);
+}
+
 }  // namespace
 
 ShellText joined(const ShellPieces& pieces) {
@@ -151,11 +156,13 @@ std::optional<ShellPieces> ShellVariables::parameter(std::string_view inside, st
 std::optional<ShellPieces> ShellVariables::arithmetic(std::string_view inside, std::uint32_t line) {
   ShellText result = joined(expand(inside, line));
   const std::string formula = std::exchange(result.text, "");
+  forget_assigned_in(formula, line);
   const std::optional<std::int64_t> number = evaluate_arithmetic(formula, [&](std::string_view name) {
     const ShellPieces pieces = parameter(name, line, true).value_or(ShellPieces{});
     spend(pieces, line);
     const ShellText value = joined(pieces);
     absorb(result, value, "");
+    forget_assigned_in(value.text, line);  // the shell reads a variable's text as a formula too
     return value.text;
   });
   if (!number) return {};
@@ -164,6 +171,11 @@ std::optional<ShellPieces> ShellVariables::arithmetic(std::string_view inside, s
 }
 
 void ShellVariables::assign(const std::string& name, ShellPieces value, bool append) {
+  if (integers_.contains(name) && (append || !is_decimal(joined(value).text))) {
+    forget(name, joined(value).line);
+    return;
+  }
+  changed_.push_back(name);
   ShellPieces& held = values_[name];
   if (!condition.empty()) {
     const auto same = [](const ShellText& a, const ShellText& b) { return a.text == b.text; };
@@ -187,7 +199,17 @@ void ShellVariables::assign(const std::string& name, ShellPieces value, bool app
 }
 
 void ShellVariables::forget(const std::string& name, std::uint32_t line) {
+  changed_.push_back(name);
   values_[name] = {unresolved_text("$" + name, line)};
+}
+
+void ShellVariables::forget_assigned_in(std::string_view formula, std::uint32_t line) {
+  for (const std::string& name : formula_targets(formula)) forget(name, line);
+}
+
+void ShellVariables::forget_since(std::size_t mark, std::uint32_t line) {
+  const std::size_t end = changed_.size();
+  for (std::size_t i = mark; i < end; ++i) values_[changed_[i]] = {unresolved_text("$" + changed_[i], line)};
 }
 
 }  // namespace shardline

@@ -2,6 +2,7 @@
 
 #include <map>
 #include <optional>
+#include <set>
 
 #include "input/shell_tokens.h"
 
@@ -39,6 +40,14 @@ class ShellVariables {
   ShellPieces expand(std::string_view word, std::uint32_t line, bool quoted = false);
   void assign(const std::string& name, ShellPieces value, bool append = false);
   void forget(const std::string& name, std::uint32_t line);
+  void forget_assigned_in(std::string_view formula, std::uint32_t line);
+
+  /// As `declare -i` does: what is assigned to it from now on is a formula.
+  void make_integer(std::string name) { integers_.insert(std::move(name)); }
+
+  /// A mark for `forget_since`, which forgets each variable that changed after it.
+  [[nodiscard]] std::size_t changes() const { return changed_.size(); }
+  void forget_since(std::size_t mark, std::uint32_t line);
 
   /// Why it is unknown whether the current command runs; empty if it does.
   std::string condition;
@@ -51,6 +60,8 @@ class ShellVariables {
 
   std::string file_;
   std::map<std::string, ShellPieces> values_;
+  std::set<std::string> integers_;
+  std::vector<std::string> changed_;
   std::size_t spent_ = 0;
 };
 

@@ -132,6 +132,24 @@ TEST_CASE("latent attention has a bias only on its output") {
   CHECK(scenario_with("--disable-bias-linear --add-qkv-bias").model.biases == EnumSet{BiasSite::qkv});
 }
 
+TEST_CASE("assignments in formulas, in subshells and to integers leave a doubt") {
+  for (const std::string lines :
+       {": $((TP=4))", "A=$(( TP *= 2 ))", "echo $((++TP))", "echo \"$((TP--))\"", "F=TP=4; : $((F))",
+        "((TP <<= 1))", "true | TP=4", "TP=4 | cat", "{ TP=4; } |& cat", "true && true |\nTP=4", "TP=4 &",
+        "declare -i TP; TP+=2", "typeset -xi A TP=2; TP+=2", "declare -i TP=2*2", "declare -i TP=010"}) {
+    CAPTURE(lines);
+    check_refused([&] { tp_after("TP=2\n" + lines); }, {"--tensor-model-parallel-size", "$TP"});
+  }
+  CHECK(tp_after("TP=2; : $((A = TP == 2)) $((TP >= 1))") == 2);
+  CHECK(tp_after("TP=2; echo $TP | cat; true | exit") == 2);
+  CHECK(tp_after("TP=2; false && true | TP=4") == 2);
+  CHECK(tp_after("true | TP=4; TP=8") == 8);
+  CHECK(tp_after("declare -i TP=2; TP=$((TP * 2))") == 4);
+  CHECK(tp_after("declare -i A; TP=1; TP+=6") == 16);
+  const std::string logged = "{ TP=4\n" + small_launch("--tensor-model-parallel-size $TP") + "; } | tee log";
+  CHECK(from_script(logged).scenario.plan.tp == 4);
+}
+
 TEST_CASE("windows and experts fall on Megatron's layers") {
   const auto window = [](const std::string& flags) {
     return scenario_with("--window-size " + flags).model.sliding_window;
