@@ -55,6 +55,7 @@ Command reuse_command();
 Command validate_kernels_command();
 Command validate_runs_command();
 Command calibrate_command();
+Command export_command();
 Command list_command();
 
 }  // namespace shardline

@@ -1,0 +1,233 @@
+#include <cstdlib>
+#include <set>
+
+#include "input/megatron.h"
+#include "input/presets.h"
+#include "input/specs.h"
+#include "report/export_megatron.h"
+#include "report/spec_json.h"
+#include "support/program.h"
+#include "support/scenarios.h"
+
+namespace shardline {
+namespace {
+
+Layout laid_out(const Scenario& scenario) {
+  return make_layout(scenario.model, scenario.framework, scenario.plan);
+}
+
+/// The model and the plan, with one spelling for what has several, and without options that have nothing to
+/// act on.
+std::string in_effect(const Layout& layout) {
+  Model model = layout.model;
+  model.name = "";
+  std::vector<Count> dense;
+  std::vector<Count> full;
+  for (Count layer = 0; layer < model.layers; ++layer) {
+    if (!has_experts(model, layer)) dense.push_back(layer);
+    if (!has_window(model, layer)) full.push_back(layer);
+  }
+  if (std::optional<Moe>& moe = model.moe) {
+    moe->shared_ffn = moe->shared_ffn * moe->shared_experts;
+    if (dense.empty() && moe->shared_ffn == 0) model.biases.insert(BiasSite::mlp);
+    moe->shared_experts = moe->dense_layers = moe->every = 0;
+    moe->dense_at = dense;
+  }
+  if (std::optional<SlidingWindow>& window = model.sliding_window) {
+    window->every = 0;
+    window->full_at = full;
+  }
+  Plan plan = layout.plan;
+  plan.split = {};  // the stages are compared
+  plan.dispatch_once = dispatches_once(plan);
+  if (plan.tp == 1) plan.sp = plan.tp_overlap = plan.loss_parallel = false;
+  if (plan.cp == 1) plan.cp_comm = {};
+  if (plan.ep == 1) plan.ep_overlap = false;
+  if (plan.zero < 3) plan.reshard = true;
+  if (!model.moe) {
+    plan.dispatch = {};
+    plan.etp = 1;
+  }
+  if (plan.recompute != Recompute::selective) plan.recompute_modules = {};
+  return json_document([&](JsonWriter& json) {
+    write_keys(json, model);
+    write_keys(json, plan);
+  });
+}
+
+/// Returns the script.
+std::string check_reads_back(const Scenario& scenario) {
+  const Layout layout = laid_out(scenario);
+  const std::string script = launch_text(megatron_launch(layout, scenario.cluster));
+  CAPTURE(script);
+  const auto [read, notes] = read_megatron({"train.sh", "", script}, {flag_value("cluster", "h100")}, {});
+  const Layout again = laid_out(read);
+  CHECK(in_effect(again) == in_effect(layout));
+  CHECK(again.padded_vocab() == layout.padded_vocab());
+  REQUIRE(again.stages.size() == layout.stages.size());
+  for (std::size_t i = 0; i < layout.stages.size(); ++i)
+    CHECK(again.stages[i].chunks == layout.stages[i].chunks);
+  CHECK(join(notes.warnings).find("unknown") == std::string::npos);
+  return script;
+}
+
+/// Random, but mostly within what Megatron runs.
+Scenario megatron_scenario(Dice& dice) {
+  Scenario scenario = random_scenario(dice);
+  scenario.framework = load_framework("megatron");
+  scenario.cluster.gpus_per_node = 2;
+  Model& model = scenario.model;
+  model.block = BlockStyle::pre_norm;
+  model.norm = dice.pick({Norm::rms, Norm::layer});
+  if (model.moe || model.mla) model.biases = {};
+  if (model.sliding_window) model.sliding_window->chunked = false;
+  Plan& plan = scenario.plan;
+  plan.schedule = Schedule::one_f_one_b;
+  plan.compile = false;
+  plan.loss_parallel = true;
+  plan.sp = plan.sp || model.moe || plan.tp_overlap;
+  plan.dp_overlap = plan.dp_overlap || plan.zero >= 2;
+  plan.dispatch_once = dice.coin();
+  plan.optimizer = dice.pick({Optimizer::adam, Optimizer::adam, Optimizer::sgd, Optimizer::lion});
+  if (plan.zero > 0 && plan.ep == 1 && dice.coin()) plan.shard = plan.cp * exact_div(plan.dp, 2);
+  if (plan.zero > 0 && dice.between(0, 3) == 0) plan.optimizer_dtype = DType::bf16;
+  if (plan.recompute == Recompute::full) plan.recompute_layers = dice.between(0, 2);
+  if (dice.between(0, 3) == 0) plan.grad_dtype = plan.dtype == DType::fp16 ? DType::fp16 : DType::bf16;
+  if (model.moe && dice.between(0, 3) == 0) plan.capacity_factor = 1.1;
+  if (!model.moe && dice.coin()) std::swap(plan.rank_order[3], plan.rank_order[4]);
+  if (plan.pp > 1 && dice.coin()) {
+    plan.split.layers.assign((plan.pp * plan.vpp).index(), 0);
+    const int last = static_cast<int>(plan.split.layers.size()) - 1;
+    for (Count layer = 0; layer < model.layers; ++layer)
+      plan.split.layers[static_cast<std::size_t>(dice.between(0, last))] += 1;
+  }
+  return scenario;
+}
+
+Outcome run_titan(const std::string& flags) {
+  return run_program(
+      "export --format torchtitan --framework torchtitan --cluster h100 --seq 4096 --global-batch 64 " +
+      flags);
+}
+
+}  // namespace
+
+TEST_CASE("each model preset reads back from Megatron's flags, or is refused by name") {
+  std::set<std::string> refused;
+  for (const Preset& preset : presets()) {
+    if (preset.kind != PresetKind::model) continue;
+    CAPTURE(preset.name);
+    try {
+      check_reads_back(
+          make_scenario(fmt::format(R"("{}")", preset.name),
+                        R"("seq": 1024, "global_batch": 64, "gpus": 32, "tp": 2, "sp": true, "etp": 1,
+                                        "pp": 4, "split": "balanced", "zero": 1)"));
+    } catch (const InputError& error) {
+      check_holds(error.what(), {"megatron cannot express model."});
+      refused.emplace(preset.name);
+    }
+  }
+  // ALiBi, sandwich norms and chunked attention.
+  CHECK(join(refused) == "bloom-176b, gemma3-27b, llama4-maverick, llama4-scout");
+}
+
+TEST_CASE("seeded plans read back from Megatron's flags") {
+  Dice dice(8);
+  // FSDP2 has too many conditions to be drawn by chance.
+  std::string scripts = check_reads_back(make_scenario(
+      R"("llama3-8b")", R"("seq": 64, "global_batch": 8, "dp": 8, "zero": 3, "reshard": false)"));
+  int exported = 0;
+  for (int i = 0; i < 1500; ++i) {
+    try {
+      scripts += check_reads_back(megatron_scenario(dice));
+      ++exported;
+    } catch (const InputError& error) {
+      check_holds(error.what(), {"megatron cannot express"});
+    }
+  }
+  CAPTURE(exported);
+  CHECK(exported >= 300);
+  for (const std::string flag : {"-layout 'E|",
+                                 "mL'",
+                                 "--num-virtual-stages",
+                                 "--cp-comm-type a2a",
+                                 "--expert-model-parallel-size 2",
+                                 "--expert-tensor-parallel-size 4",
+                                 "optim_grads ",
+                                 "optim_grads_params",
+                                 "--use-torch-fsdp2",
+                                 "-instances 2",
+                                 "--recompute-method block",
+                                 "mla_up_proj",
+                                 "--fp8-format",
+                                 "--tp-comm-overlap",
+                                 "--overlap-moe",
+                                 "flex",
+                                 "--overlap-param-gather",
+                                 "--moe-pad",
+                                 "--exp-avg-dtype",
+                                 "--use-tp-pp-dp-mapping"}) {
+    CAPTURE(flag);
+    CHECK(scripts.find(flag) != std::string::npos);
+  }
+}
+
+TEST_CASE("one refusal names all that Megatron cannot express") {
+  const Outcome run = run_program(
+      "export --format megatron --model mixtral-8x7b --cluster h100 --seq 4096 --global-batch 60 --gpus 12 "
+      "--tp 2 "
+      "--pp 2 --schedule gpipe --compile --recompute selective --recompute-modules per_op");
+  CHECK(run.status == 2);
+  CHECK(run.out.empty());
+  check_holds(run.err, {"plan.gpus", "plan.schedule", "plan.compile", "plan.sp", "per_op"});
+  check_holds(run_program("export examples/gpt3-175b.json --format megatorn").err, {"megatron"});
+}
+
+TEST_CASE("a real shell sees the launch's words, and nothing of a model's name") {
+  const Scratch folder;
+  Scenario scenario =
+      make_scenario(R"("deepseek-v3")", R"("seq": 64, "global_batch": 8, "pp": 8, "split": "balanced")");
+  scenario.model.name = "it's\necho name $(echo ran) `echo ran` \\";
+  Launch launch = megatron_launch(laid_out(scenario), scenario.cluster);
+  launch.flags.push_back({"--more", scenario.model.name, "", "*", "~", "#"});
+  std::vector<std::string> words(launch.launcher.begin() + 1, launch.launcher.end());
+  for (const std::vector<std::string>& flag : launch.flags)
+    words.insert(words.end(), flag.begin(), flag.end());
+  folder.write("train.sh", "torchrun() { printf '<%s>' \"$@\"; }\n" + launch_text(launch));
+  const std::string command =
+      fmt::format("sh {} >{} 2>&1", shell_quoted(folder.path("train.sh")), shell_quoted(folder.path("out")));
+  // NOLINTNEXTLINE(cert-env33-c, concurrency-mt-unsafe): the shell is the oracle
+  CHECK(std::system(command.c_str()) == 0);
+  CHECK(file_content(folder.path("out")) == "<" + join(words, "><") + ">");
+  check_holds(join(words, " "), {"--moe-layer-freq [0]*3+[1]*58"});
+}
+
+TEST_CASE("torchtitan gets its degrees, its batches and each chunk's modules") {
+  const Outcome run = run_titan(
+      "--model llama3-8b --gpus 64 --tp 2 --sp --cp 2 --pp 2 --vpp 2 --split 1,15,15,1 --zero 3 --shard 8 "
+      "--micro-batch 2 --recompute selective --dtype fp8 --compile --tp-overlap");
+  CHECK(run.status == 0);
+  check_holds(run.out, {"--nnodes 8 --nproc-per-node 8 -m torchtitan.train", "local_batch_size 8 ",
+                        "microbatch_size 2 ", "replicate_degree 2 ", "shard_degree 4 ",
+                        "reshard_after_forward never", "Interleaved1F1B", "tok_embeddings,layers.0 layers.1,",
+                        "layers.15 layers.16,", "layers.30 layers.31,norm,output", "selective_ac_option op",
+                        "quantize.linear.float8", "--compile.enable", "enable_async_tensor",
+                        "# Add --model.name and --model.flavor of a model with 32 layers"});
+  check_holds(run_titan("--model qwen3-30b-a3b --gpus 8 --ep 8 --zero 3 --dispatch-once --json").out,
+              {R"("format": "torchtitan")", R"("--training.local_batch_size", "1")", R"("always")",
+               R"("deepep")", R"("--parallelism.expert_parallel_degree", "8")", "debug model"});
+  check_holds(run_titan("--model llama3-8b --gpus 8").out,
+              {"replicate_degree 8 ", "shard_degree 1 ", "mode none"});
+}
+
+TEST_CASE("one refusal names all that torchtitan cannot express") {
+  const Outcome run =
+      run_titan("--model deepseek-v3 --gpus 16 --tp 2 --zero 1 --dtype fp16 --dropout --capacity-factor 1");
+  CHECK(run.status == 2);
+  check_holds(run.err, {"model.mtp_layers", "plan.sp", "plan.zero", "plan.dtype", "plan.dropout",
+                        "plan.capacity_factor"});
+  check_holds(run_program("export examples/gpt3-175b.json --format torchtitan").err,
+              {"--framework torchtitan"});
+}
+
+}  // namespace shardline
