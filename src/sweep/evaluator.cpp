@@ -71,8 +71,11 @@ void Evaluator::evaluate_depth(Count pp, Recompute recompute) {
   const Count dp = exact_div(sweep_case.plan.gpus, pp * knobs[Knob::tp] * knobs[Knob::cp]);
   const bool hopeless = cannot_win(floor_seconds_);
   const bool grouped = divides(pp * dp * knobs[Knob::micro_batch], sweep_case.plan.global_batch);
-  const CountKey key{as_knob(pp),     knobs[Knob::tp],  knobs[Knob::cp],
-                     knobs[Knob::ep], knobs[Knob::etp], grouped ? 1 : 0};
+  // In the usual rank order, only the numbers of dense and of expert copies decide how the state can be
+  // sharded.
+  const std::int32_t unusual = has_usual_order(sweep_case.plan) ? 0 : 1;
+  const CountKey key{as_knob(pp),     knobs[Knob::tp],           knobs[Knob::ep] * knobs[Knob::etp],
+                     grouped ? 1 : 0, unusual * knobs[Knob::cp], unusual * knobs[Knob::ep]};
   if (const auto known = counts_.find(key); hopeless && known != counts_.end()) {
     result_.tally.bounded += known->second;
     return;
@@ -212,12 +215,13 @@ void Evaluator::evaluate_plan(Sharded& sharded) {
   layout_.plan.shard = setting_.knobs[Knob::shard] = as_knob(sharded.choice.shard);
   layout_.grid = sharded.grid;
   if (!sharded.weights) {
-    ModelWeights& weights = sharded.weights.emplace();
+    sharded.weights = std::make_unique<ModelWeights>();
+    ModelWeights& weights = *sharded.weights;
     for (const BlockKind kind : all_of_enum<BlockKind>()) {
       if (!graph_[kind].ops.empty()) weights[kind] = total_weights(layout_, graph_[kind]);
     }
   }
-  weights_ = &*sharded.weights;
+  weights_ = sharded.weights.get();
   Candidate candidate{setting_.case_index, setting_.knobs};
   for (const auto& [stage, bytes] : stage_activations_) {
     candidate.reserved_bytes =

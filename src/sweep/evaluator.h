@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <memory>
 
 #include "estimate/footprint.h"
 #include "schedule/step_time.h"
@@ -53,7 +54,7 @@ class Evaluator {
   struct Sharded {
     ShardingChoice choice;
     RankGrid grid;
-    std::optional<ModelWeights> weights;
+    std::unique_ptr<ModelWeights> weights;  ///< made when first needed
   };
 
   void evaluate_depth(Count pp, Recompute recompute);

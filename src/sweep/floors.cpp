@@ -1,7 +1,7 @@
 #include "sweep/floors.h"
 
 #include "graph/blocks.h"
-#include "locality/kernel_time.h"
+#include "roofline/roofline.h"
 #include "schedule/pricer.h"
 
 namespace shardline {
@@ -10,11 +10,21 @@ namespace {
 /// Priced at this many times its size, a transfer shows its bandwidth alone.
 constexpr double kMagnified = 1e12;
 
-/// Just below what the largest product takes, which no smaller one beats.
-double seconds_per_flop(const Cluster& cluster, DType dtype) {
-  constexpr std::int64_t side = 1 << 20;
-  const MatmulShape huge{1, side, side, side, dtype, dtype};
-  return 0.99 * matmul_time(cluster, huge, Pace::sustained).compute_seconds / huge.flops();
+/// Just below an op's share of a huge kernel of its kind, which no smaller one beats. Work that does not grow
+/// with the tokens, or that depends on the expert grid, counts as nothing.
+double least_kernel_seconds(const Cluster& cluster, const Framework& framework, const Op& op) {
+  constexpr std::int64_t huge = 1 << 20;
+  Op large{.work = op.work, .flops = op.flops, .bytes = op.bytes};
+  if (auto* product = std::get_if<MatmulShape>(&large.work)) {
+    product->m = product->n = product->k = huge;
+    return 0.99 * kernel_time(cluster, framework, large).compute_seconds * op.flops / product->flops();
+  }
+  if (auto* attention = std::get_if<AttentionShape>(&large.work)) {
+    attention->heads = huge * huge;
+    return 0.99 * kernel_time(cluster, framework, large).compute_seconds * op.flops / attention->flops();
+  }
+  const bool grows = op.pass != Pass::weight_gradient && (op.part == Part::attention || op.part == Part::mlp);
+  return grows ? kernel_time(cluster, framework, large).memory_seconds : 0;
 }
 
 struct Loads {
@@ -22,12 +32,13 @@ struct Loads {
   StepFloors::Load experts;
 };
 
-void add_op(Loads& loads, const Op& op, double times, const Cluster& cluster, const Plan& plan,
+void add_op(Loads& loads, const Op& op, double times, const Cluster& cluster, const Layout& layout,
             const TransferPricer& pricer) {
-  // Padding to a capacity rounds up, so it does not scale with the tokens.
-  if (plan.capacity_factor && (op.part == Part::experts || op.part == Part::router)) return;
-  if (const auto* shape = std::get_if<MatmulShape>(&op.work))
-    loads.dense.products += times * op.flops * seconds_per_flop(cluster, shape->dtype);
+  const Plan& plan = layout.plan;
+  // A capacity or an imbalance rounds the rows up, so they do not scale with the tokens.
+  if ((plan.capacity_factor || plan.imbalance != 1) && (op.part == Part::experts || op.part == Part::router))
+    return;
+  loads.dense.kernels += times * least_kernel_seconds(cluster, layout.framework, op);
   const auto* transfer = std::get_if<Transfer>(&op.work);
   if (transfer == nullptr) return;
   Transfer magnified = *transfer;
@@ -55,7 +66,7 @@ Loads loads_of(const SweepQuestion& question, const LayerSetting& setting) {
   Loads loads;
   for (const BlockRun run : layout.stages.front().blocks) {
     for (const Op& op : graph[run.kind].ops)
-      add_op(loads, op, sequences * run.count.real(), sweep_case.cluster, plan, pricer);
+      add_op(loads, op, sequences * run.count.real(), sweep_case.cluster, layout, pricer);
   }
   return loads;
 }
@@ -85,7 +96,7 @@ double StepFloors::seconds(const LayerSetting& setting) const {
   const auto experts = experts_.find(expert_key(setting));
   if (dense == dense_.end() || experts == experts_.end()) return 0;
   const Load& load = dense->second;
-  return std::max(load.products + load.blocking, load.traffic) + experts->second.blocking;
+  return std::max(load.kernels + load.blocking, load.traffic) + experts->second.blocking;
 }
 
 }  // namespace shardline

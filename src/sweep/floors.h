@@ -19,7 +19,7 @@ class StepFloors {
 
   /// Seconds at full rate, with no latency.
   struct Load {
-    double products = 0;
+    double kernels = 0;
     double blocking = 0;  ///< traffic that runs beside no kernel
     double traffic = 0;
   };

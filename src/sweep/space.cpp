@@ -14,6 +14,15 @@ namespace {
 
 Count common_divisor(Count a, Count b) { return std::gcd(a.value(), b.value()); }
 
+/// Only a guess at the order: good plans found early let the bounds drop more of the rest.
+double distance_from_usual(const LayerSetting& setting) {
+  const auto steps = [&](Knob knob, double usual) {
+    return std::abs(std::log2(setting.knobs[knob] / usual));
+  };
+  const double experts = setting.knobs[Knob::ep] > 1 ? steps(Knob::ep, 8) / 2 + steps(Knob::etp, 1) : 1;
+  return steps(Knob::tp, 4) / 2 + steps(Knob::cp, 1) + steps(Knob::micro_batch, 1) + experts;
+}
+
 class SettingLister {
  public:
   SettingLister(const SweepQuestion& question, std::vector<LayerSetting>& settings, std::size_t case_index)
@@ -96,7 +105,9 @@ class SettingLister {
   void add_micro_batches() {
     for (const Count size : batches_) {
       setting_.knobs[Knob::micro_batch] = as_knob(size);
-      if (!pipeline_depths(question_, setting_).empty()) settings_.push_back(setting_);
+      if (pipeline_depths(question_, setting_).empty()) continue;
+      setting_.oddness = static_cast<float>(distance_from_usual(setting_));
+      settings_.push_back(setting_);
     }
     if (settings_.size() > kMaxLayerSettings) {
       refuse(
@@ -112,15 +123,6 @@ class SettingLister {
   LayerSetting setting_;
   std::vector<Count> batches_;
 };
-
-/// Only a guess at the order: good plans found early let the bounds drop more of the rest.
-double distance_from_usual(const LayerSetting& setting) {
-  const auto steps = [&](Knob knob, double usual) {
-    return std::abs(std::log2(setting.knobs[knob] / usual));
-  };
-  const double experts = setting.knobs[Knob::ep] > 1 ? steps(Knob::ep, 8) / 2 + steps(Knob::etp, 1) : 1;
-  return steps(Knob::tp, 4) / 2 + steps(Knob::cp, 1) + steps(Knob::micro_batch, 1) + experts;
-}
 
 bool can_split(Count layers, Count chunks, SplitRule rule) {
   if (rule == SplitRule::even) return divides(chunks, layers);
@@ -139,8 +141,8 @@ std::vector<LayerSetting> layer_settings(const SweepQuestion& question) {
   for (std::size_t index = 0; index < question.cases.size(); ++index)
     SettingLister(question, settings, index).run();
   std::sort(settings.begin(), settings.end(), [](const LayerSetting& a, const LayerSetting& b) {
-    return std::tuple(a.case_index, distance_from_usual(a), a.knobs.values) <
-           std::tuple(b.case_index, distance_from_usual(b), b.knobs.values);
+    return std::tie(a.case_index, a.oddness, a.knobs.values) <
+           std::tie(b.case_index, b.oddness, b.knobs.values);
   });
   return settings;
 }

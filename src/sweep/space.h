@@ -14,6 +14,7 @@ constexpr std::size_t kMaxLayerSettings = 1'000'000;
 struct LayerSetting {
   std::size_t case_index = 0;
   Knobs knobs;
+  float oddness = 0;  ///< how far it is from the plans that usually win
 };
 
 /// Case by case, the likeliest to win first. Refuses more than kMaxLayerSettings.

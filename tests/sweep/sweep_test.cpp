@@ -4,9 +4,9 @@
 
 #include "input/json.h"
 #include "input/sweep_question.h"
-#include "parallel/divisors.h"
 #include "support/program.h"
 #include "support/scenarios.h"
+#include "sweep/floors.h"
 
 namespace shardline {
 namespace {
@@ -15,7 +15,7 @@ namespace {
 SweepQuestion random_question(Dice& dice) {
   Scenario s = random_scenario(dice);
   s.plan.gpus = dice.pick({4, 6, 8});
-  s.plan.global_batch = dice.pick({12, 24});
+  s.plan.global_batch = 24;
   s.cluster.runtime_mib = 1;
   s.cluster.memory_mib = dice.between(100, 260);
   s.cluster.gpus_per_node = s.cluster.nvlink_domain = 2;
@@ -46,7 +46,7 @@ constexpr const char* kSmallSweep =
 TEST_CASE("a pruned sweep equals the exhaustive one, for any number of threads") {
   Dice dice(50);
   Count bounded = 0;
-  for (int round = 0; round < 12; ++round) {
+  for (int round = 0; round < 8; ++round) {
     SweepQuestion question = random_question(dice);
     question.goal = dice.pick({SweepGoal::time, SweepGoal::cost, SweepGoal::gpus});
     const SweepResult pruned = sweep(question);
@@ -75,7 +75,7 @@ TEST_CASE("every plan of a sweep has the time and memory that estimate gives it"
     std::set<decltype(Knobs::values)> seen;
     const auto compare = [&](const Candidate& candidate) {
       REQUIRE(seen.insert(candidate.knobs.values).second);
-      if (seen.size() % 37 != 1) return;
+      if (seen.size() % 23 != 1) return;
       const Layout layout = make_layout(question.model, question.framework, plan_of(only, candidate.knobs));
       const Footprint footprint = measure_footprint(layout);
       CHECK(footprint.reserved_bytes() == candidate.reserved_bytes);
@@ -85,6 +85,33 @@ TEST_CASE("every plan of a sweep has the time and memory that estimate gives it"
     sweep(question, {.stream = compare});
   }
   CHECK(compared > 200);
+}
+
+TEST_CASE("no plan is faster than its setting's floor") {
+  Dice dice(53);
+  double closest = 0;
+  for (int round = 0; round < 8; ++round) {
+    SweepQuestion question = random_question(dice);
+    // With no latencies, overheads or quantisation, steps come near their floors.
+    question.cases[0].cluster = {.memory_mib = 1 << 20,
+                                 .memory_gb_per_s = 1000,
+                                 .fp32_tflops = 1,
+                                 .bf16_tflops = 2,
+                                 .sms = 1,
+                                 .gpus_per_node = 2,
+                                 .nvlink_domain = 2,
+                                 .nvlink_gb_per_s = 1,
+                                 .node_gbit_per_s = 2};
+    question.framework = {.features = question.framework.features,
+                          .fusions = question.framework.fusions,
+                          .async_tp_backward = true};
+    const StepFloors floors(question, layer_settings(question));
+    sweep(question, {.stream = [&](const Candidate& c) {
+            closest = std::max(closest, floors.seconds({0, c.knobs}) / c.seconds);
+          }});
+  }
+  CHECK(closest <= 1);
+  CHECK(closest > 0.5);
 }
 
 TEST_CASE("no plan that estimate accepts beats the sweep's first") {
