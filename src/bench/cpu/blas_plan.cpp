@@ -6,6 +6,8 @@
 #include <limits>
 #include <stdexcept>
 
+#include "bench/cpu/host.h"
+
 namespace shardline::cpu {
 namespace {
 
@@ -45,8 +47,8 @@ void BlasPlan::run() const {
 
 std::span<float> BlasPlan::allocate(const LabelList& layout) {
   // Poisoned, so that an element that no kernel writes cannot pass the check.
-  return buffers_.emplace_back(static_cast<std::size_t>(expression_.elements(layout)),
-                               std::numeric_limits<float>::quiet_NaN());
+  return buffers_.emplace_back(on_huge_pages(static_cast<std::size_t>(expression_.elements(layout)),
+                                             std::numeric_limits<float>::quiet_NaN()));
 }
 
 LabelledTensor BlasPlan::add_copy(const LabelledTensor& from, const LabelList& to) {

@@ -21,10 +21,10 @@ namespace {
 
 constexpr double kTolerance = 1e-4;  // fp32 accumulation stays far below this
 constexpr std::size_t kSampledElements = 8;
-constexpr int kTurns = 5;
+constexpr double kTimingSeconds = 18;
 
 std::vector<float> random_values(std::size_t count, std::uint64_t seed) {
-  std::vector<float> values(count);
+  std::vector<float> values = on_huge_pages(count, 0.0F);
   fill_random(values, seed);
   return values;
 }
@@ -54,7 +54,7 @@ class HostBench {
     for (const PlanOrder order : all_of_enum<PlanOrder>()) {
       add_einsum("ab,bc,cd->ad", {{n(4096), n(1024)}, {n(1024), n(1536)}, {n(1536), n(768)}}, order);
     }
-    timer_.run(quick_ ? 1 : kTurns);
+    timer_.run(quick_ ? 1 : 3, quick_ ? 0 : kTimingSeconds);
     return std::move(run_);
   }
 
@@ -64,7 +64,7 @@ class HostBench {
     const auto rate = [](double& target, double amount) {
       return [&target, amount](const Timing& t) { target = amount / t.seconds; };
     };
-    words_.assign(stream_.size() / 2, 1);
+    words_ = on_huge_pages<std::uint64_t>(stream_.size() / 2, 1);
     const auto bytes = static_cast<double>(words_.size() * sizeof(std::uint64_t));
     timer_.add(
         "read probe", [this] { words_.front() = read_through(words_); },

@@ -1,10 +1,12 @@
 #include "bench/cpu/host.h"
 
 #include <cblas.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <fstream>
+#include <memory>
 
 #include "base/format.h"
 #include "base/text.h"
@@ -44,6 +46,12 @@ KernelRun describe_host() {
   run.probes.cache_bytes = last_cache_bytes();
   run.probes.line_bytes = std::max<std::int64_t>(sysconf(_SC_LEVEL1_DCACHE_LINESIZE), 64);
   return run;
+}
+
+void advise_huge_pages(void* start, std::size_t bytes) {
+  const auto page = static_cast<std::size_t>(sysconf(_SC_PAGESIZE));
+  if (std::align(page, page, start, bytes) != nullptr)
+    madvise(start, bytes / page * page, MADV_HUGEPAGE);  // only advice
 }
 
 Count physical_memory_bytes() { return Count{sysconf(_SC_PHYS_PAGES)} * sysconf(_SC_PAGESIZE); }

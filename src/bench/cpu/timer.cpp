@@ -27,11 +27,12 @@ void TurnTimer::add(std::string name, std::function<void()> work, std::function<
   entries_.push_back({std::move(name), std::move(work), std::move(record), {}});
 }
 
-void TurnTimer::run(int turns) {
+void TurnTimer::run(int least_turns, double seconds) {
   using Clock = std::chrono::steady_clock;
-  for (int turn = 1; turn <= turns; ++turn) {
+  const auto end = Clock::now() + std::chrono::duration<double>(seconds);
+  for (int turn = 1; turn <= least_turns || Clock::now() < end; ++turn) {
     for (Entry& entry : entries_) {
-      show_progress(fmt::format("turn {} of {}: {}", turn, turns, entry.name));
+      show_progress(fmt::format("turn {}: {}", turn, entry.name));
       wait_until_idle();
       entry.work();  // wakes the processors and the library's threads
       double spent = 0;

@@ -13,7 +13,8 @@ class TurnTimer {
   /// `record` gets the result once `run` is over.
   void add(std::string name, std::function<void()> work, std::function<void(const Timing&)> record);
 
-  void run(int turns);
+  /// At least `least_turns`, and more until `seconds` have passed.
+  void run(int least_turns, double seconds);
 
  private:
   struct Entry {
