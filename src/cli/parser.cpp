@@ -113,6 +113,7 @@ Exit run_command(const Command& command, const std::vector<std::string>& words) 
     added->type_name(option.kind == Option::Kind::toggle ? "" : option.type)
         ->group(option.group)
         ->required(option.required);
+    if (!positional) added->take_all();  // so that a repeated flag gets our own message
     if (option.repeats) added->expected(1, -1)->allow_extra_args();
     parsed.push_back(added);
   }

@@ -311,6 +311,11 @@ ScriptScenario read_megatron(const TextFile& file, const std::vector<Value>& typ
   if (!model && std::find(ignored.begin(), ignored.end(), "--num-query-groups") != ignored.end())
     notes.warnings.push_back(flags.file() +
                              ": Megatron ignores --num-query-groups without --group-query-attention");
+  for (const std::string_view form : {"declare -n", "local -n", "$["}) {
+    if (file.text.find(form) == std::string::npos) continue;
+    notes.warnings.push_back(
+        fmt::format("{}: `{}` is not followed, so check the values that it could set", flags.file(), form));
+  }
   return {std::move(scenario), std::move(notes)};
 }
 

@@ -28,39 +28,53 @@ bool is_too_close(const SweepQuestion& question, const Candidate& best, const Ca
   return timed && &other != &best && other.score.first <= best.score.first * (1 + kRankingError);
 }
 
+using TitledCells = std::vector<std::pair<std::string_view, Cell>>;
+
+void add_figures(TitledCells& cells, const Estimate& priced, SweepGoal goal) {
+  const RunCost& cost = priced.cost;
+  cells.emplace_back("step", seconds_cell(priced.step.seconds));
+  cells.emplace_back("MFU", percent_cell(priced.mfu));
+  cells.emplace_back("memory",
+                     Cell{format_bytes(priced.fullest_memory().reserved) + (priced.tight ? "!" : " ")});
+  if (cost.days) cells.emplace_back("days", real_cell(*cost.days));
+  if (cost.price) {
+    cells.emplace_back("price", Cell{format_grouped(static_cast<WideCount>(*cost.price))});
+  } else if (cost.price_per_billion_tokens) {
+    cells.emplace_back("per G tokens", real_cell(*cost.price_per_billion_tokens));
+  }
+  if (goal == SweepGoal::nic) {
+    WideCount bytes = 0;
+    for (const LinkBytes& links : priced.cluster_traffic.values) bytes += links.nic;
+    cells.emplace_back("over NICs", bytes_cell(bytes));
+  }
+  cells.emplace_back("loses to", text_cell(largest_loss(priced.step)));
+}
+
+TitledCells plan_cells(const SweepQuestion& question, const Candidate& candidate, const std::string& rank) {
+  const SweepCase& sweep_case = question.cases[candidate.case_index];
+  TitledCells cells{{"#", text_cell(rank)}};
+  if (question.cases.size() > 1) cells.emplace_back("case", text_cell(sweep_case.label));
+  for (const Knob knob : all_of_enum<Knob>()) {
+    if (!question.model.moe && (knob == Knob::ep || knob == Knob::etp)) continue;
+    cells.emplace_back(knob == Knob::micro_batch ? "micro" : name_of(knob),
+                       text_cell(knob_text(sweep_case, candidate.knobs, knob)));
+  }
+  add_figures(cells, estimate_of(question, candidate), question.goal);
+  return cells;
+}
+
 Table plans_table(const SweepQuestion& question, std::span<const Candidate> candidates) {
   Table table;
   const Candidate* best = candidates.data();
   for (const Candidate& candidate : candidates) {
     if (question.each_case && candidate.case_index != best->case_index) best = &candidate;
-    const SweepCase& sweep_case = question.cases[candidate.case_index];
-    const Estimate priced = estimate_of(question, candidate);
     std::vector<Cell>& row = table.rows.emplace_back();
-    const auto add = [&](std::string_view title, Cell cell) {
+    const std::string rank =
+        fmt::format("{}{}", table.rows.size(), is_too_close(question, *best, candidate) ? "~" : "");
+    for (auto& [title, cell] : plan_cells(question, candidate, rank)) {
       if (table.rows.size() == 1) table.header.emplace_back(title);
       row.push_back(std::move(cell));
-    };
-    add("#", text_cell(fmt::format("{}{}", table.rows.size(),
-                                   is_too_close(question, *best, candidate) ? "~" : "")));
-    if (question.cases.size() > 1) add("case", text_cell(sweep_case.label));
-    for (const Knob knob : all_of_enum<Knob>()) {
-      if (!question.model.moe && (knob == Knob::ep || knob == Knob::etp)) continue;
-      add(knob == Knob::micro_batch ? "micro" : name_of(knob),
-          text_cell(knob_text(sweep_case, candidate.knobs, knob)));
     }
-    add("step", seconds_cell(priced.step.seconds));
-    add("MFU", percent_cell(priced.mfu));
-    add("memory", {format_bytes(candidate.reserved_bytes) + (priced.tight ? "!" : " ")});
-    if (priced.cost.days) add("days", real_cell(*priced.cost.days));
-    if (priced.cost.price_per_billion_tokens && !priced.cost.price)
-      add("per G tokens", real_cell(*priced.cost.price_per_billion_tokens));
-    if (priced.cost.price) add("price", {format_grouped(static_cast<WideCount>(*priced.cost.price))});
-    if (question.goal == SweepGoal::nic) {
-      WideCount bytes = 0;
-      for (const LinkBytes& links : priced.cluster_traffic.values) bytes += links.nic;
-      add("over NICs", bytes_cell(bytes));
-    }
-    add("loses to", text_cell(largest_loss(priced.step)));
   }
   return table;
 }

@@ -44,7 +44,7 @@ class Dispatcher {
   /// The number of settings whose merged results setting `index` waits for. The first ones wait for more, to
   /// get a threshold soon.
   static std::size_t needed_before(std::size_t index) {
-    return index - std::min(index / 2 + 1, std::min(index, kWindow - 1));
+    return index - std::min({index / 2 + 1, index, kWindow - 1});
   }
 
   Ranking& ranking_of(std::size_t index) {

@@ -67,17 +67,18 @@ TEST_CASE("CSV has exact bytes and keeps names as text") {
 }
 
 TEST_CASE("a bad command line exits 2 with one message and no output") {
-  for (const auto& [arguments, word] : {std::pair{"estimat", "\"estimate\""},
-                                        {"", "no command"},
-                                        {"estimate", "--model"},
-                                        {"estimate nowhere.json", "nowhere.json"},
-                                        {"estimate examples", "folder"},
-                                        {"estimate examples/gpt3-175b.json --micro-bacth 2", "--micro-batch"},
-                                        {"estimate examples/gpt3-175b.json --tp", "--tp needs a value"},
-                                        {"estimate examples/gpt3-175b.json --tp 2 --tp 4", "--tp"},
-                                        {"estimate examples/gpt3-175b.json --tp -1", "--tp: \"-1\""},
-                                        {"estimate examples/gpt3-175b.json more.json", "more.json"},
-                                        {"estimate examples/gpt3-175b.json --json --explain", "--explain"}}) {
+  for (const auto& [arguments, word] :
+       {std::pair{"estimat", "\"estimate\""},
+        {"", "no command"},
+        {"estimate", "--model"},
+        {"estimate nowhere.json", "nowhere.json"},
+        {"estimate examples", "folder"},
+        {"estimate examples/gpt3-175b.json --micro-bacth 2", "--micro-batch"},
+        {"estimate examples/gpt3-175b.json --tp", "--tp needs a value"},
+        {"estimate examples/gpt3-175b.json --tp 2 --tp 4", "--tp is given 2 times"},
+        {"estimate examples/gpt3-175b.json --tp -1", "--tp: \"-1\""},
+        {"estimate examples/gpt3-175b.json more.json", "more.json"},
+        {"estimate examples/gpt3-175b.json --json --explain", "--explain"}}) {
     const Outcome run = run_program(arguments);
     CHECK(run.status == 2);
     CHECK(run.out.empty());

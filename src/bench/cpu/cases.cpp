@@ -42,8 +42,8 @@ class HostBench {
   KernelRun measure() && {
     add_probes();
     for (const std::size_t count : {stream_.size() / 2 + 3, stream_.size()}) add_reduction(count);
-    for (const std::size_t aspect : {1U, 16U}) {
-      const auto columns = static_cast<std::size_t>(std::sqrt(static_cast<double>(stream_.size() / aspect)));
+    for (const double aspect : {1.0, 16.0}) {
+      const auto columns = static_cast<std::size_t>(std::sqrt(static_cast<double>(stream_.size()) / aspect));
       for (const bool row_major : {true, false}) add_matvec(stream_.size() / columns, columns, row_major);
     }
     const auto n = [&](std::int64_t size) { return Count{quick_ ? size / 64 + 3 : size}; };
