@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <numeric>
 
+#include "einsum/search/merges.h"
+
 namespace shardline {
 namespace {
 
@@ -97,11 +99,7 @@ EinsumPlan plan_along(const Expression& expression, const Path& path, const Step
   return builder.finish(path);
 }
 
-Path left_to_right_path(std::size_t operands) {
-  Path path;
-  for (std::size_t live = operands; live > 1; --live) path.emplace_back(0, path.empty() ? 1 : live - 1);
-  return path;
-}
+Path left_to_right_path(std::size_t operands) { return path_of(left_to_right_merges(operands)); }
 
 EinsumAnswer plan_einsum(const EinsumQuestion& question) {
   const Expression& expression = question.expression;

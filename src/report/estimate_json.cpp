@@ -1,3 +1,4 @@
+#include "report/cost_json.h"
 #include "report/estimate_report.h"
 #include "report/spec_json.h"
 
@@ -72,12 +73,7 @@ void write_step(JsonWriter& json, const Estimate& estimate) {
       for (const StepPart& part : step_parts(step)) json.member(part.name, part.seconds);
     });
   });
-  json.key("cost").object([&] {
-    json.member("days", estimate.cost.days);
-    json.member("gpu_hours", estimate.cost.gpu_hours);
-    json.member("price", estimate.cost.price);
-    json.member("price_per_billion_tokens", estimate.cost.price_per_billion_tokens);
-  });
+  json.key("cost").object([&] { write_cost_members(json, estimate.cost); });
   json.key("roofline").object([&] {
     json.member("flops", estimate.roofline.flops);
     json.member("bytes", estimate.roofline.bytes);

@@ -1,6 +1,7 @@
 #include "estimate/run_cost.h"
 #include "input/presets.h"
 #include "input/specs.h"
+#include "report/cost_json.h"
 #include "report/spec_json.h"
 #include "report/sweep_report.h"
 #include "report/table.h"
@@ -34,12 +35,8 @@ void write_candidate(JsonWriter& json, const SweepQuestion& question, const Cand
   json.object(
       [&] {
         if (timed) {
-          const RunCost cost = run_cost(sweep_case.plan, candidate.seconds, question.budget);
           json.member("seconds", candidate.seconds);
-          json.member("days", cost.days);
-          json.member("gpu_hours", cost.gpu_hours);
-          json.member("price", cost.price);
-          json.member("price_per_billion_tokens", cost.price_per_billion_tokens);
+          write_cost_members(json, run_cost(sweep_case.plan, candidate.seconds, question.budget));
         }
         json.member("reserved_bytes", candidate.reserved_bytes);
         json.member("headroom_bytes", usable_bytes(sweep_case.cluster) - candidate.reserved_bytes);
