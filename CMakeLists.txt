@@ -20,6 +20,7 @@ find_package(fmt REQUIRED)
 find_package(nlohmann_json REQUIRED)
 find_package(spdlog REQUIRED)
 find_package(Threads REQUIRED)
+find_path(PROTOZERO_INCLUDE_DIR protozero/pbf_writer.hpp REQUIRED)
 
 # Aggregates are often built from their first few fields, with defaults for the rest.
 set(warnings -Wall -Wextra -Wpedantic -Wshadow -Wconversion -Wno-missing-field-initializers)
@@ -40,12 +41,19 @@ endif()
 function(shardline_sources result)
   list(TRANSFORM ARGN APPEND "/*.cpp")
   file(GLOB files CONFIGURE_DEPENDS ${ARGN})
+  # With -DCMAKE_UNITY_BUILD=ON each folder is one unit, as it is for the linter.
+  foreach(file IN LISTS files)
+    cmake_path(GET file PARENT_PATH folder)
+    cmake_path(GET folder FILENAME folder)
+    set_source_files_properties("${file}" PROPERTIES UNITY_GROUP "${folder}")
+  endforeach()
   set(${result} ${files} PARENT_SCOPE)
 endfunction()
 
 # The engine: plain structs in, plain structs out.
 shardline_sources(engine_sources src/base src/spec src/parallel src/graph src/locality src/einsum src/einsum/search src/traffic src/roofline
-                  src/memory src/network src/schedule src/estimate src/validate src/packing src/reuse src/calibrate src/sweep)
+                  src/memory src/network src/schedule src/estimate src/validate src/packing src/reuse src/calibrate src/sweep
+                  src/fabric src/simulate)
 add_library(shardline_engine STATIC ${engine_sources})
 target_include_directories(shardline_engine PUBLIC src)
 target_link_libraries(shardline_engine PUBLIC fmt::fmt Threads::Threads)
@@ -56,11 +64,14 @@ shardline_embed_presets("${PROJECT_BINARY_DIR}/generated/presets.cpp")
 shardline_sources(format_sources src/input src/report)
 add_library(shardline_formats STATIC ${format_sources} "${PROJECT_BINARY_DIR}/generated/presets.cpp")
 target_link_libraries(shardline_formats PUBLIC shardline_engine PRIVATE nlohmann_json::nlohmann_json)
+target_include_directories(shardline_formats SYSTEM PRIVATE "${PROTOZERO_INCLUDE_DIR}")
 
 shardline_sources(cli_sources src/cli)
 add_executable(shardline ${cli_sources})
 target_link_libraries(shardline PRIVATE shardline_formats CLI11::CLI11 spdlog::spdlog)
 target_compile_definitions(shardline PRIVATE SHARDLINE_VERSION="${PROJECT_VERSION}")
+
+set_target_properties(shardline_engine shardline_formats shardline PROPERTIES UNITY_BUILD_MODE GROUP)
 
 include(cmake/cuda.cmake)
 if(SHARDLINE_BENCH)
