@@ -16,9 +16,7 @@ set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 
 find_package(CLI11 REQUIRED)
-find_package(fmt REQUIRED)
 find_package(nlohmann_json REQUIRED)
-find_package(spdlog REQUIRED)
 find_package(Threads REQUIRED)
 find_path(PROTOZERO_INCLUDE_DIR protozero/pbf_writer.hpp REQUIRED)
 
@@ -37,26 +35,14 @@ if(SHARDLINE_SANITIZE)
   add_link_options(${sanitizers})
 endif()
 
-# Sets `result` to the C++ sources of the given folders.
-function(shardline_sources result)
-  list(TRANSFORM ARGN APPEND "/*.cpp")
-  file(GLOB files CONFIGURE_DEPENDS ${ARGN})
-  # With -DCMAKE_UNITY_BUILD=ON each folder is one unit, as it is for the linter.
-  foreach(file IN LISTS files)
-    cmake_path(GET file PARENT_PATH folder)
-    cmake_path(GET folder FILENAME folder)
-    set_source_files_properties("${file}" PROPERTIES UNITY_GROUP "${folder}")
-  endforeach()
-  set(${result} ${files} PARENT_SCOPE)
-endfunction()
+include(cmake/sources.cmake)
+include(cmake/fmt.cmake)
 
 # The engine: plain structs in, plain structs out.
-shardline_sources(engine_sources src/base src/spec src/parallel src/graph src/locality src/einsum src/einsum/search src/traffic src/roofline
-                  src/memory src/network src/schedule src/estimate src/validate src/packing src/reuse src/calibrate src/sweep
-                  src/fabric src/simulate)
+shardline_sources(engine_sources src EXCEPT src/api src/bench src/cli src/input src/report)
 add_library(shardline_engine STATIC ${engine_sources})
 target_include_directories(shardline_engine PUBLIC src)
-target_link_libraries(shardline_engine PUBLIC fmt::fmt Threads::Threads)
+target_link_libraries(shardline_engine PUBLIC shardline_fmt Threads::Threads)
 
 # Formats in and out.
 include(cmake/presets.cmake)
@@ -68,10 +54,8 @@ target_include_directories(shardline_formats SYSTEM PRIVATE "${PROTOZERO_INCLUDE
 
 shardline_sources(cli_sources src/cli)
 add_executable(shardline ${cli_sources})
-target_link_libraries(shardline PRIVATE shardline_formats CLI11::CLI11 spdlog::spdlog)
+target_link_libraries(shardline PRIVATE shardline_formats CLI11::CLI11 shardline_spdlog)
 target_compile_definitions(shardline PRIVATE SHARDLINE_VERSION="${PROJECT_VERSION}")
-
-set_target_properties(shardline_engine shardline_formats shardline PROPERTIES UNITY_BUILD_MODE GROUP)
 
 include(cmake/cuda.cmake)
 if(SHARDLINE_BENCH)

@@ -1,7 +1,7 @@
 # The microkernels live in binaries of their own, beside the main one, so that it loads neither CUDA nor BLAS.
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}")
 
-shardline_sources(harness_sources .)
+shardline_sources(harness_sources . EXCEPT cpu cuda kernels)
 add_library(shardline_bench STATIC ${harness_sources})
 target_link_libraries(shardline_bench PUBLIC shardline_formats)
 

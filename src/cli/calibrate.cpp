@@ -120,7 +120,8 @@ Command calibrate_command() {
        {Option::Kind::value, "cluster", "the hardware that was measured", "NAME|FILE", "Options", true},
        {Option::Kind::value, "output", "the cluster file to write", "FILE"},
        {Option::Kind::toggle, "force", "replace the output if it exists"},
-       {Option::Kind::value, "op", "the collective: " + join(names_of(Collective{})), "NAME", logs},
+       one_of<Collective>(
+           {Option::Kind::value, "op", "the collective: " + join(names_of(Collective{})), "NAME", logs}),
        {Option::Kind::value, "ranks", "GPUs in the test", "N", logs},
        {Option::Kind::value, "nodes", "nodes in the test", "N", logs},
        {Option::Kind::value, "gpu", "use the rows with this `gpu`", "NAME", tables},

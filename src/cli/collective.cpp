@@ -30,7 +30,8 @@ Command collective_command() {
   return {"collective",
           "the time of one collective, by algorithm",
           "shardline collective all_reduce --bytes 1e9 --ranks 64 --nodes 8 --cluster h100",
-          {{Option::Kind::positional, "op", join(names_of(Collective{})), "NAME", "Options", true},
+          {one_of<Collective>(
+               {Option::Kind::positional, "op", join(names_of(Collective{})), "NAME", "Options", true}),
            {Option::Kind::value, "bytes", "the whole tensor, as nccl-tests counts it", "N", "Options", true},
            {Option::Kind::value, "ranks", "GPUs that take part", "N", "Options", true},
            {Option::Kind::value, "nodes", "nodes that they are spread over evenly; by default the fewest"},

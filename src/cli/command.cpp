@@ -27,6 +27,25 @@ bool Arguments::is_on(std::string_view key) const {
   return field && read_bool(*field);
 }
 
+std::vector<Command> all_commands() {
+  return {
+      // clang-format off
+      estimate_command(),
+      sweep_command(),
+      export_command(),
+      model_command(),
+      collective_command(),
+      locality_command(),
+      einsum_command(),
+      reuse_command(),
+      validate_kernels_command(),
+      validate_runs_command(),
+      calibrate_command(),
+      list_command(),
+      // clang-format on
+  };
+}
+
 std::optional<double> tolerance_from(const Arguments& arguments) {
   const std::optional<Field> given = arguments.find("tolerance");
   if (!given) return {};

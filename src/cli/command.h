@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "base/enum.h"
 #include "input/value.h"
 
 namespace shardline {
@@ -21,8 +22,16 @@ struct Option {
   std::string type = "N";  ///< how help names the value
   std::string group = "Options";
   bool required = false;
-  bool repeats = false;  ///< a positional that takes several words, each a value of its own
+  bool repeats = false;                   ///< a positional that takes several words, each a value of its own
+  std::vector<std::string_view> choices;  ///< what the shell offers for the value
 };
+
+/// Marks the option's value as a name of `E`.
+template <NamedEnum E>
+Option one_of(Option option) {
+  for (const std::string_view name : names_of(E{})) option.choices.push_back(name);
+  return option;
+}
 
 /// What was typed, as text that input/ converts, so that flags and files follow the same rules.
 struct Arguments {
@@ -44,6 +53,9 @@ struct Command {
   std::vector<Option> options;  ///< besides --json, which every command takes
   Exit (*run)(const Arguments&) = nullptr;
 };
+
+/// In the order of the help text.
+std::vector<Command> all_commands();
 
 Command estimate_command();
 Command sweep_command();

@@ -38,8 +38,8 @@ Command estimate_command() {
   for (Option& option : budget_options()) options.push_back(std::move(option));
   for (Option& option : script_options()) options.push_back(std::move(option));
   options.push_back({Option::Kind::toggle, "explain", "show each ledger row as its formula"});
-  options.push_back(
-      {Option::Kind::value, "table", "print one table in full: " + join(names_of(EstimateTable{})), "NAME"});
+  options.push_back(one_of<EstimateTable>(
+      {Option::Kind::value, "table", "print one table in full: " + join(names_of(EstimateTable{})), "NAME"}));
   options.push_back(
       {Option::Kind::toggle, "csv", "print the table (traffic, unless --table names another) as CSV"});
   return {"estimate", "traffic, memory, roofline and step time of one plan",

@@ -32,10 +32,10 @@ Exit run_export(const Arguments& arguments) {
 
 Command export_command() {
   std::vector<Option> options = scenario_options();
-  options.push_back({.key = "format",
-                     .help = "what to write: " + join(names_of(ExportFormat{})),
-                     .type = "NAME",
-                     .required = true});
+  options.push_back(one_of<ExportFormat>({.key = "format",
+                                          .help = "what to write: " + join(names_of(ExportFormat{})),
+                                          .type = "NAME",
+                                          .required = true}));
   return {"export", "a plan as the launch flags of a training framework",
           "shardline export examples/gpt3-175b.json --format megatron", std::move(options), run_export};
 }

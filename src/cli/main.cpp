@@ -11,11 +11,7 @@ int main(int argc, char** argv) {
   static_cast<void>(std::signal(SIGPIPE, SIG_IGN));
   Exit status = Exit::failed;
   try {
-    status =
-        dispatch({estimate_command(), sweep_command(), export_command(), model_command(),
-                  collective_command(), locality_command(), einsum_command(), reuse_command(),
-                  validate_kernels_command(), validate_runs_command(), calibrate_command(), list_command()},
-                 {argv + 1, argv + argc});
+    status = dispatch(all_commands(), {argv + 1, argv + argc});
   } catch (const InputError& error) {
     log_error(error.what());
     status = Exit::bad_input;

@@ -78,7 +78,8 @@ Command reuse_command() {
   std::vector<Option> options = scenario_options();
   options.front().help = "a JSON graph, a MiniMalloc CSV or a scenario, or - for standard input";
   options.insert(options.end(),
-                 {{Kind::value, "without", "passes to switch off: " + join(names_of(ReusePass{})), "LIST"},
+                 {one_of<ReusePass>({Kind::value, "without",
+                                     "passes to switch off: " + join(names_of(ReusePass{})), "LIST"}),
                   {Kind::value, "capacity", "of the arena; for a scenario, of the GPU", "BYTES"},
                   {Kind::value, "seconds", "for the search beyond the fast heuristic (1)", "S"},
                   {Kind::value, "alignment", "of every offset (1)", "BYTES"},

@@ -17,6 +17,7 @@ Option plan_option(const Key& key, const T& /*field*/) {
   if constexpr (std::is_same_v<T, bool>) {
     option.kind = Option::Kind::toggle;
   } else if constexpr (NamedEnum<T>) {
+    option = one_of<T>(std::move(option));
     option.type = "NAME";
     option.help += ": " + join(names_of(T{}));
   } else if constexpr (!std::is_same_v<T, Count> && !std::is_same_v<T, double>) {

@@ -133,7 +133,7 @@ Command sweep_command() {
   options.insert(
       options.end(),
       {{Option::Kind::value, "node_gbit_per_s", "all NICs of a node together; a list or a range", "LIST"},
-       {Option::Kind::value, "objective", join(names_of(SweepGoal{})), "NAME"},
+       one_of<SweepGoal>({Option::Kind::value, "objective", join(names_of(SweepGoal{})), "NAME"}),
        {Option::Kind::value, "top", "plans to show (10)"},
        {Option::Kind::toggle, "each", "rank within each GPU count, cluster or other listed value"},
        {Option::Kind::value, "margin", "share of the memory that must stay free", "PERCENT"},

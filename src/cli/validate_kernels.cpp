@@ -50,7 +50,8 @@ Command validate_kernels_command() {
       "validate kernels",
       "time real kernels on this GPU or CPU against the model",
       "shardline validate kernels --tolerance 15 --json > run.json",
-      {{Option::Kind::value, "backend", "cuda or cpu; by default the GPU if there is one", "NAME"},
+      {one_of<Backend>(
+           {Option::Kind::value, "backend", "cuda or cpu; by default the GPU if there is one", "NAME"}),
        {Option::Kind::value, "cluster", "predict from this GPU's preset, not from the probes", "NAME|FILE"},
        {Option::Kind::value, "tolerance", "exit 1 if a tuned case is predicted further off", "PERCENT"},
        {Option::Kind::value, "from", "compare a run saved with --json; nothing is measured", "FILE"},
