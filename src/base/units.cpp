@@ -45,6 +45,11 @@ std::string format_grouped(WideCount number) {
   return digits;
 }
 
+std::string format_amount(double amount) {
+  return amount < 999.5 ? fmt::format("{:.3g}", amount)
+                        : format_grouped(static_cast<WideCount>(std::round(amount)));
+}
+
 std::string format_percent(double fraction) { return fmt::format("{:.1f}%", 100 * fraction); }
 
 }  // namespace shardline

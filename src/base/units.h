@@ -16,6 +16,7 @@ std::string format_seconds(double seconds);                    ///< "12.4 ms"
 std::string format_si(double value, const std::string& unit);  ///< "312 TFLOP/s"
 std::string format_parameters(Count parameters);               ///< "174.6 B"
 std::string format_grouped(WideCount number);                  ///< "1,536"
+std::string format_amount(double amount);                      ///< "12.3" or "4,346,674"
 std::string format_percent(double fraction);                   ///< "41.2%"
 
 inline std::string format_bytes(Count bytes) { return format_bytes(bytes.real()); }

@@ -1,4 +1,5 @@
 #include "cli/console.h"
+#include "cli/html_output.h"
 #include "cli/scenario_options.h"
 #include "input/scalars.h"
 #include "report/estimate_report.h"
@@ -22,12 +23,14 @@ Exit run_estimate(const Arguments& arguments) {
   if (json && (csv || arguments.find("table"))) refuse("--json holds every table: drop --csv and --table");
   if (arguments.is_on("explain") && (json || csv))
     refuse("--explain is text for a reader: drop --json and --csv");
+  const HtmlOutput page(arguments);
   const auto [scenario, notes] = script_or_scenario_from(arguments);
   Estimate result = estimate(scenario, budget_from(arguments));
   result.warnings.insert(result.warnings.begin(), notes.warnings.begin(), notes.warnings.end());
   print(render_estimate(result, notes, arguments));
   if (!notes.ignored_flags.empty()) log_warning("flags that were ignored: " + join(notes.ignored_flags, " "));
   for (const std::string& warning : result.warnings) log_warning(warning);
+  page.write([&, &flags = notes.ignored_flags] { return html::estimate_page(result, flags); });
   return Exit::answered;
 }
 
@@ -46,7 +49,7 @@ Command estimate_command() {
           "shardline estimate --model llama3-70b --cluster h100 --gpus 256 --tp 8 --pp 4 --sp --zero 1 --seq "
           "8192 "
           "--global-batch 512",
-          std::move(options), run_estimate};
+          with_html_options(std::move(options)), run_estimate};
 }
 
 }  // namespace shardline

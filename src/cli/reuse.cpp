@@ -1,6 +1,7 @@
 #include <limits>
 
 #include "cli/console.h"
+#include "cli/html_output.h"
 #include "cli/scenario_options.h"
 #include "input/json.h"
 #include "input/reuse_input.h"
@@ -38,36 +39,44 @@ void refuse_scenario_flags(const Arguments& arguments) {
   if (!given.empty()) Field{given.front(), ""}.refuse("this goes with a scenario, not with a graph or a CSV");
 }
 
-Exit print_arena(const Arguments& arguments, const ArenaPlan& plan, const ReuseOptions& options) {
+Exit print_arena(const Arguments& arguments, const HtmlOutput& page, const ArenaPlan& plan,
+                 const ReuseOptions& options, const std::vector<std::string>& warnings = {}) {
+  for (const std::string& warning : warnings) log_warning(warning);
   print(arguments.is_on("json") ? arena_json(plan, options) : arena_text(plan, options, output_style()));
+  page.write([&] { return html::arena_page(plan, options, warnings); });
   return Exit::answered;
 }
 
-Exit reuse_buffers(const Arguments& arguments, const TextFile& file, const ReuseOptions& options) {
+Exit reuse_buffers(const Arguments& arguments, const HtmlOutput& page, const TextFile& file,
+                   const ReuseOptions& options) {
   std::vector<std::string> ignored;
   NamedBuffers list = read_buffers(file, ignored);
   refuse_scenario_flags(arguments);
   if (arguments.find("without")) refuse("--without needs ops: a CSV holds only lifetimes");
-  if (!ignored.empty()) log_warning("columns that were ignored: " + join(ignored));
-  return print_arena(arguments, plan_arena(std::move(list), options), options);
+  std::vector<std::string> warnings;
+  if (!ignored.empty()) warnings.push_back("columns that were ignored: " + join(ignored));
+  return print_arena(arguments, page, plan_arena(std::move(list), options), options, warnings);
 }
 
 Exit run_reuse(const Arguments& arguments) {
   const ReuseOptions options = reuse_options_from(arguments);
+  const HtmlOutput page(arguments);
   std::optional<Value> document;
   if (const std::optional<Field> path = arguments.find("scenario")) {
     const TextFile file = read_text_file(path->value.text, kMaxReuseFileBytes);
-    if (!looks_like_json(file)) return reuse_buffers(arguments, file, options);
+    if (!looks_like_json(file)) return reuse_buffers(arguments, page, file, options);
     document = parse_json(file);
   }
   if (document && is_graph(*document)) {
     refuse_scenario_flags(arguments);
     const NamedGraph graph = read_graph(*document);
     document.reset();  // the tree is far larger than the graph
-    return print_arena(arguments, plan_arena(graph, options), options);
+    return print_arena(arguments, page, plan_arena(graph, options), options);
   }
-  const Ladder ladder = climb_ladder(read_scenario(document, scenario_flags(arguments)), options);
+  const Scenario scenario = read_scenario(document, scenario_flags(arguments));
+  const Ladder ladder = climb_ladder(scenario, options);
   print(arguments.is_on("json") ? ladder_json(ladder) : ladder_text(ladder, options, output_style()));
+  page.write([&] { return html::ladder_page(ladder, options, scenario); });
   return Exit::answered;
 }
 
@@ -85,7 +94,7 @@ Command reuse_command() {
                   {Kind::value, "alignment", "of every offset (1)", "BYTES"},
                   {Kind::value, "why", "explain how this tensor was reused, or why not", "TENSOR"}});
   return {"reuse", "a memory plan for a graph or buffers, or what each reuse pass gains a scenario",
-          "shardline reuse examples/llama3-70b.json", std::move(options), run_reuse};
+          "shardline reuse examples/llama3-70b.json", with_html_options(std::move(options)), run_reuse};
 }
 
 }  // namespace shardline

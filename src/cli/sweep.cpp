@@ -6,6 +6,7 @@
 #include <thread>
 
 #include "cli/console.h"
+#include "cli/html_output.h"
 #include "cli/scenario_options.h"
 #include "estimate/warnings.h"
 #include "input/json.h"
@@ -18,6 +19,7 @@ namespace shardline {
 namespace {
 
 constexpr std::int64_t kMostRanked = 100'000;
+constexpr std::int64_t kMostPlansForFront = 1'000'000;
 
 std::atomic<bool> interrupted{false};
 
@@ -75,7 +77,7 @@ std::optional<RowFormat> row_format_from(const Arguments& arguments) {
   if (arguments.is_on("all")) {
     if (!arguments.is_on("json") && !arguments.is_on("csv"))
       refuse("--all streams rows: add --csv or --json");
-    for (const std::string_view key : {"top", "objective", "each", "save"}) {
+    for (const std::string_view key : {"top", "objective", "each", "save", "html"}) {
       if (arguments.find(key)) refuse("--all ranks nothing: drop --{}", key);
     }
   }
@@ -83,12 +85,36 @@ std::optional<RowFormat> row_format_from(const Arguments& arguments) {
   return arguments.is_on("csv") ? std::optional(RowFormat::csv) : std::nullopt;
 }
 
+std::vector<std::string> first_plan_warnings(const SweepQuestion& question, const SweepResult& result) {
+  if (result.best.empty()) return {};
+  const SweepCase& first = question.cases[result.best.front().case_index];
+  const Layout best =
+      make_layout(question.model, question.framework, plan_of(first, result.best.front().knobs));
+  std::vector<std::string> warnings = plan_warnings(first.cluster, best);
+  for (std::string& warning : warnings) warning.insert(0, "the first plan: ");
+  return warnings;
+}
+
+/// Of all plans, or empty if that would take long: the front allows no pruning, so it needs a second sweep.
+std::vector<Candidate> pareto_front(SweepQuestion question, const SweepResult& result,
+                                    const SweepControl& control) {
+  if (result.partial || result.best.empty()) return {};
+  if (question.goal == SweepGoal::pareto) return result.best;
+  if (result.tally.plans() > kMostPlansForFront) return {};
+  question.goal = SweepGoal::pareto;
+  question.each_case = false;
+  SweepResult front = sweep(question, control);
+  if (front.partial) return {};
+  return std::move(front.best);
+}
+
 Exit run_sweep(const Arguments& arguments) {
   const std::optional<RowFormat> format = row_format_from(arguments);
   const SweepQuestion question = sweep_question_from(arguments);
   const std::string save = arguments.text("save");
   const std::optional<Field> pick = arguments.find("pick");
-  if (save.empty() && (pick || arguments.find("force"))) refuse("--pick and --force go with --save");
+  if (save.empty() && pick) refuse("--pick goes with --save");
+  const HtmlOutput page(arguments, "save");
   const std::size_t picked = pick ? read_count(*pick, 1, kMostRanked).index() : 1;
   if (!save.empty()) check_writable(save, arguments.is_on("force"));
 
@@ -111,13 +137,13 @@ Exit run_sweep(const Arguments& arguments) {
   } else {
     print(sweep_text(question, result, output_style()));
   }
-  if (!result.best.empty()) {
-    const SweepCase& first = question.cases[result.best.front().case_index];
-    const Layout best =
-        make_layout(question.model, question.framework, plan_of(first, result.best.front().knobs));
-    for (const std::string& warning : plan_warnings(first.cluster, best))
-      log_warning("the first plan: " + warning);
-  }
+  const std::vector<std::string> warnings = first_plan_warnings(question, result);
+  for (const std::string& warning : warnings) log_warning(warning);
+  page.write([&] {
+    const std::vector<Candidate> front = pareto_front(question, result, control);
+    progress.clear();
+    return html::sweep_page(question, result, front, warnings);
+  });
   if (save.empty()) return Exit::answered;
   if (picked > result.best.size())
     throw IoError(fmt::format("nothing was saved: there is no plan {}", picked));
@@ -143,12 +169,11 @@ Command sweep_command() {
        {Option::Kind::toggle, "csv", "print the plans as CSV"},
        {Option::Kind::toggle, "all", "stream every plan that fits, unranked, with --csv or --json"},
        {Option::Kind::value, "save", "write the first plan as a scenario", "FILE"},
-       {Option::Kind::value, "pick", "save this plan of the table instead"},
-       {Option::Kind::toggle, "force", "let --save replace a file"}});
+       {Option::Kind::value, "pick", "save this plan of the table instead"}});
   return {"sweep", "the best plans; a key that is left out is searched, and any takes a list or a range",
           "shardline sweep --model llama3-70b --cluster h100 --gpus 256..2048 --seq 8192 --global-batch 2048 "
           "--tokens 15T --each",
-          std::move(options), run_sweep};
+          with_html_options(std::move(options)), run_sweep};
 }
 
 }  // namespace shardline

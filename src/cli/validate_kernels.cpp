@@ -1,6 +1,7 @@
 #include "cli/bench_process.h"
 #include "cli/command.h"
 #include "cli/console.h"
+#include "cli/html_output.h"
 #include "input/json.h"
 #include "input/kernel_run.h"
 #include "input/scalars.h"
@@ -34,12 +35,14 @@ KernelRun obtain_kernel_run(const Arguments& arguments) {
 
 Exit run_validate_kernels(const Arguments& arguments) {
   const std::optional<double> tolerance = tolerance_from(arguments);
+  const HtmlOutput page(arguments);
   std::optional<Cluster> preset;
   if (const std::optional<Field> cluster = arguments.find("cluster")) preset = read_cluster(*cluster);
   const KernelComparison comparison = compare_kernels(obtain_kernel_run(arguments), preset);
   print(arguments.is_on("json") ? kernels_json(comparison) : kernels_text(comparison, output_style()));
   const std::vector<std::string> failures = comparison.failures(tolerance);
   for (const std::string& failure : failures) log_error(failure);
+  page.write([&] { return html::kernels_page(comparison, failures); });
   return failures.empty() ? Exit::answered : Exit::failed;
 }
 
@@ -47,15 +50,16 @@ Exit run_validate_kernels(const Arguments& arguments) {
 
 Command validate_kernels_command() {
   return {
-      "validate kernels",
-      "time real kernels on this GPU or CPU against the model",
+      "validate kernels", "time real kernels on this GPU or CPU against the model",
       "shardline validate kernels --tolerance 15 --json > run.json",
-      {one_of<Backend>(
-           {Option::Kind::value, "backend", "cuda or cpu; by default the GPU if there is one", "NAME"}),
-       {Option::Kind::value, "cluster", "predict from this GPU's preset, not from the probes", "NAME|FILE"},
-       {Option::Kind::value, "tolerance", "exit 1 if a tuned case is predicted further off", "PERCENT"},
-       {Option::Kind::value, "from", "compare a run saved with --json; nothing is measured", "FILE"},
-       {Option::Kind::toggle, "quick", "small, odd sizes: checks the results, not the speed"}},
+      with_html_options(
+          {one_of<Backend>(
+               {Option::Kind::value, "backend", "cuda or cpu; by default the GPU if there is one", "NAME"}),
+           {Option::Kind::value, "cluster", "predict from this GPU's preset, not from the probes",
+            "NAME|FILE"},
+           {Option::Kind::value, "tolerance", "exit 1 if a tuned case is predicted further off", "PERCENT"},
+           {Option::Kind::value, "from", "compare a run saved with --json; nothing is measured", "FILE"},
+           {Option::Kind::toggle, "quick", "small, odd sizes: checks the results, not the speed"}}),
       run_validate_kernels};
 }
 

@@ -9,6 +9,10 @@ namespace shardline {
 /// One screen that leads with the answer.
 std::string estimate_text(const Estimate& estimate, Style style);
 
+/// The opening lines of that screen, without emphasis.
+std::string estimate_title(const Estimate& estimate);
+std::string estimate_verdict(const Estimate& estimate);
+
 /// Each ledger row as its formula with the numbers put in.
 std::string explain_ledger(const Estimate& estimate, Style style);
 
@@ -19,6 +23,10 @@ enum class EstimateTable : std::uint8_t { traffic, memory, ops, summary };
 constexpr auto names_of(EstimateTable /*tag*/) { return name_list("traffic", "memory", "ops", "summary"); }
 
 Table estimate_table(const Estimate& estimate, EstimateTable which);
+
+Table remedies_table(const Estimate& estimate);
+constexpr std::string_view kNoRemedy =
+    "No single change makes it fit: combine recompute, zero and more GPUs.";
 
 /// A row's bytes over the NICs for the average GPU of its stage, rounded down.
 inline Count nic_bytes_per_gpu(const Estimate& estimate, const LinkBytes& links) {

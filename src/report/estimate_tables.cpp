@@ -1,3 +1,4 @@
+#include "base/format.h"
 #include "report/estimate_report.h"
 
 namespace shardline {
@@ -81,6 +82,17 @@ Table summary_table(const Estimate& estimate) {
 }
 
 }  // namespace
+
+Table remedies_table(const Estimate& estimate) {
+  Table table{{"Any one of these makes it fit", "needs", "step"}, {}};
+  for (const Remedy& remedy : estimate.remedies) {
+    const std::string dp =
+        remedy.dp == estimate.layout.plan.dp ? "" : fmt::format(" (with dp={})", remedy.dp);
+    table.rows.push_back({text_cell(fmt::format("{}={}{}", remedy.key, remedy.value, dp)),
+                          bytes_cell(remedy.reserved_bytes), seconds_cell(remedy.seconds)});
+  }
+  return table;
+}
 
 Table estimate_table(const Estimate& estimate, EstimateTable which) {
   switch (which) {

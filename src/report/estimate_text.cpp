@@ -1,5 +1,4 @@
 #include <algorithm>
-#include <cmath>
 #include <set>
 
 #include "base/format.h"
@@ -76,33 +75,21 @@ std::string outlook(const Estimate& estimate, Style style) {
                   "  likely {} to {}: four in five published runs like it were predicted that closely\n",
                   format_seconds(seconds / (1 + *error)), format_seconds(seconds * (1 + *error)))
             : "  no published run like it has checked this time\n";
-  const auto amount = [](double value) {
-    return value < 1000 ? fmt::format("{:.3g}", value)
-                        : format_grouped(static_cast<WideCount>(std::round(value)));
-  };
   const RunCost& cost = estimate.cost;
   std::vector<std::string> parts;
-  if (cost.days) parts.push_back(amount(*cost.days) + " days");
-  if (cost.gpu_hours) parts.push_back(amount(*cost.gpu_hours) + " GPU-hours");
-  if (cost.price) parts.push_back("a price of " + amount(*cost.price));
+  if (cost.days) parts.push_back(format_amount(*cost.days) + " days");
+  if (cost.gpu_hours) parts.push_back(format_amount(*cost.gpu_hours) + " GPU-hours");
+  if (cost.price) parts.push_back("a price of " + format_amount(*cost.price));
   if (cost.price_per_billion_tokens)
-    parts.push_back(amount(*cost.price_per_billion_tokens) + " per billion tokens");
+    parts.push_back(format_amount(*cost.price_per_billion_tokens) + " per billion tokens");
   if (!parts.empty()) text += fmt::format("{} {}\n", style.heading("Training:"), join(parts));
   return text;
 }
 
 std::string remedies(const Estimate& estimate) {
   if (estimate.fits) return {};
-  if (estimate.remedies.empty())
-    return "\nNo single change makes it fit: combine recompute, zero and more GPUs.\n";
-  Table table{{"Any one of these makes it fit", "needs", "step"}, {}};
-  for (const Remedy& remedy : estimate.remedies) {
-    const std::string dp =
-        remedy.dp == estimate.layout.plan.dp ? "" : fmt::format(" (with dp={})", remedy.dp);
-    table.rows.push_back({text_cell(fmt::format("{}={}{}", remedy.key, remedy.value, dp)),
-                          bytes_cell(remedy.reserved_bytes), seconds_cell(remedy.seconds)});
-  }
-  return "\n" + table_text(table);
+  if (estimate.remedies.empty()) return fmt::format("\n{}\n", kNoRemedy);
+  return "\n" + table_text(remedies_table(estimate));
 }
 
 std::string traffic(const Estimate& estimate, Style style) {
@@ -165,6 +152,11 @@ std::string time(const Estimate& estimate, Style style) {
 }
 
 }  // namespace
+
+std::string estimate_title(const Estimate& estimate) { return title(estimate, {}); }
+std::string estimate_verdict(const Estimate& estimate) {
+  return verdict(estimate, {}) + outlook(estimate, {});
+}
 
 std::string estimate_text(const Estimate& estimate, Style style) {
   return title(estimate, style) + "\n" + verdict(estimate, style) + outlook(estimate, style) +

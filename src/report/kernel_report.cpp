@@ -1,6 +1,7 @@
 #include "report/kernel_report.h"
 
 #include <algorithm>
+#include <cmath>
 
 #include "base/format.h"
 #include "base/text.h"
@@ -36,12 +37,9 @@ std::vector<Cell> case_row(const KernelComparison& comparison, std::size_t index
       measured.baselines.empty()
           ? ""
           : fmt::format("{:.2f} x {}", baseline_ratio(measured), fastest_baseline(measured).name);
-  row.insert(row.end(), {seconds_cell(seconds),
-                         percent_cell(measured.timing.spread),
-                         {fmt::format("{:+.1f}%", 100 * *error)},
-                         {format_si(prediction.bytes / seconds, "B/s")},
-                         {format_si(prediction.flops / seconds, "FLOP/s")},
-                         text_cell(baseline)});
+  row.insert(row.end(), {seconds_cell(seconds), percent_cell(measured.timing.spread), error_cell(*error),
+                         si_cell(prediction.bytes / seconds, "B/s"),
+                         si_cell(prediction.flops / seconds, "FLOP/s"), text_cell(baseline)});
   return row;
 }
 
@@ -53,29 +51,45 @@ std::string probes_line(const Probes& probes) {
                      format_bytes(probes.cache_bytes));
 }
 
+std::size_t count_cases(const KernelRun& run, bool KernelCase::* property) {
+  return static_cast<std::size_t>(
+      std::count_if(run.cases.begin(), run.cases.end(), [&](const KernelCase& c) { return c.*property; }));
+}
+
 }  // namespace
 
-std::string kernels_text(const KernelComparison& comparison, Style style) {
+std::string kernels_title(const KernelComparison& comparison, Style style) {
   const KernelRun& run = comparison.run;
   const bool cpu = run.backend == Backend::cpu;
-  Table table{{"kernel", "case", "predicted", "measured", "spread", "error", "bandwidth", "rate", "speed"},
-              {}};
-  for (std::size_t i = 0; i < run.cases.size(); ++i) table.rows.push_back(case_row(comparison, i));
-  const auto count = [&](bool KernelCase::* property) {
-    return static_cast<std::size_t>(
-        std::count_if(run.cases.begin(), run.cases.end(), [&](const KernelCase& c) { return c.*property; }));
-  };
-  const std::size_t right = count(&KernelCase::correct);
-  const std::string results = fmt::format("{} of {} results are right.", right, run.cases.size());
-  return fmt::format("{} {}, {} {}\n{} Predictions from {} are off by {} on average.\n{}\n{}{}",
+  return fmt::format("{} {}, {} {}\n",
                      style.heading(cpu ? "Measured on the CPU, not on a GPU:" : "Measured on the GPU:"),
-                     printable(run.device), run.processors, cpu ? "threads" : "SMs",
-                     right == run.cases.size() ? style.good(results) : style.bad(results),
-                     printable(comparison.predicted_from), format_percent(comparison.mean_error()),
-                     probes_line(run.probes), table_text(table),
-                     count(&KernelCase::tuned) < run.cases.size()
-                         ? "  * a lower rung of its ladder, left out of the average\n"
-                         : "");
+                     printable(run.device), run.processors, cpu ? "threads" : "SMs");
+}
+
+std::string kernels_verdict(const KernelComparison& comparison, Style style) {
+  const KernelRun& run = comparison.run;
+  const std::size_t right = count_cases(run, &KernelCase::correct);
+  const std::string results = fmt::format("{} of {} results are right.", right, run.cases.size());
+  const double error = comparison.mean_error();
+  const std::string accuracy = std::isnan(error)
+                                   ? "No tuned case was timed."
+                                   : fmt::format("Predictions from {} are off by {} on average.",
+                                                 printable(comparison.predicted_from), format_percent(error));
+  return fmt::format("{} {}\n{}", right == run.cases.size() ? style.good(results) : style.bad(results),
+                     accuracy, probes_line(run.probes));
+}
+
+Table kernels_table(const KernelComparison& comparison) {
+  Table table{{"kernel", "case", "predicted", "measured", "spread", "error", "bandwidth", "rate", "speed"}};
+  for (std::size_t i = 0; i < comparison.run.cases.size(); ++i) table.rows.push_back(case_row(comparison, i));
+  return table;
+}
+
+std::string kernels_text(const KernelComparison& comparison, Style style) {
+  const bool all_tuned = count_cases(comparison.run, &KernelCase::tuned) == comparison.run.cases.size();
+  return kernels_title(comparison, style) + kernels_verdict(comparison, style) + "\n" +
+         table_text(kernels_table(comparison)) +
+         (all_tuned ? "" : "  * a lower rung of its ladder, left out of the average\n");
 }
 
 std::string kernels_json(const KernelComparison& comparison) {

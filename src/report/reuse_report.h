@@ -1,6 +1,7 @@
 #pragma once
 
 #include "report/style.h"
+#include "report/table.h"
 #include "reuse/ladder.h"
 
 namespace shardline {
@@ -10,5 +11,10 @@ std::string arena_text(const ArenaPlan& plan, const ReuseOptions& options, Style
 
 std::string ladder_json(const Ladder& ladder);
 std::string ladder_text(const Ladder& ladder, const ReuseOptions& options, Style style);
+
+// Pieces of the texts, which the HTML pages share.
+std::string arena_verdict(const Packing& packing);
+std::string capacity_verdict(const ArenaPlan& plan, const ReuseOptions& options, Style style = {});
+Table ladder_table(const Ladder& ladder);
 
 }  // namespace shardline

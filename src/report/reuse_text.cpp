@@ -55,29 +55,39 @@ std::vector<Cell> rung_row(const std::string& label, const Rung& rung) {
 
 }  // namespace
 
+std::string arena_verdict(const Packing& packing) { return bound_line(packing, {}); }
+
+std::string capacity_verdict(const ArenaPlan& plan, const ReuseOptions& options, Style style) {
+  const std::optional<Count> capacity = options.packing.capacity;
+  if (!capacity) return {};
+  const bool impossible = plan.packing.optimal || plan.peak.bytes > *capacity;
+  const std::string failure = impossible ? "does not fit" : "no placement within it was found";
+  return fmt::format("Capacity of {} bytes: {}\n", format_grouped(*capacity),
+                     plan.packing.fits ? style.good("fits") : style.bad(failure));
+}
+
 std::string arena_text(const ArenaPlan& plan, const ReuseOptions& options, Style style) {
-  std::string text = bound_line(plan.packing, style);
-  if (const std::optional<Count> capacity = options.packing.capacity) {
-    const bool impossible = plan.packing.optimal || plan.peak.bytes > *capacity;
-    const std::string failure = impossible ? "does not fit" : "no placement within it was found";
-    text += fmt::format("Capacity of {} bytes: {}\n", format_grouped(*capacity),
-                        plan.packing.fits ? style.good("fits") : style.bad(failure));
-  }
-  text += live_peak_text(plan.peak, "Live at the peak", style) + why_text(options, plan.why, style);
+  const std::string text = bound_line(plan.packing, style) + capacity_verdict(plan, options, style) +
+                           live_peak_text(plan.peak, "Live at the peak", style) +
+                           why_text(options, plan.why, style);
   return text + "\n" + style.heading("Offsets") + "\n" +
          leading_rows({"tensor", "offset"}, plan.names.size(), 40, [&](std::size_t i) {
            return std::vector{text_cell(plan.names[i]), count_cell(plan.packing.offsets[i])};
          });
 }
 
-std::string ladder_text(const Ladder& ladder, const ReuseOptions& options, Style style) {
+Table ladder_table(const Ladder& ladder) {
   Table table{{"reuse", "peak", "reserved", "max micro-batch", "max sequences", "max tokens", "step"}};
   for (const Rung& rung : ladder.rungs)
     table.rows.push_back(rung_row((table.rows.empty() ? "" : "+ ") + rung.name, rung));
   table.rows.push_back(rung_row("the framework", ladder.framework));
+  return table;
+}
+
+std::string ladder_text(const Ladder& ladder, const ReuseOptions& options, Style style) {
   std::string text =
       fmt::format("{} on the fullest GPU, with {} usable; bytes and step are at the plan's batch\n{}",
-                  style.heading("Reuse"), format_bytes(ladder.capacity), table_text(table));
+                  style.heading("Reuse"), format_bytes(ladder.capacity), table_text(ladder_table(ladder)));
   text += why_text(options, ladder.why, style);
   for (const BlockPeak& block : ladder.blocks) {
     text += live_peak_text(block.peak, fmt::format("Live at the peak of one {} block", name_of(block.kind)),

@@ -24,7 +24,7 @@ std::vector<Cell> source_row(const SourceScore& source) {
 std::vector<Cell> worst_run_row(const RunScore& run) {
   std::vector<Cell> row;
   for (const std::optional<Compared>& compared : run.quantities.values)
-    row.push_back(compared ? Cell{fmt::format("{:+.1f}%", 100 * compared->error())} : no_figure());
+    row.push_back(compared ? error_cell(compared->error()) : no_figure());
   const std::string_view mistake = run.fitted ? "wrong: it ran" : "wrong: out of memory";
   row.push_back(text_cell(run.fitted == run.predicted_to_fit ? "right" : mistake));
   row.push_back(text_cell(run.id));
@@ -63,22 +63,30 @@ void write_run_score(JsonWriter& json, const RunScore& run) {
 
 }  // namespace
 
-std::string runs_text(const RunComparison& comparison, const Style& style) {
+Table sources_table(const RunComparison& comparison) {
   Table sources{{"source", "runs", "failed", "step", "allocated", "reserved", "verdicts right"}};
   for (const SourceScore& source : comparison.sources) sources.rows.push_back(source_row(source));
   sources.rows.push_back(source_row(comparison.overall));
-  std::string text =
-      style.heading("Mean absolute error") + " (each source weighs the same)\n" + table_text(sources);
+  return sources;
+}
 
+Table worst_runs_table(const RunComparison& comparison, std::size_t most) {
   Table worst{{"step", "allocated", "reserved", "fit verdict", "run"}};
+  for (const RunScore& run : comparison.runs) {
+    if (run.failure.empty() && worst.rows.size() < most) worst.rows.push_back(worst_run_row(run));
+  }
+  return worst;
+}
+
+std::string runs_text(const RunComparison& comparison, const Style& style) {
+  std::string text = style.heading("Mean absolute error") + " (each source weighs the same)\n" +
+                     table_text(sources_table(comparison));
   std::string failed;
   for (const RunScore& run : comparison.runs) {
-    if (!run.failure.empty()) {
+    if (!run.failure.empty())
       failed += fmt::format("  {}\n    {}\n", printable(run.id), printable(run.failure));
-    } else if (worst.rows.size() < kWorstRunsShown) {
-      worst.rows.push_back(worst_run_row(run));
-    }
   }
+  const Table worst = worst_runs_table(comparison, kWorstRunsShown);
   if (!failed.empty()) text += "\n" + style.bad("Could not be estimated") + "\n" + failed;
   if (worst.rows.empty()) return text;
   return text + "\n" + style.heading("Worst runs") + " (+ is predicted too high; --csv lists all)\n" +

@@ -6,7 +6,6 @@
 #include "report/table.h"
 
 namespace shardline {
-namespace {
 
 Estimate estimate_of(const SweepQuestion& question, const Candidate& candidate) {
   const SweepCase& sweep_case = question.cases[candidate.case_index];
@@ -14,6 +13,8 @@ Estimate estimate_of(const SweepQuestion& question, const Candidate& candidate) 
       {question.model, sweep_case.cluster, question.framework, plan_of(sweep_case, candidate.knobs)},
       question.budget);
 }
+
+namespace {
 
 /// The largest part of the step that is not compute.
 std::string largest_loss(const StepTime& step) {
@@ -34,11 +35,13 @@ void add_figures(TitledCells& cells, const Estimate& priced, SweepGoal goal) {
   const RunCost& cost = priced.cost;
   cells.emplace_back("step", seconds_cell(priced.step.seconds));
   cells.emplace_back("MFU", percent_cell(priced.mfu));
-  cells.emplace_back("memory",
-                     Cell{format_bytes(priced.fullest_memory().reserved) + (priced.tight ? "!" : " ")});
+  Cell memory = bytes_cell(priced.fullest_memory().reserved);
+  memory.shown += priced.tight ? "!" : " ";
+  cells.emplace_back("memory", memory);
   if (cost.days) cells.emplace_back("days", real_cell(*cost.days));
   if (cost.price) {
-    cells.emplace_back("price", Cell{format_grouped(static_cast<WideCount>(*cost.price))});
+    cells.emplace_back(
+        "price", Cell{format_grouped(static_cast<WideCount>(*cost.price)), real_cell(*cost.price).exact});
   } else if (cost.price_per_billion_tokens) {
     cells.emplace_back("per G tokens", real_cell(*cost.price_per_billion_tokens));
   }
@@ -63,6 +66,8 @@ TitledCells plan_cells(const SweepQuestion& question, const Candidate& candidate
   return cells;
 }
 
+}  // namespace
+
 Table plans_table(const SweepQuestion& question, std::span<const Candidate> candidates) {
   Table table;
   const Candidate* best = candidates.data();
@@ -79,23 +84,23 @@ Table plans_table(const SweepQuestion& question, std::span<const Candidate> cand
   return table;
 }
 
-std::string nearest_miss_text(const SweepQuestion& question, const SweepTally& tally, Style style) {
-  const std::optional<Candidate>& miss = tally.nearest_miss();
-  if (!miss) return {};
-  const std::string table = table_text(plans_table(question, std::span(&*miss, 1)));
+std::string plan_marks_key() {
+  return fmt::format("~ within {:.0f}% of the best, too close for the model to tell apart; ! tight in memory",
+                     100 * kRankingError);
+}
+
+MissAdvice miss_advice(const SweepQuestion& question, const SweepTally& tally, const Candidate& miss) {
   if (tally.too_slow > 0) {
-    return fmt::format("{} The nearest takes {:.3g} days, so it needs about {:.2g} times the GPUs.\n\n{}",
-                       style.bad("No plan meets the deadline."), miss->score.first,
-                       miss->score.first / question.most_days.value_or(1), table);
+    return {"No plan meets the deadline.",
+            fmt::format("The nearest takes {:.3g} days, so it needs about {:.2g} times the GPUs.",
+                        miss.score.first, miss.score.first / question.most_days.value_or(1))};
   }
   std::vector<std::string> changes;
-  for (const Remedy& remedy : estimate_of(question, *miss).remedies)
+  for (const Remedy& remedy : estimate_of(question, miss).remedies)
     changes.push_back(remedy.key + "=" + remedy.value);
-  return fmt::format("{} The nearest needs {} more per GPU.\n\n{}\n{}\n", style.bad("No plan fits."),
-                     format_bytes(miss->score.first), table,
-                     changes.empty()
-                         ? "To find how many GPUs it takes, pass a range to --gpus with --objective gpus."
-                         : "It would fit with " + join(changes, " or ") + ".");
+  return {"No plan fits.", fmt::format("The nearest needs {} more per GPU.", format_bytes(miss.score.first)),
+          changes.empty() ? "To find how many GPUs it takes, pass a range to --gpus with --objective gpus."
+                          : "It would fit with " + join(changes, " or ") + "."};
 }
 
 std::string tally_text(const SweepTally& tally) {
@@ -106,25 +111,29 @@ std::string tally_text(const SweepTally& tally) {
   return fmt::format("{} valid plans: {}\n", format_grouped(tally.plans()), join(parts));
 }
 
-}  // namespace
-
-std::string sweep_text(const SweepQuestion& question, const SweepResult& result, Style style) {
+std::string sweep_title(const SweepQuestion& question, Style style) {
   const SweepCase& first = question.cases.front();
   const std::string where =
       question.cases.size() == 1
           ? fmt::format("on {} x {}", format_grouped(first.plan.gpus), printable(first.cluster.name))
           : fmt::format("in {} cases", question.cases.size());
-  std::string text = fmt::format("{} {} with {}, by {}\n", style.heading(printable(question.model.name)),
-                                 where, printable(question.framework.name), name_of(question.goal));
-  if (result.partial) text += style.bad("Partial: the sweep was stopped, and better plans may exist.") + "\n";
+  return fmt::format("{} {} with {}, by {}\n", style.heading(printable(question.model.name)), where,
+                     printable(question.framework.name), name_of(question.goal));
+}
+
+std::string sweep_text(const SweepQuestion& question, const SweepResult& result, Style style) {
+  std::string text = sweep_title(question, style);
+  if (result.partial) text += style.bad(std::string(kPartialSweep)) + "\n";
   text += "\n";
-  if (result.best.empty())
-    return text + nearest_miss_text(question, result.tally, style) + "\n" + tally_text(result.tally);
-  return text + table_text(plans_table(question, result.best)) +
-         fmt::format(
-             "\n~ within {:.0f}% of the best, too close for the model to tell apart; ! tight in memory\n",
-             100 * kRankingError) +
-         tally_text(result.tally);
+  if (!result.best.empty()) {
+    text += table_text(plans_table(question, result.best)) + "\n" + plan_marks_key();
+  } else if (const std::optional<Candidate>& miss = result.tally.nearest_miss()) {
+    const MissAdvice advice = miss_advice(question, result.tally, *miss);
+    text += fmt::format("{} {}\n\n{}", style.bad(advice.verdict), advice.distance,
+                        table_text(plans_table(question, std::span(&*miss, 1))));
+    if (!advice.remedy.empty()) text += "\n" + advice.remedy + "\n";
+  }
+  return text + "\n" + tally_text(result.tally);
 }
 
 }  // namespace shardline

@@ -34,6 +34,12 @@ Cell bytes_cell(WideCount bytes) {
 }
 Cell seconds_cell(double seconds) { return {format_seconds(seconds), fmt::format("{}", seconds)}; }
 Cell percent_cell(double fraction) { return {format_percent(fraction), fmt::format("{}", fraction)}; }
+Cell error_cell(double fraction) {
+  return {fmt::format("{:+.1f}%", 100 * fraction), fmt::format("{}", fraction)};
+}
+Cell si_cell(double value, const std::string& unit) {
+  return {format_si(value, unit), fmt::format("{}", value)};
+}
 
 Cell real_cell(double number) { return {fmt::format("{:.4g}", number), fmt::format("{}", number)}; }
 

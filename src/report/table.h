@@ -21,6 +21,8 @@ Cell bytes_cell(WideCount bytes);
 Cell seconds_cell(double seconds);
 Cell real_cell(double number);
 Cell percent_cell(double fraction);
+Cell error_cell(double fraction);  ///< with its sign
+Cell si_cell(double value, const std::string& unit);
 inline Cell bytes_cell(Count bytes) { return bytes_cell(bytes.wide()); }
 inline Cell text_cell(NamedEnum auto choice) { return text_cell(name_of(choice)); }
 

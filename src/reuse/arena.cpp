@@ -99,7 +99,10 @@ ArenaPlan plan_arena(const NamedGraph& graph, const ReuseOptions& options) {
   plan.packing = packs ? pack(buffers, options.packing)
                        : side_by_side(buffers, plan.peak.bytes, options.packing.capacity);
   const std::vector<Count> by_storage = std::exchange(plan.packing.offsets, {});
-  for (const StorageId id : storage.storage_of) plan.packing.offsets.push_back(by_storage[id]);
+  for (const StorageId id : storage.storage_of) {
+    plan.buffers.push_back(buffers[id]);
+    plan.packing.offsets.push_back(by_storage[id]);
+  }
   if (const std::optional<ReplayFault> fault = find_fault(graph.flow, plan.packing.offsets)) {
     throw std::logic_error(
         fmt::format("the plan is unsafe for {} at op {}", in_quotes(plan.names[fault->tensor]), fault->step));
@@ -129,6 +132,7 @@ ArenaPlan plan_arena(NamedBuffers list, const ReuseOptions& options) {
                               [&](std::size_t id) { return list.names[id]; })};
   }
   plan.names = std::move(list.names);
+  plan.buffers = std::move(list.buffers);
   return plan;
 }
 

@@ -19,7 +19,8 @@ struct NamedBuffers {
 
 struct ArenaPlan {
   std::vector<std::string> names;
-  Packing packing;  ///< with offsets by name
+  std::vector<Buffer> buffers;  ///< by name: the storage that holds the tensor
+  Packing packing;              ///< with offsets by name
   LivePeak peak;
   std::vector<std::string> why;
 };

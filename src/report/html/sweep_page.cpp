@@ -1,0 +1,55 @@
+#include "base/units.h"
+#include "report/html/estimate_charts.h"
+#include "report/html/pages.h"
+#include "report/html/sweep_charts.h"
+#include "report/sweep_report.h"
+
+namespace shardline::html {
+namespace {
+
+/// With --each, the plans of different cases are not ranked against each other.
+std::string sweep_verdict(const SweepQuestion& question, const Candidate& best, bool tight) {
+  return fmt::format(
+      "{}{}: a step of {} in {} per GPU{}\n{}\n", question.goal == SweepGoal::pareto ? "Fastest" : "Best",
+      question.each_case ? " of the cases' winners" : "", format_seconds(best.seconds),
+      format_bytes(best.reserved_bytes), tight ? ", a tight fit" : "", plan_settings(question, best));
+}
+
+Markup ranking_table(const SweepQuestion& question, std::span<const Candidate> plans) {
+  return sortable_table("Ranked plans",
+                        plans_table(question, plans.first(std::min(plans.size(), kMostTableRows))),
+                        plan_marks_key() + ".", plans.size());
+}
+
+std::string miss_page(const SweepQuestion& question, const SweepTally& tally, Summary summary) {
+  summary.tone = Tone::bad;
+  const std::optional<Candidate>& miss = tally.nearest_miss();
+  if (!miss) return page(summary, {});
+  const MissAdvice advice = miss_advice(question, tally, *miss);
+  summary.verdict +=
+      fmt::format("{} {}\n{}\n{}", advice.verdict, advice.distance, advice.remedy, tally_text(tally));
+  const Estimate nearest = estimate_of(question, *miss);
+  return page(summary,
+              {{"The nearest miss", sortable_table("Its plan", plans_table(question, std::span(&*miss, 1))) +
+                                        step_chart(nearest) + memory_chart(nearest)}});
+}
+
+}  // namespace
+
+std::string sweep_page(const SweepQuestion& question, const SweepResult& result,
+                       std::span<const Candidate> front, std::vector<std::string> warnings) {
+  Summary summary{.command = "sweep", .subject = sweep_title(question), .warnings = std::move(warnings)};
+  if (result.partial) summary.verdict = fmt::format("{}\n", kPartialSweep);
+  if (result.best.empty()) return miss_page(question, result.tally, std::move(summary));
+  const Candidate& best = *std::min_element(result.best.begin(), result.best.end());
+  const Estimate priced = estimate_of(question, best);
+  summary.tone = result.partial || priced.tight ? Tone::doubtful : Tone::good;
+  summary.verdict += sweep_verdict(question, best, priced.tight) + tally_text(result.tally);
+  summary.figures = key_figures(priced);
+  return page(summary,
+              {{"Plans", pareto_chart(question, result.best, front) + scaling_chart(question, result.best) +
+                             ranking_table(question, result.best)},
+               {"The best plan", step_chart(priced) + memory_chart(priced)}});
+}
+
+}  // namespace shardline::html
