@@ -20,7 +20,7 @@ header > p, dt, figcaption { color: #555d66; }
 #verdict.doubtful { border-color: #e69f00; background: #fdf5e2; }
 #verdict.bad { border-color: #d55e00; background: #fcece0; }
 dl { display: flex; flex-wrap: wrap; gap: 10px; margin: 0; }
-dl div { flex: 1 1 140px; padding: 8px 14px; border: 1px solid #dde1e5; border-radius: 4px; }
+dl div { flex: 1 1 auto; min-width: 140px; padding: 8px 14px; border: 1px solid #dde1e5; border-radius: 4px; }
 dd { margin: 0; font-size: 20px; font-weight: 600; }
 .warnings { margin-top: 14px; padding: 8px 16px; background: #fdf5e2; }
 section { display: grid; grid-template-columns: repeat(2, minmax(0, 1fr)); gap: 16px 24px; margin-top: 28px; }
@@ -49,7 +49,7 @@ table { width: 100%; border-collapse: collapse; font-size: 13px; font-variant-nu
 th { position: sticky; top: 0; padding: 0; background: #eef1f4; }
 th button { width: 100%; border: 0; background: none; color: inherit; font: inherit; text-align: inherit;
   cursor: pointer; }
-td, th button { padding: 3px 8px; white-space: nowrap; }
+td, th button { padding: 3px 6px; white-space: nowrap; }
 th.text { text-align: left; }
 th.number, td[data-n] { text-align: right; }
 th button::after { content: " ↕"; color: #8a929b; }

@@ -30,7 +30,7 @@ Summary estimate_summary(const Estimate& estimate) {
 Markup remedy_list(const Estimate& estimate) {
   if (estimate.fits) return {};
   if (estimate.remedies.empty()) return paragraph(std::string(kNoRemedy));
-  return sortable_table("One change each, with the same global batch", remedies_table(estimate));
+  return sortable_table("With the same global batch", remedies_table(estimate));
 }
 
 }  // namespace

@@ -5,6 +5,7 @@
 namespace shardline::html {
 namespace {
 
+constexpr Colour kUnseen = "transparent";
 constexpr double kTop = 20;
 constexpr double kRightMargin = 18;
 constexpr double kBottomMargin = 42;
@@ -94,6 +95,10 @@ void Plot::line(std::span<const Point> points, Symbol symbol, const std::string&
   marks_ += markup(R"(<path {} d="{}">{}</path>)", stroke_of(symbol), path, tip_markup(tip));
 }
 
+void Plot::hover_band(double start, double end, const std::string& tip) {
+  box({start, y_.start}, {end, y_.end}, kUnseen, tip);
+}
+
 void Plot::limit_x(double x, const std::string& text) {
   line(std::array{Point{x, y_.start}, Point{x, y_.end}}, {kInk, Shape::dashes}, text);
   const double half = text_width(text) / 2;
@@ -115,7 +120,7 @@ void Plot::label(Point at, const std::string& text, Side side, Colour colour) {
     where.x += 6;
   } else if (side != Side::centre) {
     style = "halo end";
-    where = {where.x - 3, where.y + (side == Side::above_left ? -10 : 10)};
+    where = side == Side::left ? Point{where.x - 14, where.y} : Point{where.x - 3, where.y - 10};
   }
   labels_ += markup(R"(<text class="{}" x="{:.1f}" y="{:.1f}" fill="{}">{}</text>)", style, where.x, where.y,
                     colour, text);

@@ -33,11 +33,14 @@ class Plot {
   void dot(Point at, Symbol symbol, const std::string& tip, double radius = 4.5);
   void line(std::span<const Point> points, Symbol symbol, const std::string& tip = {});
 
+  /// An unseen strip of the whole height, for the values of lines that are too thin to point at.
+  void hover_band(double start, double end, const std::string& tip);
+
   /// Dashed lines across the whole plot, such as a capacity.
   void limit_x(double x, const std::string& text);
   void limit_y(double y, const std::string& text);
 
-  enum class Side : std::uint8_t { right, above_left, below_left, centre };
+  enum class Side : std::uint8_t { right, left, above_left, centre };
   void label(Point at, const std::string& text, Side side, Colour colour = kInk);
 
   void add_to_legend(const std::string& name, Symbol symbol);
@@ -62,9 +65,6 @@ class Plot {
   Markup labels_;  // over the marks
   Markup legend_;
 };
-
-/// A fill for a box that is there only to be hovered.
-constexpr Colour kUnseen = "transparent";
 
 /// Roughly, in pixels.
 double text_width(std::string_view text);

@@ -70,7 +70,7 @@ Markup arena_map(const ArenaPlan& plan, const ReuseOptions& options) {
   const bool shows_capacity = capacity > 0 && capacity.real() < 2 * plan.packing.arena_bytes.real();
   Plot plot(
       {"Where each storage lies, and when",
-       "Each box is one storage for its lifetime." +
+       "Each box is one storage for its lifetime; the smallest are drawn thicker than they are." +
            thinning_note(shown, storages.size(), "storages, the largest in bytes times steps"),
        Width::full},
       linear_scale(origin == 0 ? clock : fmt::format("{} after {}", clock, origin), Unit::count,

@@ -80,11 +80,7 @@ Markup roofline_plot(const Estimate& estimate, std::vector<StagedOp> ops) {
         std::array{Point{foot, foot * bandwidth}, Point{peak / bandwidth, peak}, Point{plot.x().end, peak}},
         {kInk, Shape::line},
         fmt::format("{}\nbalance {}", text, format_in(Unit::flops_per_byte, peak / bandwidth)));
-    if (peak == roofs.rbegin()->first) {
-      plot.label({plot.x().end, peak}, text, Plot::Side::above_left);
-    } else {
-      plot.label({plot.x().end, peak}, text, Plot::Side::below_left);
-    }
+    plot.label({peak / bandwidth, peak}, text, Plot::Side::left);  // above the slope, where no op can lie
   }
   EnumSet<Bound> bounds;
   for (const StagedOp op : ops) {

@@ -15,9 +15,29 @@ std::string sweep_verdict(const SweepQuestion& question, const Candidate& best, 
       format_bytes(best.reserved_bytes), tight ? ", a tight fit" : "", plan_settings(question, best));
 }
 
+/// Takes out the knobs that all plans share, so that the figures fit on the page, and returns them.
+std::vector<std::string> take_shared_knobs(Table& table) {
+  std::vector<std::string> shared;
+  if (table.rows.size() < 2) return shared;
+  for (std::size_t column = 0; !table.rows.front()[column].numeric;) {
+    const std::string value = table.rows.front()[column].shown;
+    if (std::any_of(table.rows.begin(), table.rows.end(),
+                    [&](const auto& row) { return row[column].shown != value; })) {
+      ++column;
+      continue;
+    }
+    shared.push_back(table.header[column] + " " + shortened(value));
+    const auto offset = static_cast<std::ptrdiff_t>(column);
+    table.header.erase(table.header.begin() + offset);
+    for (std::vector<Cell>& row : table.rows) row.erase(row.begin() + offset);
+  }
+  return shared;
+}
+
 Markup ranking_table(const SweepQuestion& question, std::span<const Candidate> plans) {
-  return sortable_table("Ranked plans",
-                        plans_table(question, plans.first(std::min(plans.size(), kMostTableRows))),
+  Table table = plans_table(question, plans.first(std::min(plans.size(), kMostTableRows)));
+  const std::vector<std::string> shared = take_shared_knobs(table);
+  return sortable_table(shared.empty() ? "Ranked plans" : "Ranked plans, all with " + join(shared), table,
                         plan_marks_key() + ".", plans.size());
 }
 

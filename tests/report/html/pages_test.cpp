@@ -77,6 +77,8 @@ TEST_CASE("the sweep's page has the front that --objective pareto lists") {
   CHECK(front > 3);
   CHECK(occurrences(page, "<title>on the front") == front);
   CHECK(occurrences(page, "<title>plan ") == 3);
+  check_holds(page, {"Ranked plans, all with ", "pp 1, vpp 1"});
+  CHECK(occurrences(page, "<button>pp<") == 0);
   check_holds(page_of(sweep + "--zero 0 --tp 1"), {"class=\"bad\"><p>No plan fits.", "The nearest miss"});
 }
 
