@@ -7,8 +7,9 @@
 
 int main(int argc, char** argv) {
   using namespace shardline;
-  // A closed pipe is then reported like any failed write.
+  // A closed pipe or a limit on file size is then reported like any failed write.
   static_cast<void>(std::signal(SIGPIPE, SIG_IGN));
+  static_cast<void>(std::signal(SIGXFSZ, SIG_IGN));
   Exit status = Exit::failed;
   try {
     status = dispatch(all_commands(), {argv + 1, argv + argc});
