@@ -1,6 +1,7 @@
 #include "base/text.h"
 
 #include <algorithm>
+#include <bit>
 #include <numeric>
 #include <vector>
 
@@ -41,19 +42,33 @@ std::string_view trim(std::string_view text) {
   return text.substr(first, text.find_last_not_of(blanks) - first + 1);
 }
 
+std::string_view first_character(std::string_view text) {
+  const auto length = static_cast<std::size_t>(std::countl_one(static_cast<unsigned char>(text.front())));
+  if (length == 0) return text.substr(0, 1);
+  if (length == 1 || length > 4 || length > text.size()) return {};
+  const std::string_view bytes = text.substr(0, length);
+  const bool continued = std::all_of(bytes.begin() + 1, bytes.end(), [](char byte) {
+    return std::countl_one(static_cast<unsigned char>(byte)) == 1;
+  });
+  const bool overlong =
+      bytes < "\xc2" || (length == 3 && bytes < "\xe0\xa0") || (length == 4 && bytes < "\xf0\x90");
+  const bool surrogate = bytes >= "\xed\xa0" && bytes < "\xee";
+  return continued && !overlong && !surrogate && bytes < "\xf4\x90" ? bytes : std::string_view{};
+}
+
 std::string printable(std::string_view text) {
   std::string safe;
-  for (std::size_t i = 0; i < text.size(); ++i) {
-    const auto byte = static_cast<unsigned char>(text[i]);
-    const bool c1_control =
-        byte == 0xc2 && i + 1 < text.size() && (static_cast<unsigned char>(text[i + 1]) & 0xe0U) == 0x80;
-    if (c1_control) {
-      safe += fmt::format("\\u{:04x}", static_cast<unsigned char>(text[++i]));
-    } else if (byte < 0x20 || byte == 0x7f) {
+  while (!text.empty()) {
+    const std::string_view character = first_character(text);
+    const auto byte = static_cast<unsigned char>(text.front());
+    if (character.empty() || byte < 0x20 || byte == 0x7f) {
       safe += fmt::format("\\x{:02x}", byte);
+    } else if (byte == 0xc2 && character < "\xc2\xa0") {
+      safe += fmt::format("\\u{:04x}", static_cast<unsigned char>(character[1]));
     } else {
-      safe += text[i];
+      safe += character;
     }
+    text.remove_prefix(std::max<std::size_t>(character.size(), 1));
   }
   return safe;
 }

@@ -9,7 +9,10 @@ namespace shardline {
 std::string lower_case(std::string_view text);
 std::string_view trim(std::string_view text);
 
-/// Users' text for a terminal: control characters are escaped, so that they cannot drive it.
+/// The bytes of the first character of a text that is not empty, or nothing if they are not UTF-8.
+std::string_view first_character(std::string_view text);
+
+/// Users' text for a terminal: control characters and broken UTF-8 are escaped, so that they cannot drive it.
 std::string printable(std::string_view text);
 
 /// Users' text for a message: printable, cut to a readable length, in quotes.

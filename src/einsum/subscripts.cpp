@@ -1,28 +1,12 @@
 #include "einsum/subscripts.h"
 
 #include <algorithm>
-#include <bit>
 
 #include "base/format.h"
 #include "base/text.h"
 
 namespace shardline {
 namespace {
-
-/// The first character's bytes, or nothing if they are not UTF-8.
-std::string_view first_character(std::string_view text) {
-  const auto length = static_cast<std::size_t>(std::countl_one(static_cast<unsigned char>(text.front())));
-  if (length == 0) return text.substr(0, 1);
-  if (length == 1 || length > 4 || length > text.size()) return {};
-  const std::string_view bytes = text.substr(0, length);
-  const bool continued = std::all_of(bytes.begin() + 1, bytes.end(), [](char byte) {
-    return std::countl_one(static_cast<unsigned char>(byte)) == 1;
-  });
-  const bool overlong =
-      bytes < "\xc2" || (length == 3 && bytes < "\xe0\xa0") || (length == 4 && bytes < "\xf0\x90");
-  const bool surrogate = bytes >= "\xed\xa0" && bytes < "\xee";
-  return continued && !overlong && !surrogate && bytes < "\xf4\x90" ? bytes : std::string_view{};
-}
 
 std::string_view first_token(std::string_view text) {
   if (text.starts_with(kEllipsis)) return kEllipsis;

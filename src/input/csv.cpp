@@ -5,6 +5,7 @@
 
 #include "base/format.h"
 #include "base/text.h"
+#include "input/limits.h"
 
 namespace shardline {
 namespace {
@@ -20,7 +21,7 @@ std::string_view without_padding(std::string_view cell) {
 char guess_separator(std::string_view text) {
   constexpr std::string_view marks = ",;\t";
   std::array<int, marks.size()> counts{};
-  for (const char letter : text) {
+  for (const char letter : text.substr(0, kMiB)) {
     if (letter == '\n' || letter == '\r') counts = {};
     const std::size_t mark = marks.find(letter);
     if (mark != std::string_view::npos && ++counts[mark] == 3) return letter;
@@ -46,6 +47,8 @@ bool CsvReader::next(std::vector<std::string>& cells) {
     while (rest_.starts_with(separator_)) {
       rest_.remove_prefix(1);
       cells.push_back(take_cell());
+      if (cells.size() > kMaxCsvColumns)
+        refuse("{}:{}: the row passes the limit of {} columns", file_.name, row_line_, kMaxCsvColumns);
     }
     rest_.remove_prefix(rest_.starts_with("\r\n") ? 2 : std::min<std::size_t>(rest_.size(), 1));
     ++line_;
@@ -59,8 +62,8 @@ std::string CsvReader::take_cell() {
   while (rest_.starts_with(' ')) rest_.remove_prefix(1);
   const bool quoted = rest_.starts_with('"');
   const std::string inside = quoted ? take_quoted() : "";
-  const std::array ends{separator_, '\r', '\n'};
-  const std::size_t end = std::min(rest_.find_first_of(ends.data(), 0, ends.size()), rest_.size());
+  const auto ends_cell = [&](char c) { return c == separator_ || c == '\r' || c == '\n'; };
+  const auto end = static_cast<std::size_t>(std::ranges::find_if(rest_, ends_cell) - rest_.begin());
   const std::string_view bare = without_padding(rest_.substr(0, end));
   rest_.remove_prefix(end);
   if (quoted && !bare.empty()) {

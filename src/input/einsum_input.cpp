@@ -12,6 +12,7 @@ namespace {
 
 /// Unlike `read_list`, this keeps empty items: "2xx3" is a mistake, and ",3" starts with a scalar.
 std::vector<Value> pieces_of(const Field& field, std::string_view separators) {
+  check_list_length(field, field.value.items.size());
   if (field.value.kind == Value::Kind::array) return field.value.items;
   if (field.value.kind != Value::Kind::string) field.refuse("a list is expected, not {}", field.shown());
   std::vector<Value> pieces;
@@ -23,6 +24,7 @@ std::vector<Value> pieces_of(const Field& field, std::string_view separators) {
                       std::string(trim(rest.substr(0, end))),
                       {},
                       field.value.origin});
+    check_list_length(field, pieces.size());
     if (end == rest.size()) return pieces;
     rest.remove_prefix(end + 1);
   }

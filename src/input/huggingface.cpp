@@ -138,8 +138,11 @@ Model read_type(const Field& field, const HfType& type) {
   model.mla = read_latents(config);
   model.head_dim = config.count_or_zero("head_dim", kMaxHeads);
   // transformers rounds down where the heads do not divide the width.
-  if (model.head_dim == 0 && !model.mla && !divides(model.heads, model.hidden))
+  if (model.head_dim == 0 && !model.mla && !divides(model.heads, model.hidden)) {
     model.head_dim = floor_div(model.hidden, model.heads);
+    if (model.head_dim.real() > kMaxHeads)
+      field.refuse("each head is {} wide, which passes the limit of {}", model.head_dim, kMaxHeads);
+  }
   for (const BiasSite site : all_of_enum<BiasSite>()) {
     if (type.attention_bias.contains(site) && config.flag("attention_bias")) model.biases.insert(site);
   }

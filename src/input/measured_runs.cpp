@@ -1,13 +1,14 @@
 #include "input/measured_runs.h"
 
 #include <algorithm>
-#include <sstream>
 
 #include "base/text.h"
 #include "input/json.h"
+#include "input/limits.h"
 #include "input/object.h"
 #include "input/scalars.h"
 #include "input/scenario.h"
+#include "input/text_lines.h"
 
 namespace shardline {
 namespace {
@@ -78,18 +79,34 @@ bool holds_json_lines(std::string_view text) {
   return whole || text.find("\n{", first) != std::string_view::npos;
 }
 
-std::vector<MeasuredRun> read_run_lines(const TextFile& file, const std::optional<Value>& cluster) {
-  std::vector<MeasuredRun> runs;
-  std::string text = file.text;
-  if (text.find('\n') == std::string::npos) std::ranges::replace(text, '\r', '\n');
-  std::istringstream lines(text);
+void check_run_count(const TextFile& file, std::size_t runs) {
+  if (runs > kMaxMeasuredRuns)
+    refuse("{}: the file passes the limit of {} runs", file.name, kMaxMeasuredRuns);
+}
+
+struct RunLine {
   std::uint32_t number = 0;
-  for (std::string line; std::getline(lines, line);) {
-    const std::string place = fmt::format("{}:{}", file.name, ++number);
+  std::string_view text;
+};
+
+std::vector<RunLine> run_lines(const TextFile& file) {
+  std::vector<RunLine> found;
+  TextLines lines(file.text);
+  for (std::string_view line; lines.next(line);) {
     const std::string_view content = trim(line);
     if (content.empty() || content.starts_with("//") || content.starts_with('#')) continue;
+    found.push_back({lines.number(), line});
+    check_run_count(file, found.size());
+  }
+  return found;
+}
+
+std::vector<MeasuredRun> read_run_lines(const TextFile& file, const std::optional<Value>& cluster) {
+  std::vector<MeasuredRun> runs;
+  for (const auto& [number, line] : run_lines(file)) {
+    const std::string place = fmt::format("{}:{}", file.name, number);
     try {
-      Value document = parse_json({file.name, file.folder, line});
+      Value document = parse_json({file.name, file.folder, std::string(line)});
       move_to_line(document, number);
       runs.push_back(read_run(document, place, cluster));
     } catch (const InputError& error) {
@@ -111,6 +128,7 @@ std::vector<MeasuredRun> read_measured_runs(const TextFile& file, const std::opt
   } else if (const Value document = parse_json(file); document.kind != Value::Kind::array) {
     runs.push_back(read_run(document, file.name, cluster));
   } else {
+    check_run_count(file, document.items.size());
     for (const Value& row : document.items)
       runs.push_back(read_run(row, fmt::format("{}, run {}", file.name, runs.size() + 1), cluster));
   }

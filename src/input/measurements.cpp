@@ -78,7 +78,7 @@ std::vector<Sample> step_samples(const TextFile& file, const MeasurementContext&
 /// Whether the first line that is not a comment opens a JSON object or list.
 bool opens_json(std::string_view text) {
   for (text = trim(text); text.starts_with('#') || text.starts_with("//");)
-    text = trim(text.substr(std::min(text.find('\n'), text.size())));
+    text = trim(text.substr(std::min(text.find_first_of("\r\n"), text.size())));
   return text.starts_with('{') || text.starts_with('[') || text.starts_with("/*");
 }
 

@@ -4,6 +4,7 @@
 
 #include "base/text.h"
 #include "input/csv.h"
+#include "input/limits.h"
 #include "input/reuse_input.h"
 #include "input/scalars.h"
 
@@ -81,9 +82,12 @@ class BufferReader {
     const auto known_column = [](const std::string& cell) {
       return std::count(kBufferColumns.begin(), kBufferColumns.end(), canonical_key(cell)) > 0;
     };
-    while (std::count_if(cells_.begin(), cells_.end(), known_column) < 2) {  // titles above the table
-      if (!csv_.next(cells_))
-        refuse("{}: no header: a CSV starts with id,lower,upper,size, and JSON with {{", file_.name);
+    for (std::size_t titles = 1; std::ranges::count_if(cells_, known_column) < 2; ++titles) {
+      if (titles > kMaxCsvTitleRows || !csv_.next(cells_)) {
+        refuse(
+            "{}: no header: a CSV starts with id,lower,upper,size, below at most {} rows, and JSON with {{",
+            file_.name, kMaxCsvTitleRows);
+      }
     }
     while (cells_.back().empty()) cells_.pop_back();
     width_ = cells_.size();

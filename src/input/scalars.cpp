@@ -7,6 +7,7 @@
 
 #include "base/text.h"
 #include "base/units.h"
+#include "input/limits.h"
 
 namespace shardline {
 namespace {
@@ -102,8 +103,13 @@ std::size_t read_choice(const Field& field, std::span<const std::string_view> na
   return static_cast<std::size_t>(found - names.begin());
 }
 
+void check_list_length(const Field& field, std::size_t items) {
+  if (items > kMaxListItems) field.refuse("the list passes the limit of {} items", kMaxListItems);
+}
+
 std::vector<Value> read_list(const Field& field, std::string_view separators) {
   const Value& value = field.value;
+  check_list_length(field, value.items.size());
   if (value.kind == Value::Kind::array) return value.items;
   if (value.kind != Value::Kind::string && value.kind != Value::Kind::number) {
     field.refuse("a list is expected, not {}", field.shown());
@@ -116,6 +122,7 @@ std::vector<Value> read_list(const Field& field, std::string_view separators) {
     if (end > 0)
       items.push_back(
           {Value::Kind::string, value.line, {}, std::string(rest.substr(0, end)), {}, value.origin});
+    check_list_length(field, items.size());
     rest.remove_prefix(std::min(end + 1, rest.size()));
   }
   return items;

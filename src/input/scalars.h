@@ -23,6 +23,8 @@ E read_enum(const Field& field) {
   return static_cast<E>(read_choice(field, names_of(E{})));
 }
 
+void check_list_length(const Field& field, std::size_t items);
+
 /// A JSON list, or text with `separators` between the items.
 std::vector<Value> read_list(const Field& field, std::string_view separators = ", ");
 

@@ -1,6 +1,8 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
+#include <string_view>
 #include <vector>
 
 #include "input/text_file.h"
@@ -15,6 +17,10 @@ struct ShellToken {
   std::uint32_t line = 0;
   bool is_operator = false;
 };
+
+inline bool among(std::string_view word, std::initializer_list<std::string_view> words) {
+  return std::find(words.begin(), words.end(), word) != words.end();
+}
 
 /// Drops comments, continuations and the bodies of here-documents.
 std::vector<ShellToken> shell_tokens(const TextFile& file);

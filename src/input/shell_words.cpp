@@ -142,7 +142,7 @@ std::optional<ShellPieces> ShellVariables::parameter(std::string_view inside, st
   if (has_default && (!is_set || (colon && joined(found->second).text.empty()))) {
     ShellPieces value = expand(form.substr(1), line, quoted);
     if (value.empty()) value.push_back({.line = line, .quoted = quoted});
-    if (!is_set) value.front().assumed = "$" + name;
+    if (!is_set) value.front().assumed = "$" + name.substr(0, 80);  // each word gets a copy
     if (form.starts_with('=')) assign(name, value);
     return value;
   }

@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "base/format.h"
+#include "input/limits.h"
 
 namespace shardline {
 namespace {
@@ -60,6 +61,9 @@ class Cleaner {
     if (first == '\'' || rest_.starts_with("\xe2\x80\x9c") || rest_.starts_with("\xe2\x80\x9d")) {
       refuse("{}: line {}: JSON needs straight double quotes (\"), not single or curly ones", name_, line_);
     }
+    // Counted here, because a value in the tree takes fifty times its shortest text.
+    if ((first == ',' || first == '[' || first == '{') && ++values_ > kMaxJsonValues)
+      refuse("{}: line {}: the file passes the limit of {} values", name_, line_, kMaxJsonValues);
     if (first == ':') json_.key_lines.push_back(line_);
     if ((first == '}' || first == ']') && comma_) json_.text[*comma_] = ' ';
     const bool follows_value = previous_ != '[' && previous_ != '{';
@@ -81,6 +85,7 @@ class Cleaner {
   std::string_view rest_;
   StrictJson json_;
   std::uint32_t line_ = 1;
+  std::size_t values_ = 0;
   std::optional<std::size_t> comma_;  // where the last token stands, if it is a comma after a value
   char previous_ = '[';
 };

@@ -1,54 +1,18 @@
 #include "input/text_file.h"
 
-#include <iconv.h>
-
-#include <algorithm>
 #include <array>
 #include <cerrno>
 #include <cstdio>
 #include <filesystem>
 #include <memory>
-#include <optional>
 #include <system_error>
 
 #include "base/format.h"
 #include "base/text.h"
+#include "input/encoding.h"
 
 namespace shardline {
 namespace {
-
-using namespace std::string_view_literals;
-
-std::optional<std::string> to_utf8(std::string bytes, const char* encoding) {
-  iconv_t converter = iconv_open("UTF-8", encoding);
-  // NOLINTNEXTLINE(*-reinterpret-cast): iconv's sign of failure
-  if (reinterpret_cast<std::intptr_t>(converter) == -1) return {};
-  std::string text(3 * bytes.size(), '\0');
-  char* from = bytes.data();
-  char* to = text.data();
-  std::size_t unread = bytes.size();
-  std::size_t room = text.size();
-  iconv(converter, &from, &unread, &to, &room);
-  iconv_close(converter);
-  if (unread > 0) return {};
-  text.resize(text.size() - room);
-  return text;
-}
-
-/// Without a mark, the zero bytes around a first ASCII character give a wide encoding away.
-const char* wide_encoding(std::string_view bytes) {
-  if (bytes.size() < 2) return nullptr;
-  if (bytes.size() >= 4 && bytes.substr(2, 2) == "\0\0"sv) return "UTF-32LE";
-  if (bytes.size() >= 4 && bytes.starts_with("\0\0"sv)) return "UTF-32BE";
-  if (bytes.starts_with("\xff\xfe") || bytes[1] == '\0') return "UTF-16LE";
-  if (bytes.starts_with("\xfe\xff") || bytes[0] == '\0') return "UTF-16BE";
-  return nullptr;
-}
-
-bool is_ascii(std::string_view bytes) {
-  return std::all_of(bytes.begin(), bytes.end(),
-                     [](char byte) { return static_cast<unsigned char>(byte) < 0x80; });
-}
 
 std::string read_all(std::FILE* stream, const std::string& name, std::size_t most_bytes) {
   std::string bytes;
@@ -66,22 +30,6 @@ std::string read_all(std::FILE* stream, const std::string& name, std::size_t mos
 }
 
 }  // namespace
-
-std::string decode_text(std::string bytes, const std::string& name) {
-  std::optional<std::string> text;
-  if (const char* encoding = wide_encoding(bytes)) {
-    text = to_utf8(std::move(bytes), encoding);
-  } else if (is_ascii(bytes)) {
-    text = std::move(bytes);
-  } else {
-    text = to_utf8(bytes, "UTF-8");
-    if (!text) text = to_utf8(std::move(bytes), "WINDOWS-1252");
-  }
-  if (!text || text->find('\0') != std::string::npos)
-    refuse("{}: this is not a text file: save it as UTF-8", name);
-  while (text->starts_with("\xef\xbb\xbf")) text->erase(0, 3);
-  return *std::move(text);
-}
 
 TextFile read_text_file(const std::string& path, std::size_t most_bytes) {
   if (path == "-") {

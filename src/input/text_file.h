@@ -19,7 +19,4 @@ struct TextFile {
 /// Reads a file, or standard input for "-". A missing or oversized file is an InputError.
 TextFile read_text_file(const std::string& path, std::size_t most_bytes = kMaxFileBytes);
 
-/// UTF-8, UTF-16 or UTF-32, with or without a byte-order mark, or else Windows-1252, to UTF-8.
-std::string decode_text(std::string bytes, const std::string& name);
-
 }  // namespace shardline

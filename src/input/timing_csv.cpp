@@ -4,6 +4,7 @@
 
 #include "base/text.h"
 #include "input/csv.h"
+#include "input/limits.h"
 #include "input/object.h"
 #include "input/scalars.h"
 
@@ -77,7 +78,7 @@ TimingLayout find_timing_layout(const TextFile& file, CsvReader& reader, std::ve
        read_attention_row},
       {"bytes_moved", {"dtype", "op", "elements", "bytes_moved"}, read_streaming_row},
       {"ranks", {"op", "ranks", "nodes", "bytes", "network"}, read_collective_row}};
-  while (reader.next(header)) {
+  for (std::size_t titles = 0; titles <= kMaxCsvTitleRows && reader.next(header); ++titles) {
     for (TimingLayout layout : layouts) {
       layout.columns.insert(layout.columns.end(), {"seconds", "gpu", "source", "note"});
       if (std::ranges::count(header, layout.mark, canonical_key) > 0) return layout;
@@ -86,7 +87,8 @@ TimingLayout find_timing_layout(const TextFile& file, CsvReader& reader, std::ve
   std::string expected;
   for (const TimingLayout& layout : layouts)
     expected += fmt::format("\n  {},seconds", join(layout.columns, ","));
-  refuse("{}: this is not an nccl-tests log, JSON, or CSV with one of these headers:{}", file.name, expected);
+  refuse("{}: this is not an nccl-tests log, JSON, or CSV with one of these headers below at most {} rows:{}",
+         file.name, kMaxCsvTitleRows, expected);
 }
 
 void blank_unused_columns(const TextFile& file, const TimingLayout& layout, std::vector<std::string>& header,
@@ -117,7 +119,7 @@ std::vector<Sample> read_timing_csv(const TextFile& file, std::vector<std::strin
   for (std::vector<std::string> cells; reader.next(cells);) {
     Value row{.kind = Value::Kind::object, .line = reader.line(), .origin = origin};
     const Field whole{row, ""};
-    if (cells.size() < header.size()) cells.resize(header.size());
+    if (samples.size() == kMaxTimings) whole.refuse("the file passes the limit of {} timings", kMaxTimings);
     for (std::size_t i = 0; i < cells.size(); ++i) {
       if (cells[i].empty()) continue;
       if (i >= header.size())

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "input/encoding.h"
 #include "input/json.h"
 #include "input/scenario.h"
 #include "input/specs.h"

@@ -1,0 +1,119 @@
+#include "input/encoding.h"
+
+#include <iconv.h>
+
+#include <algorithm>
+#include <array>
+#include <cstdint>
+#include <optional>
+
+#include "base/format.h"
+#include "base/text.h"
+
+namespace shardline {
+namespace {
+
+using namespace std::string_view_literals;
+
+std::optional<std::string> to_utf8(std::string bytes, const char* encoding) {
+  iconv_t converter = iconv_open("UTF-8", encoding);
+  // NOLINTNEXTLINE(*-reinterpret-cast): iconv's sign of failure
+  if (reinterpret_cast<std::intptr_t>(converter) == -1) return {};
+  std::string text(3 * bytes.size(), '\0');
+  char* from = bytes.data();
+  char* to = text.data();
+  std::size_t unread = bytes.size();
+  std::size_t room = text.size();
+  iconv(converter, &from, &unread, &to, &room);
+  iconv_close(converter);
+  if (unread > 0) return {};
+  text.resize(text.size() - room);
+  return text;
+}
+
+/// Without a mark, the zero bytes around a first ASCII character give a wide encoding away.
+const char* wide_encoding(std::string_view bytes) {
+  if (bytes.size() < 2) return nullptr;
+  if (bytes.size() >= 4 && bytes.substr(2, 2) == "\0\0"sv) return "UTF-32LE";
+  if (bytes.size() >= 4 && bytes.starts_with("\0\0"sv)) return "UTF-32BE";
+  if (bytes.starts_with("\xff\xfe") || bytes[1] == '\0') return "UTF-16LE";
+  if (bytes.starts_with("\xfe\xff") || bytes[0] == '\0') return "UTF-16BE";
+  return nullptr;
+}
+
+bool is_utf8(std::string_view bytes) {
+  const auto beyond_ascii = [](char byte) { return static_cast<unsigned char>(byte) >= 0x80; };
+  while (true) {
+    bytes = {std::ranges::find_if(bytes, beyond_ascii), bytes.end()};
+    if (bytes.empty()) return true;
+    const std::size_t length = first_character(bytes).size();
+    if (length == 0) return false;
+    bytes.remove_prefix(length);
+  }
+}
+
+struct OtherFormat {
+  std::string_view start;  ///< in lower case
+  std::string_view cause;
+};
+
+/// What people bring by mistake: the document in place of its export, or the page in place of the download.
+void refuse_other_formats(std::string_view bytes, const std::string& name) {
+  constexpr std::string_view web_page = "a web page: download the raw file";
+  constexpr std::array formats{
+      OtherFormat{"pk\x03\x04",
+                  "a zip archive, such as an .xlsx workbook: save it as CSV or text, or unpack it"},
+      OtherFormat{"\xd0\xcf\x11\xe0", "an .xls workbook or a .doc document: save it as CSV or text"},
+      OtherFormat{"\x1f\x8b", "compressed with gzip: unpack it"},
+      OtherFormat{"%pdf-", "a PDF document: save it as plain text"},
+      OtherFormat{"{\\rtf", "rich text (RTF): save it as plain text"},
+      OtherFormat{"<!doctype html", web_page},
+      OtherFormat{"<html", web_page},
+      OtherFormat{"version https://git-lfs", "a Git LFS pointer: fetch the file with `git lfs pull`"}};
+  const std::string start = lower_case(trim(bytes.substr(0, 100)));
+  for (const OtherFormat& format : formats) {
+    if (start.starts_with(format.start)) refuse("{}: this is {}", name, format.cause);
+  }
+}
+
+/// Joined files have a mark at the start of each part.
+void drop_byte_order_marks(std::string& text) {
+  constexpr std::string_view mark = "\xef\xbb\xbf";
+  std::size_t kept = text.find(mark);
+  if (kept == std::string::npos) return;
+  for (std::size_t at = kept; at < text.size();) {
+    const bool starts_line = kept == 0 || text[kept - 1] == '\n' || text[kept - 1] == '\r';
+    if (starts_line && std::string_view(text).substr(at).starts_with(mark)) {
+      at += mark.size();
+    } else {
+      text[kept++] = text[at++];
+    }
+  }
+  text.resize(kept);
+}
+
+}  // namespace
+
+std::string decode_text(std::string bytes, const std::string& name) {
+  refuse_other_formats(bytes, name);
+  const char* wide = wide_encoding(bytes);
+  const bool marked_wide =
+      wide != nullptr && (bytes.starts_with("\xff\xfe") || bytes.starts_with("\xfe\xff"));
+  std::optional<std::string> text;
+  if (wide == nullptr && is_utf8(bytes)) {
+    text = std::move(bytes);
+  } else {
+    text = to_utf8(std::move(bytes), wide != nullptr ? wide : "WINDOWS-1252");
+  }
+  if (!text && marked_wide)
+    refuse("{}: this {} text is cut off or mixed with another encoding: save it as UTF-8", name, wide);
+  if (!text) refuse("{}: this is not a text file, or its encoding is not known: save it as UTF-8", name);
+  if (const std::size_t zero = text->find('\0'); zero != std::string::npos) {
+    refuse("{}:{}: a zero byte: this is not a text file, or a part of it is UTF-16: save it as UTF-8", name,
+           std::ranges::count(std::string_view(*text).substr(0, zero), '\n') + 1);
+  }
+  drop_byte_order_marks(*text);
+  return *std::move(text);
+}
+
+}  // namespace shardline

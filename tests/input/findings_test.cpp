@@ -1,0 +1,28 @@
+// One case for each kind of fault that malformed input has brought to light.
+
+#include "base/text.h"
+#include "input/json.h"
+#include "input/megatron_pattern.h"
+#include "support/program.h"
+
+namespace shardline {
+
+TEST_CASE("a message never holds half a character") {
+  CHECK(printable("\xa9 \xe2\x82") == "\\xa9 \\xe2\\x82");
+  // The JSON parser stops after the first byte of the euro sign.
+  check_refused([] { parse_json({"file", "", "[\xe2\x82\xac]"}); }, {"[\\xe2"});
+}
+
+TEST_CASE("a repeat in a layer pattern does not reach out of its brackets") {
+  check_refused([] { expand_layer_pattern({flag_value("layout", "t(*0)*2"), ""}, "t"); },
+                {"--layout", "`*`"});
+}
+
+TEST_CASE("a config's rounded head width keeps to the limit") {
+  const Outcome rounded =
+      run_program("model -", R"({"model_type": "llama", "hidden_size": 1000000, "num_attention_heads": 3})");
+  CHECK(rounded.status == 2);
+  check_holds(rounded.err, {"333333 wide", "65536"});
+}
+
+}  // namespace shardline
