@@ -71,6 +71,7 @@ if(PROJECT_IS_TOP_LEVEL)
   add_executable(refit EXCLUDE_FROM_ALL ${refit_sources})
   target_link_libraries(refit PRIVATE shardline_formats)
   target_compile_definitions(refit PRIVATE SHARDLINE_ROOT="${PROJECT_SOURCE_DIR}")
+  include(cmake/fuzz.cmake)
 endif()
 
 if(SHARDLINE_TESTS)

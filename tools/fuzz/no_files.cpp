@@ -1,0 +1,12 @@
+// Linked in place of input/text_file.cpp, so that fuzzed text can open no path, nor standard input.
+
+#include "base/format.h"
+#include "input/text_file.h"
+
+namespace shardline {
+
+TextFile read_text_file(const std::string& /*path*/, std::size_t /*most_bytes*/) {
+  refuse("the fuzzer opens no files");
+}
+
+}  // namespace shardline

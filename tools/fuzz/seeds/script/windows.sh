@@ -1,0 +1,4 @@
+--nproc-per-node 8 --num-layers 6 --hidden-size 512 --num-attention-heads 8 --seq-length 128 --max-position-embeddings 128
+--micro-batch-size 1 --global-batch-size 64 --padded-vocab-size 1024 --window-size 31,0 --window-attn-skip-freq 2
+--pipeline-model-parallel-size 2 --num-layers-per-virtual-pipeline-stage 2 --account-for-embedding-in-pipeline-split
+--account-for-loss-in-pipeline-split --recompute-granularity full --recompute-method block --recompute-num-layers 1

@@ -1,0 +1,142 @@
+#include "targets.h"
+
+#include <cmath>
+
+#include "checks.h"
+#include "input/einsum_input.h"
+#include "input/json.h"
+#include "input/kernel_run.h"
+#include "input/measured_runs.h"
+#include "input/megatron.h"
+#include "input/nccl_log.h"
+#include "input/reuse_input.h"
+#include "input/scenario.h"
+#include "input/specs.h"
+#include "input/timing_csv.h"
+#include "report/einsum_report.h"
+#include "report/estimate_report.h"
+#include "report/kernel_report.h"
+#include "report/model_report.h"
+#include "report/reuse_report.h"
+#include "report/run_report.h"
+
+namespace shardline::fuzz {
+namespace {
+
+/// Beyond this the search for an order is meant to take its time.
+constexpr std::size_t kMostPlannedOperands = 8;
+
+const Cluster& h100() {
+  static const Cluster cluster = load_cluster("h100");
+  return cluster;
+}
+
+void check_messages(const std::vector<std::string>& messages) {
+  for (const std::string& message : messages) check_message(message);
+}
+
+void check_estimate(const Scenario& scenario) {
+  const Estimate result = estimate(scenario, {.tokens = 1e12, .price_per_gpu_hour = 2});
+  require(result.step.seconds > 0, "a step takes time");
+  check_json(estimate_json(result));
+  check_text(estimate_text(result, {}));
+  check_messages(result.warnings);
+}
+
+void check_samples(const std::vector<Sample>& samples, const std::vector<std::string>& warnings) {
+  check_messages(warnings);
+  for (const Sample& sample : samples) {
+    require(std::isnormal(sample.seconds) && sample.seconds > 0, "a measured time is finite and positive");
+    const double predicted = predict_seconds(h100(), sample);
+    require(std::isnormal(predicted) && predicted > 0, "a predicted time is finite and positive");
+  }
+}
+
+void check_arena(const ArenaPlan& plan) {
+  require(plan.packing.arena_bytes >= plan.packing.peak_live_bytes, "the arena holds what is live");
+  check_json(arena_json(plan, {}));
+  check_text(arena_text(plan, {}, {}));
+}
+
+void run_scenario(const TextFile& file) { check_estimate(read_scenario(parse_json(file), {})); }
+
+void run_config(const TextFile& file) {
+  const Value document = parse_json(file);
+  const Model model = read_model({document, "model"});
+  const Census census = take_census(model, 1);
+  check_json(model_json(model, census));
+  check_text(model_text(model, census, {}));
+  const std::string native = native_model_json(model);
+  try {
+    const Value saved = parse_json({"native", "", native});
+    require(model_json(read_model({saved, "model"}), census) == model_json(model, census),
+            "the native form reads back the same", native);
+  } catch (const InputError& error) {
+    require(false, "the native form is accepted", error.what());
+  }
+}
+
+void run_script(const TextFile& file) {
+  const ScriptScenario script = read_megatron(file, {flag_value("cluster", "h100")}, {});
+  check_messages(script.notes.warnings);
+  check_messages(script.notes.ignored_flags);
+  check_estimate(script.scenario);
+}
+
+void run_einsum(const TextFile& file) {
+  const EinsumQuestion question{.expression = read_einsum(parse_json(file)),
+                                .cluster = h100(),
+                                .objective = all_of_enum<Objective>()[file.text.size() % 3]};
+  if (question.expression.operands.size() > kMostPlannedOperands) return;
+  const EinsumAnswer answer = plan_einsum(question);
+  check_json(einsum_json(question, answer));
+  check_text(einsum_text(question, answer, {}));
+}
+
+void run_buffers(const TextFile& file) {
+  std::vector<std::string> ignored;
+  check_arena(plan_arena(read_buffers(file, ignored), {}));
+  check_messages(ignored);
+}
+
+void run_graph(const TextFile& file) { check_arena(plan_arena(read_graph(parse_json(file)), {})); }
+
+void run_timings(const TextFile& file) {
+  std::vector<std::string> warnings;
+  check_samples(read_timing_csv(file, warnings), warnings);
+}
+
+void run_nccl(const TextFile& file) {
+  // Half of the logs get the flags that one without a preamble needs.
+  const NcclHints hints = file.text.size() % 2 == 0 ? NcclHints{} : NcclHints{Collective::all_gather, 16, 2};
+  std::vector<std::string> warnings;
+  check_samples(read_nccl_log(file, hints, warnings), warnings);
+}
+
+void run_runs(const TextFile& file) {
+  const RunComparison comparison = compare_runs(read_measured_runs(file));
+  if (comparison.overall.failures == comparison.overall.runs) return;
+  check_json(runs_json(comparison));
+  check_text(runs_text(comparison, {}));
+}
+
+void run_kernels(const TextFile& file) {
+  const KernelComparison comparison = compare_kernels(read_kernel_run(parse_json(file)), {});
+  for (const KernelPrediction& prediction : comparison.predictions)
+    require(std::isfinite(prediction.seconds), "a predicted time is finite");
+  require(std::isfinite(comparison.mean_error()), "the mean error is finite");
+  check_text(kernels_text(comparison, {}));
+}
+
+}  // namespace
+
+std::span<const Target> targets() {
+  static constexpr Target all[] = {
+      // NOLINT(*-avoid-c-arrays): its length follows from the rows
+      {"scenario", run_scenario}, {"config", run_config},  {"script", run_script},   {"einsum", run_einsum},
+      {"buffers", run_buffers},   {"graph", run_graph},    {"timings", run_timings}, {"nccl", run_nccl},
+      {"runs", run_runs},         {"kernels", run_kernels}};
+  return all;
+}
+
+}  // namespace shardline::fuzz
