@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <charconv>
 
 #include "base/format.h"
 #include "base/text.h"
@@ -27,6 +28,26 @@ char guess_separator(std::string_view text) {
     if (mark != std::string_view::npos && ++counts[mark] == 3) return letter;
   }
   return ',';
+}
+
+/// Whether `text` is digits in groups of three, as in 1,048,576.
+bool is_grouped(std::string_view text, char mark) {
+  if (text.size() < 5 || text.size() % 4 == 0 || text.front() == '0') return false;
+  for (std::size_t i = 0; i < text.size(); ++i) {
+    const bool digit = text[i] >= '0' && text[i] <= '9';
+    if ((text.size() - i) % 4 == 0 ? text[i] != mark : !digit) return false;
+  }
+  return true;
+}
+
+/// Whether `text` is a spreadsheet's scientific form with fewer digits than the number has, as 1.05E+06 is.
+bool may_be_rounded(std::string_view text) {
+  const std::size_t point = text.find('.');
+  const std::size_t mark = text.find("E+");
+  if (mark == std::string_view::npos || point > mark) return false;
+  std::size_t exponent = 0;
+  std::from_chars(text.data() + mark + 2, text.data() + text.size(), exponent);
+  return exponent > mark - point - 1;
 }
 
 }  // namespace
@@ -56,6 +77,16 @@ bool CsvReader::next(std::vector<std::string>& cells) {
       return true;
   }
   return false;
+}
+
+std::string CsvReader::ungrouped(const Field& cell) const {
+  std::string text = cell.value.text;
+  // Where cells are not parted by commas, either mark may be the decimal one.
+  const bool commas = separator_ == ',';
+  if (commas && is_grouped(text, ',')) std::erase(text, ',');
+  if ((!commas && is_grouped(text, '.')) || may_be_rounded(text))
+    cell.refuse("{} may be rounded or grouped: format the column as plain digits", cell.shown());
+  return text;
 }
 
 std::string CsvReader::take_cell() {

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "input/text_file.h"
+#include "input/value.h"
 
 namespace shardline {
 
@@ -16,6 +17,9 @@ class CsvReader {
 
   /// False at the end of the file.
   bool next(std::vector<std::string>& cells);
+
+  /// A whole number's cell without its thousands marks. One that could stand for two numbers is refused.
+  [[nodiscard]] std::string ungrouped(const Field& cell) const;
 
   [[nodiscard]] std::uint32_t line() const { return row_line_; }  ///< where the last row began
   [[nodiscard]] char separator() const { return separator_; }

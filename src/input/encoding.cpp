@@ -92,6 +92,19 @@ void drop_byte_order_marks(std::string& text) {
   text.resize(kept);
 }
 
+/// Text that was copied from a chat or a README with the fence of its code block. The lines keep their
+/// numbers.
+void drop_code_fence(std::string& text) {
+  constexpr std::string_view fence = "```";
+  if (!trim(text).starts_with(fence) || !trim(text).ends_with(fence)) return;
+  const std::size_t opening = text.find(fence);
+  const std::size_t body = text.find_first_of("\r\n", opening);
+  const std::size_t closing = text.rfind(fence);
+  if (body > closing) return;
+  text.erase(closing);
+  text.erase(opening, body - opening);
+}
+
 }  // namespace
 
 std::string decode_text(std::string bytes, const std::string& name) {
@@ -113,6 +126,7 @@ std::string decode_text(std::string bytes, const std::string& name) {
            std::ranges::count(std::string_view(*text).substr(0, zero), '\n') + 1);
   }
   drop_byte_order_marks(*text);
+  drop_code_fence(*text);
   return *std::move(text);
 }
 

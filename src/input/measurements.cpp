@@ -94,6 +94,7 @@ std::vector<Sample> json_samples(const TextFile& file, const MeasurementContext&
 
 std::vector<Sample> read_measurements(const TextFile& file, const MeasurementContext& context,
                                       std::vector<std::string>& warnings) {
+  if (trim(file.text).empty()) refuse("{}: the file is empty", file.name);
   if (is_nccl_log(file.text)) return read_nccl_log(file, context.hints, warnings);
   std::vector<Sample> samples =
       opens_json(file.text) ? json_samples(file, context, warnings) : read_timing_csv(file, warnings);

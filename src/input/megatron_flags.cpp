@@ -20,6 +20,16 @@ std::string megatron_name(const ShellText& flag) {
   return name;
 }
 
+/// A word processor turns -- into a dash and curls quotes. The flag would then pass for another one's value.
+void refuse_typeset_flag(const ShellText& word, const std::string& file) {
+  for (const std::string_view typeset : {"\u2013", "\u2014", "\u2212", "-\u2013", "\u201c--", "\u2018--"}) {
+    if (word.text.starts_with(typeset) && word.text.size() > typeset.size()) {
+      refuse("{}:{}: {} starts with a long dash or a curly quote: type -- and straight quotes", file,
+             word.line, in_quotes(word.text));
+    }
+  }
+}
+
 /// `eval` and `bash -c` read their text as words once more.
 ShellCommand reread(const ShellCommand& command) {
   if (std::none_of(command.begin(), command.end(),
@@ -45,6 +55,7 @@ ShellCommand training_command(const ShellScript& script, MegatronFlags& flags) {
     if (first.text == "source" || first.text == ".")
       flags.warn(fmt::format("the file that line {} sources is not read", first.line));
     const ShellCommand command = reread(written);
+    for (const ShellText& word : command) refuse_typeset_flag(word, flags.file());
     const bool trains = std::any_of(command.begin(), command.end(), [](const ShellText& word) {
       return is_long_flag(word) && is_modelled(megatron_rule(megatron_name(word)).role);
     });

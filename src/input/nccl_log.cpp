@@ -74,7 +74,15 @@ bool is_nccl_log(std::string_view text) {
 std::vector<Sample> read_nccl_log(const TextFile& file, const NcclHints& hints,
                                   std::vector<std::string>& warnings) {
   std::vector<Sample> samples;
-  for (const NcclTest& test : split_nccl_tests(file)) {
+  const std::vector<NcclTest> tests = split_nccl_tests(file);
+  if (std::ranges::none_of(tests, &NcclTest::has_table)) {
+    refuse(
+        "{}: this nccl-tests log has no line \"size count type ... algbw busbw\": did the test stop before "
+        "its table?",
+        file.name);
+  }
+  const std::size_t earlier_warnings = warnings.size();
+  for (const NcclTest& test : tests) {
     const std::string place = fmt::format("{}:{}", file.name, test.line);
     if (!test.name.empty() && !collective_of_binary(test.name)) {
       warnings.push_back(
@@ -98,8 +106,10 @@ std::vector<Sample> read_nccl_log(const TextFile& file, const NcclHints& hints,
       samples.push_back({call, row.seconds});
     }
   }
-  if (samples.empty())
-    refuse("{}: this nccl-tests log holds no usable timings of {}", file.name, join(names_of(Collective{})));
+  if (samples.empty()) {
+    refuse("{}: this nccl-tests log holds no usable timings of {}{}", file.name, join(names_of(Collective{})),
+           warnings.size() > earlier_warnings ? "; " + warnings.back() : "");
+  }
   return samples;
 }
 

@@ -1,5 +1,4 @@
 #include <algorithm>
-#include <charconv>
 #include <unordered_map>
 
 #include "base/text.h"
@@ -16,26 +15,6 @@ enum class BufferColumn : std::uint8_t { id, lower, upper, size, alignment, offs
 constexpr auto kBufferColumns = name_list("id", "lower", "upper", "size", "alignment", "offset", "gaps");
 constexpr std::size_t kRequiredColumns = 4;
 constexpr std::int64_t kLatestTime = std::int64_t{1} << 62U;
-
-/// Whether `text` is digits in groups of three, as in 1,048,576.
-bool is_grouped(std::string_view text, char mark) {
-  if (text.size() < 5 || text.size() % 4 == 0 || text.front() == '0') return false;
-  for (std::size_t i = 0; i < text.size(); ++i) {
-    const bool digit = text[i] >= '0' && text[i] <= '9';
-    if ((text.size() - i) % 4 == 0 ? text[i] != mark : !digit) return false;
-  }
-  return true;
-}
-
-/// Whether `text` is a spreadsheet's scientific form with fewer digits than the number has, as 1.05E+06 is.
-bool may_be_rounded(std::string_view text) {
-  const std::size_t point = text.find('.');
-  const std::size_t mark = text.find("E+");
-  if (mark == std::string_view::npos || point > mark) return false;
-  std::size_t exponent = 0;
-  std::from_chars(text.data() + mark + 2, text.data() + text.size(), exponent);
-  return exponent > mark - point - 1;
-}
 
 bool ends_with_total(const NamedBuffers& list) {
   if (list.names.size() < 2) return false;
@@ -120,12 +99,7 @@ class BufferReader {
     cell_.text = text(column);
     const Field field{cell_,
                       fmt::format("{} of {}", kBufferColumns[static_cast<std::size_t>(column)], buffer)};
-    // Where cells are not parted by commas, either mark may be the decimal one.
-    const bool commas = csv_.separator() == ',';
-    if (commas && is_grouped(cell_.text, ',')) std::erase(cell_.text, ',');
-    if ((!commas && is_grouped(cell_.text, '.')) || may_be_rounded(cell_.text)) {
-      field.refuse("{} may be rounded or grouped: format the column as plain digits", field.shown());
-    }
+    cell_.text = csv_.ungrouped(field);
     return read_count(field, least, most);
   }
 

@@ -13,7 +13,8 @@ bool opens_group(std::string_view rest) {
          std::string_view("'\"`").find(rest.front()) != std::string_view::npos;
 }
 
-/// Line ends become "\n" and no-break spaces plain ones. Blanks after a backslash, which pasting leaves, go.
+/// Line ends become "\n" and no-break spaces plain ones. What pasting leaves goes: zero-width spaces, and
+/// blanks after a backslash.
 std::string tidy_script(std::string_view text) {
   std::string tidy;
   for (std::size_t i = 0; i < text.size(); ++i) {
@@ -21,6 +22,8 @@ std::string tidy_script(std::string_view text) {
     if (text.substr(i, 2) == "\xC2\xA0") {
       tidy += ' ';
       ++i;
+    } else if (text.substr(i, 3) == "\u200b") {
+      i += 2;
     } else if (text[i] == '\r' || text[i] == '\n') {
       tidy.erase(tidy.find_last_not_of(" \t") + 1);
       tidy += '\n';
@@ -29,6 +32,12 @@ std::string tidy_script(std::string_view text) {
     }
   }
   return tidy + '\n';
+}
+
+/// The shell would take only the first word for the value, and run the rest.
+bool assigns_curly_quote(std::string_view word) {
+  word.remove_prefix(std::min(word.find_first_of("=\"'"), word.size()));
+  return word.starts_with("=\u201c") || word.starts_with("=\u2018");
 }
 
 class ShellLexer {
@@ -71,6 +80,8 @@ class ShellLexer {
       tokens_.push_back({take(c != ')' && text_[at_ + 1] == c ? 2 : 1), line, true});
     } else {
       std::string text = word();
+      if (assigns_curly_quote(text))
+        refuse("{}:{}: {} opens a curly quote: type straight ones", name_, line, in_quotes(text));
       const bool descriptor = text.size() == 1 && rest().starts_with('>');
       if (!descriptor) tokens_.push_back({std::move(text), line, false});
     }

@@ -66,21 +66,27 @@ Sample read_collective_row(const Object& row) {
 struct TimingLayout {
   std::string_view mark;  ///< a column that no other layout has
   std::vector<std::string_view> columns;
+  std::vector<std::string_view> required;
   Sample (*read)(const Object&) = nullptr;
 };
 
 /// Reads up to the header, past any title above it.
 TimingLayout find_timing_layout(const TextFile& file, CsvReader& reader, std::vector<std::string>& header) {
   const std::vector<TimingLayout> layouts{
-      {"k", {"dtype", "batch", "m", "n", "k"}, read_product_row},
+      {"k", {"dtype", "batch", "m", "n", "k"}, {"dtype", "m", "n", "k"}, read_product_row},
       {"head_dim",
        {"dtype", "batch", "seq", "heads", "kv_heads", "head_dim", "causal", "pass"},
+       {"dtype", "seq", "heads", "head_dim", "causal", "pass"},
        read_attention_row},
-      {"bytes_moved", {"dtype", "op", "elements", "bytes_moved"}, read_streaming_row},
-      {"ranks", {"op", "ranks", "nodes", "bytes", "network"}, read_collective_row}};
+      {"bytes_moved", {"dtype", "op", "elements", "bytes_moved"}, {"bytes_moved"}, read_streaming_row},
+      {"ranks",
+       {"op", "ranks", "nodes", "bytes", "network"},
+       {"op", "ranks", "nodes", "bytes"},
+       read_collective_row}};
   for (std::size_t titles = 0; titles <= kMaxCsvTitleRows && reader.next(header); ++titles) {
     for (TimingLayout layout : layouts) {
       layout.columns.insert(layout.columns.end(), {"seconds", "gpu", "source", "note"});
+      layout.required.emplace_back("seconds");
       if (std::ranges::count(header, layout.mark, canonical_key) > 0) return layout;
     }
   }
@@ -107,12 +113,36 @@ std::string with_decimal_point(std::string cell, char separator) {
   return cell;
 }
 
+void check_timing_header(const std::string& place, const TimingLayout& layout,
+                         const std::vector<std::string>& header) {
+  for (const std::string_view column : layout.required) {
+    if (std::ranges::count(header, column, canonical_key) == 0)
+      refuse("{}: the column \"{}\" is missing: the header needs {}", place, column,
+             join(layout.required, ","));
+  }
+}
+
+void check_timing_cells(const Field& row, const TimingLayout& layout) {
+  for (const std::string_view column : layout.required) {
+    if (!peek(row, column))
+      row.refuse("the cell under \"{}\" is empty: fill it, or remove a row of units or totals", column);
+  }
+}
+
+/// The cell's text with its number, if it has one, as the readers of values take it.
+std::string plain_timing_cell(const CsvReader& reader, const Field& cell) {
+  constexpr auto labels = name_list("dtype", "op", "causal", "pass", "network", "gpu", "source", "note");
+  if (cell.path == "seconds") return with_decimal_point(cell.value.text, reader.separator());
+  return std::ranges::count(labels, cell.path) > 0 ? cell.value.text : reader.ungrouped(cell);
+}
+
 }  // namespace
 
 std::vector<Sample> read_timing_csv(const TextFile& file, std::vector<std::string>& warnings) {
   CsvReader reader(file);
   std::vector<std::string> header;
   const TimingLayout layout = find_timing_layout(file, reader, header);
+  check_timing_header(fmt::format("{}:{}", file.name, reader.line()), layout, header);
   blank_unused_columns(file, layout, header, warnings);
   const auto origin = std::make_shared<Origin>(Origin{file.name, file.folder});
   std::vector<Sample> samples;
@@ -125,9 +155,10 @@ std::vector<Sample> read_timing_csv(const TextFile& file, std::vector<std::strin
       if (i >= header.size())
         whole.refuse("the row has {} cells, and the header {}", cells.size(), header.size());
       if (header[i].empty()) continue;
-      if (canonical_key(header[i]) == "seconds") cells[i] = with_decimal_point(cells[i], reader.separator());
       row.items.push_back({Value::Kind::string, row.line, header[i], cells[i], {}, origin});
+      row.items.back().text = plain_timing_cell(reader, whole.member(row.items.back()));
     }
+    check_timing_cells(whole, layout);
     const Object object(whole, layout.columns);
     Sample& sample = samples.emplace_back(layout.read(object));
     sample.seconds = read_real(object.at("seconds"), 1e-9, 1e6);

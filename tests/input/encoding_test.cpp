@@ -30,6 +30,12 @@ TEST_CASE("joined files lose each part's byte-order mark") {
   CHECK(decoded("x\xef\xbb\xbfy") == "x\xef\xbb\xbfy");
 }
 
+TEST_CASE("a code block's fence is dropped, and the lines keep their numbers") {
+  CHECK(decoded("```json\r\n{}\r\n```\r\n") == "\r\n{}\r\n");
+  CHECK(decoded("```") == "```");
+  CHECK(decoded("```a```\n") == "```a```\n");
+}
+
 TEST_CASE("a file that is not the text it should be is named for what it is") {
   check_undecodable("PK\x03\x04\x14\0\0\0"s, ".xlsx");
   check_undecodable("\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1", ".xls ");

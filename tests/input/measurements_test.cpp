@@ -103,6 +103,30 @@ TEST_CASE("a title above the timings is passed over, and an unknown column is na
   check_holds(warnings.at(0), {"bacth", "not used", "batch"});
 }
 
+TEST_CASE("a timing's size with thousands marks is read or refused, never shrunk") {
+  const Sample grouped = only_timing("bytes_moved,seconds,note\n\"1,048,576\",1,1.5E+9\n");
+  CHECK(std::get<StreamingCall>(grouped.work).bytes == 1048576);
+  check_refused([] { only_timing("bytes_moved;seconds;op;note\n32.000;0,5\n"); },
+                {"t.csv:2: bytes_moved", "grouped"});
+  check_refused([] { only_timing("bytes_moved,seconds\n1.05E+06,1\n"); },
+                {"t.csv:2: bytes_moved", "rounded"});
+}
+
+TEST_CASE("a missing column is told from an empty cell") {
+  check_refused([] { only_timing("m,n,k,seconds\n1,1,1,1\n"); }, {"t.csv:1", "column \"dtype\" is missing"});
+  check_refused([] { only_timing("dtype,m,n,k,seconds\n,,,,s\n"); }, {"t.csv:2", "under \"dtype\" is empty"});
+}
+
+TEST_CASE("a log without timings says why") {
+  std::vector<std::string> warnings;
+  const auto check_log = [&](const std::string& text, const std::string& cause) {
+    check_refused([&] { read_nccl_log({"n.log", "", text}, {}, warnings); }, {cause});
+  };
+  check_log("# nThread 1\nTest NCCL failure\n", "stop before its table");
+  check_log("# size count type time algbw busbw\n8 2 float\n# Avg bus bandwidth\n",
+            "n.log:2: 1 rows from here on are broken");
+}
+
 TEST_CASE("bad timings are refused with their place") {
   check_refused([] { only_timing("a,b\n1,2\n"); }, {"t.csv", "bytes_moved"});
   check_refused([] { only_timing("dtype,m,n,k,seconds\nbf16,1,1,1,0\n"); }, {"t.csv:2", "seconds"});

@@ -201,6 +201,14 @@ TEST_CASE("flags that change kernels are modelled or warned of") {
               {"--fp8-recipe is ignored", "--moe-router-dtype is ignored"});
 }
 
+TEST_CASE("a flag that a word processor changed is not lost") {
+  check_script_refused(small_launch("--lr 1 \u2014bf16"), {"train.sh:2", "long dash"});
+  check_script_refused("TYPE=\u201c--bf16 --lr 1\u201d\n" + small_launch("$TYPE"),
+                       {"train.sh:1", "curly quote"});
+  CHECK(scenario_with("--lr 1 \u200b--bf16").plan.dtype == DType::bf16);
+  CHECK(scenario_with("--bf16\necho \u201cdone\u201d \u2014bye \"a=\u201cb\"").plan.dtype == DType::bf16);
+}
+
 TEST_CASE("a padded vocabulary is not padded again") {
   const Scenario scenario = scenario_with("--padded-vocab-size 1040");
   CHECK(scenario.model.vocab == 1040);
