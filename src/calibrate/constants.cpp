@@ -54,7 +54,7 @@ std::vector<Constant> step_constants(Framework& framework) {
           {"streaming_passes", &framework.streaming_passes, 0.7, 5},
           {"optimizer_passes", &framework.optimizer_passes, 0.7, 10},
           {"nvlink_stretch", &framework.nvlink_stretch, 0.8, 4},
-          {"nic_stretch", &framework.nic_stretch, 0.8, 4},
+          {"nic_stretch", &framework.nic_stretch, 1, 4},  // alone, collectives already fill a NIC
           {"send_stretch", &framework.send_stretch, 0.8, 10},
           {"overlap_cost", &framework.overlap_cost, 0.02, 1}};
 }

@@ -54,7 +54,7 @@ class Router {
   [[nodiscard]] std::optional<Route> route(Algorithm algorithm) const {
     const bool point_to_point = collective_ == Collective::all_to_all || collective_ == Collective::send_recv;
     if (point_to_point != (algorithm == Algorithm::direct)) return {};
-    if (point_to_point) return direct();
+    if (point_to_point) return collective_ == Collective::send_recv ? to_neighbour() : all_pairs();
     if (algorithm == Algorithm::ring) return ring();
     if (collective_ != Collective::all_reduce) return {};
     if (algorithm == Algorithm::tree && domains_ > 1) return tree();
@@ -76,8 +76,15 @@ class Router {
     return std::max(bytes / members_, through_spine) / nic_;
   }
 
-  [[nodiscard]] Route direct() const {
-    const double piece = collective_ == Collective::send_recv ? bytes_ : bytes_ / ranks_;
+  /// Each rank sends to one neighbour, however large the group: only the last in a leaf uses its uplinks.
+  [[nodiscard]] Route to_neighbour() const {
+    const double through_spine = per_leaf_ < ranks_ ? cluster_.oversubscription / per_leaf_ : 0;
+    if (domains_ == 1) return {.nvlink_hops = 1, .nvlink_seconds = bytes_ / nvlink_ / kDirectSpeed};
+    return {.nic_hops = 1, .nic_seconds = bytes_ * std::max(1.0, through_spine) / nic_ / kDirectSpeed};
+  }
+
+  [[nodiscard]] Route all_pairs() const {
+    const double piece = bytes_ / ranks_;
     const double leaving = std::max(ranks_ - members_, (ranks_ - per_leaf_) * cluster_.oversubscription);
     return {domains_ == 1 ? 1.0 : 0.0, domains_ == 1 ? 0 : std::log2(ranks_),
             piece * (members_ - 1) / nvlink_ / kDirectSpeed, piece * leaving / nic_ / kDirectSpeed};

@@ -44,6 +44,15 @@ TEST_CASE("the other algorithms move what their textbook forms do") {
         near(1.125 / 100));
 }
 
+TEST_CASE("a send to a neighbour costs the same in a group of any size") {
+  for (const int ranks : {2, 16}) {
+    CHECK(seconds_per_gigabyte(plain_fabric(), Collective::send_recv, {ranks, 8}, Algorithm::direct) ==
+          near(1.0 / 10, 0.07));
+  }
+  CHECK(seconds_per_gigabyte(plain_fabric(), Collective::send_recv, {8, 1}, Algorithm::direct) ==
+        near(1.0 / 100, 0.08));
+}
+
 TEST_CASE("algorithms are chosen by size and scale, as NCCL does") {
   const Cluster h100 = load_cluster("h100");
   const auto chosen = [&](double bytes, Count ranks, Count nodes) {
