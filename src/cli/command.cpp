@@ -31,7 +31,7 @@ std::vector<Command> all_commands() {
   return {
       // clang-format off
       estimate_command(),
-      sweep_command(),
+      sweep_command(), simulate_command(),
       export_command(),
       model_command(),
       collective_command(),
@@ -46,8 +46,8 @@ std::vector<Command> all_commands() {
   };
 }
 
-std::optional<double> tolerance_from(const Arguments& arguments) {
-  const std::optional<Field> given = arguments.find("tolerance");
+std::optional<double> percentage_from(const Arguments& arguments, std::string_view key) {
+  const std::optional<Field> given = arguments.find(key);
   if (!given) return {};
   Value percent = given->value;
   if (percent.text.ends_with('%')) percent.text.pop_back();

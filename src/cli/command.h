@@ -43,8 +43,8 @@ struct Arguments {
   [[nodiscard]] bool is_on(std::string_view key) const;
 };
 
-/// `--tolerance`, typed as a percentage, as a fraction.
-std::optional<double> tolerance_from(const Arguments& arguments);
+/// An option that is typed as a percentage, as a fraction.
+std::optional<double> percentage_from(const Arguments& arguments, std::string_view key);
 
 struct Command {
   std::string name;  ///< one word, or two
@@ -59,6 +59,7 @@ std::vector<Command> all_commands();
 
 Command estimate_command();
 Command sweep_command();
+Command simulate_command();
 Command model_command();
 Command collective_command();
 Command locality_command();

@@ -1,14 +1,85 @@
+#include <algorithm>
+
+#include "base/text.h"
 #include "cli/console.h"
 #include "cli/scenario_options.h"
+#include "estimate/warnings.h"
 #include "input/scalars.h"
+#include "report/export_chakra.h"
 #include "report/export_megatron.h"
+#include "report/export_perfetto.h"
 #include "report/export_torchtitan.h"
+#include "report/json_writer.h"
+#include "report/whole_file.h"
+#include "report/whole_folder.h"
 
 namespace shardline {
 namespace {
 
-enum class ExportFormat : std::uint8_t { megatron, torchtitan };
-constexpr auto names_of(ExportFormat /*tag*/) { return name_list("megatron", "torchtitan"); }
+enum class ExportFormat : std::uint8_t { megatron, torchtitan, perfetto, chakra };
+constexpr auto names_of(ExportFormat /*tag*/) {
+  return name_list("megatron", "torchtitan", "perfetto", "chakra");
+}
+
+/// Refuses the options that the format would not use.
+void check_export_options(const Arguments& arguments, ExportFormat format) {
+  const auto forbid = [&](std::string key) {
+    if (!arguments.find(key)) return;
+    std::replace(key.begin(), key.end(), '_', '-');
+    refuse("--{} does not apply to --format {}", key, name_of(format));
+  };
+  if (format == ExportFormat::perfetto) {
+    if (arguments.find("force") && !arguments.find("output")) refuse("--force goes with --output");
+    return;
+  }
+  for (const Option& option : network_options()) forbid(option.key);
+  forbid("rank");
+  forbid("force");
+  if (format != ExportFormat::chakra) forbid("output");
+}
+
+void print_written(const Arguments& arguments, const std::string& path, Count files) {
+  if (!arguments.is_on("json")) {
+    print(files == 1 ? fmt::format("Wrote {}\n", printable(path))
+                     : fmt::format("Wrote {} files to {}\n", files, printable(path)));
+    return;
+  }
+  print(json_document([&](JsonWriter& json) {
+    json.member("output", path);
+    json.member("files", files);
+  }));
+}
+
+void export_perfetto(const Arguments& arguments, Scenario scenario) {
+  apply_network_flags(arguments, scenario.cluster);
+  const std::optional<Field> output = arguments.find("output");
+  if (output) check_writable(output->value.text, arguments.is_on("force"));
+  const std::optional<Field> given_rank = arguments.find("rank");
+  const Count rank = given_rank ? read_count(*given_rank, 0, kMaxGpus) : 0;
+  const Simulation simulation = simulate(scenario, {.watched_rank = rank});
+  if (output) {
+    write_whole_file(output->value.text, perfetto_trace(simulation, rank), arguments.is_on("force"));
+    print_written(arguments, output->value.text, 1);
+  } else {
+    print(perfetto_trace(simulation, rank));
+  }
+  for (const std::string& warning : simulation.warnings) log_warning(warning);
+}
+
+void export_chakra(const Arguments& arguments, const Cluster& cluster, const Layout& layout) {
+  const std::string path = arguments.text("output");
+  if (path.empty()) refuse("--format chakra writes a file for each rank: name a folder with --output");
+  const WholeFolder folder(path);
+  write_chakra(cluster, layout,
+               [&](const std::string& name, const std::string& content) { folder.add(name, content); });
+  folder.publish();
+  print_written(arguments, path, layout.plan.gpus + 1);
+  for (const std::string& warning : plan_warnings(ideal_cluster(cluster), layout)) log_warning(warning);
+  if (layout.plan.imbalance != 1 || dispatches_once(layout.plan))
+    log_warning(
+        "Chakra's all-to-all is even and sends every row: imbalance and dispatch_once do not change its "
+        "size");
+}
 
 void print_launch(const Launch& launch, const Arguments& arguments) {
   print(arguments.is_on("json") ? launch_json(launch) : launch_text(launch));
@@ -17,6 +88,7 @@ void print_launch(const Launch& launch, const Arguments& arguments) {
 
 Exit run_export(const Arguments& arguments) {
   const auto format = read_enum<ExportFormat>(arguments.at("format"));
+  check_export_options(arguments, format);
   const Scenario scenario = scenario_from(arguments);
   const Layout layout = make_layout(scenario.model, scenario.framework, scenario.plan);
   switch (format) {
@@ -24,6 +96,8 @@ Exit run_export(const Arguments& arguments) {
     case ExportFormat::torchtitan:
       print_launch(torchtitan_launch(layout, scenario.cluster), arguments);
       break;
+    case ExportFormat::perfetto: export_perfetto(arguments, scenario); break;
+    case ExportFormat::chakra: export_chakra(arguments, scenario.cluster, layout); break;
   }
   return Exit::answered;
 }
@@ -36,7 +110,15 @@ Command export_command() {
                                           .help = "what to write: " + join(names_of(ExportFormat{})),
                                           .type = "NAME",
                                           .required = true}));
-  return {"export", "a plan as the launch flags of a training framework",
+  options.push_back({Option::Kind::value, "output",
+                     "perfetto: a file, in place of standard output; chakra: a new folder", "FILE"});
+  options.push_back({Option::Kind::toggle, "force", "perfetto: replace the file if it exists"});
+  options.push_back({Option::Kind::value, "rank", "perfetto: show the pipeline of this rank (0)"});
+  for (Option& option : network_options()) {
+    option.group += " (perfetto)";
+    options.push_back(std::move(option));
+  }
+  return {"export", "a plan as a framework's launch flags, or its step as a trace",
           "shardline export examples/gpt3-175b.json --format megatron", std::move(options), run_export};
 }
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/text.h"
+#include "input/fields.h"
 #include "input/json.h"
 #include "input/scalars.h"
 #include "input/scenario.h"
@@ -12,7 +13,7 @@ namespace shardline {
 namespace {
 
 template <class T>
-Option plan_option(const Key& key, const T& /*field*/) {
+Option key_option(const Key& key, const T& /*field*/) {
   Option option{.key = std::string(key.name), .help = std::string(key.help), .group = "Plan"};
   if constexpr (std::is_same_v<T, bool>) {
     option.kind = Option::Kind::toggle;
@@ -27,8 +28,8 @@ Option plan_option(const Key& key, const T& /*field*/) {
 }
 
 template <class T>
-Option plan_option(const Key& key, const std::optional<T>& /*field*/) {
-  return plan_option(key, T{});
+Option key_option(const Key& key, const std::optional<T>& /*field*/) {
+  return key_option(key, T{});
 }
 
 }  // namespace
@@ -41,7 +42,7 @@ std::vector<Option> scenario_options() {
       {Option::Kind::value, "cluster", "a preset or a cluster file", "NAME|FILE"},
       {Option::Kind::value, "framework", "a preset or a framework file (megatron)", "NAME|FILE"}};
   const Plan plan;
-  visit_keys(plan, [&](const Key& key, const auto& field) { options.push_back(plan_option(key, field)); });
+  visit_keys(plan, [&](const Key& key, const auto& field) { options.push_back(key_option(key, field)); });
   return options;
 }
 
@@ -59,6 +60,25 @@ Scenario scenario_from(const Arguments& arguments) {
   if (const std::optional<Field> path = arguments.find("scenario"))
     document = parse_json(read_text_file(path->value.text));
   return read_scenario(document, scenario_flags(arguments));
+}
+
+std::vector<Option> network_options() {
+  std::vector<Option> options;
+  const Cluster cluster;
+  visit_network_keys(cluster, [&](const Key& key, const auto& field) {
+    options.push_back(key_option(key, field));
+    options.back().group = "Network";
+  });
+  return options;
+}
+
+void apply_network_flags(const Arguments& arguments, Cluster& cluster) {
+  visit_network_keys(cluster, [&](const Key& key, auto& field) {
+    if (const std::optional<Field> given = arguments.find(key.name)) read_field(*given, key, field);
+  });
+  if (arguments.find("placement") && !arguments.find("nodes")) cluster.fabric.nodes.clear();
+  if (arguments.find("nodes") && !arguments.find("placement")) cluster.fabric.placement = NodeChoice::packed;
+  check_cluster(cluster);
 }
 
 std::vector<Option> script_options() {

@@ -14,6 +14,10 @@ std::vector<Value> scenario_flags(const Arguments& arguments);
 
 Scenario scenario_from(const Arguments& arguments);
 
+/// A flag for each key of the cluster that describes its network. They win over the cluster's own.
+std::vector<Option> network_options();
+void apply_network_flags(const Arguments& arguments, Cluster& cluster);
+
 /// `--megatron` and `--vocab`.
 std::vector<Option> script_options();
 

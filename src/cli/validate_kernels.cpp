@@ -34,7 +34,7 @@ KernelRun obtain_kernel_run(const Arguments& arguments) {
 }
 
 Exit run_validate_kernels(const Arguments& arguments) {
-  const std::optional<double> tolerance = tolerance_from(arguments);
+  const std::optional<double> tolerance = percentage_from(arguments, "tolerance");
   const HtmlOutput page(arguments);
   std::optional<Cluster> preset;
   if (const std::optional<Field> cluster = arguments.find("cluster")) preset = read_cluster(*cluster);

@@ -8,7 +8,7 @@ namespace shardline {
 namespace {
 
 Exit run_validate_runs(const Arguments& arguments) {
-  const std::optional<double> tolerance = tolerance_from(arguments);
+  const std::optional<double> tolerance = percentage_from(arguments, "tolerance");
   const bool json = arguments.is_on("json");
   const bool csv = arguments.is_on("csv");
   if (json && csv) refuse("--json and --csv are two forms of one answer: keep one");

@@ -24,6 +24,18 @@ void warn_of_hardware(std::vector<std::string>& warnings, const Cluster& cluster
   }
 }
 
+void warn_of_fabric(std::vector<std::string>& warnings, const FabricSpec& fabric) {
+  std::vector<std::string_view> keys;
+  if (fabric.routing != Routing::spray) keys.emplace_back("routing");
+  if (fabric.spine_oversubscription > 1) keys.emplace_back("spine_oversubscription");
+  if (fabric.placement != NodeChoice::packed) keys.emplace_back("placement");
+  if (!fabric.nodes.empty()) keys.emplace_back("nodes");
+  if (!fabric.faults.empty()) keys.emplace_back("faults");
+  if (!keys.empty())
+    warnings.push_back(
+        fmt::format("this time leaves out the cluster's {}: `simulate` models that", join(keys)));
+}
+
 void warn_of_idle_options(std::vector<std::string>& warnings, const Layout& layout) {
   const Plan& plan = layout.plan;
   const Plan& usual = layout.framework.defaults;
@@ -77,6 +89,7 @@ std::vector<std::string> plan_warnings(const Cluster& cluster, const Layout& lay
                                    printable(layout.framework.name), name_of(feature)));
   }
   warn_of_hardware(warnings, cluster, layout);
+  warn_of_fabric(warnings, cluster.fabric);
   if (plan.vpp > 1 && plan.schedule != Schedule::gpipe && layout.order.group != plan.pp) {
     warnings.push_back(
         fmt::format("{} micro-batches are not a multiple of pp={}: they are interleaved in groups of {}",

@@ -19,6 +19,24 @@ void read_field(const Field& field, const Key& key, std::vector<Count>& target) 
   for (const Value& item : read_list(field)) read_field(field.member(item), key, target.emplace_back());
 }
 
+void read_field(const Field& field, const Key& /*key*/, std::vector<FabricFault>& target) {
+  target.clear();
+  for (Value item : read_list(field)) {
+    if (item.kind != Value::Kind::object) {
+      // "leaf2.up0=0.5" is short for the object.
+      const std::size_t equals = item.text.find('=');
+      if (equals == std::string::npos)
+        field.refuse("{} lacks its speed: write it as leaf2.up0=0.5", field.member(item).shown());
+      const auto member = [&](std::string key, std::string text) {
+        return Value{Value::Kind::string, item.line, std::move(key), std::move(text), {}, item.origin};
+      };
+      item.items = {member("at", item.text.substr(0, equals)), member("speed", item.text.substr(equals + 1))};
+      item.kind = Value::Kind::object;
+    }
+    read_keys(field.member(item), target.emplace_back(), Reading::whole);
+  }
+}
+
 void read_field(const Field& field, const Key& key, Split& target) {
   target = {};
   if (field.value.kind != Value::Kind::array &&

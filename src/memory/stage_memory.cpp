@@ -100,12 +100,11 @@ StageMemory stage_memory(const Layout& layout, Count stage, const ModelWeights& 
   memory.activations = activations;
   memory.buffers = buffer_bytes(layout, sharding, held);
 
-  // Freed gradients of a single micro-batch grow only as its activations go.
-  const bool alternate = framework.frees_gradients && layout.order.micro_batches == 1;
+  const bool alternate = gradients_replace_activations(layout);
   const Count in_passes = memory.buffers + (alternate ? std::max(memory.activations, memory.gradients)
                                                       : memory.activations + memory.gradients);
-  const Count in_update = memory.gradients + (grad_width < 4 ? 4 * held.shard : 0);  // it needs them in fp32
-  memory.peak = memory.weights + memory.optimizer + std::max(in_passes, in_update);
+  memory.in_update = memory.gradients + (grad_width < 4 ? 4 * held.shard : 0);  // it needs them in fp32
+  memory.peak = memory.weights + memory.optimizer + std::max(in_passes, memory.in_update);
   // The blocks of freed gradients stay in the pool of the stream that reduced them.
   const Count pooled =
       memory.weights + memory.optimizer + memory.gradients + memory.activations + memory.buffers;

@@ -14,12 +14,18 @@ struct StageMemory {
   Count optimizer;    ///< with the master weights
   Count activations;  ///< at their peak, with the temporaries of the block that is running
   Count buffers;      ///< gathered weights, whole and dummy gradients, and workspaces
+  Count in_update;    ///< gradients while the optimizer runs
   Count peak;         ///< as torch.cuda.max_memory_allocated
   Count reserved;     ///< as torch.cuda.max_memory_reserved
 };
 
 using ModelActivations = EnumMap<BlockKind, ActivationBytes>;
 using ModelLoads = EnumMap<BlockKind, AllocatorLoad>;
+
+/// Freed gradients of a single micro-batch grow only as its activations go.
+inline bool gradients_replace_activations(const Layout& layout) {
+  return layout.framework.frees_gradients && layout.order.micro_batches == 1;
+}
 
 /// At their peak. They do not depend on how the weights are sharded.
 Count stage_activation_bytes(const Layout& layout, Count stage, const ModelActivations& activations);

@@ -29,6 +29,12 @@ struct PipelineOrder {
     return schedule == Schedule::zero_bubble ? std::min(stage, passes() - 1) : 0;
   }
 
+  /// Micro-batches whose passes through all chunks can hide the step's gathers or reductions. Interleaving
+  /// finishes all but one chunk a whole group early.
+  [[nodiscard]] double rounds_beside_sync() const {
+    return ((chunks.real() - 1) * group.real() + 1) / chunks.real();
+  }
+
   [[nodiscard]] Count forward_chunk(Count pass) const { return floor_div(pass, group) % chunks; }
   [[nodiscard]] Count backward_chunk(Count pass) const { return chunks - 1 - forward_chunk(pass); }
   [[nodiscard]] Count micro_batch(Count pass) const {

@@ -26,6 +26,13 @@ void write_field(JsonWriter& json, const Key& key, const std::vector<Count>& lis
   if (!list.empty()) json.key(key.name).array(list);
 }
 
+void write_field(JsonWriter& json, const Key& key, const std::vector<FabricFault>& faults) {
+  if (faults.empty()) return;
+  json.key(key.name).array(faults, [&](const FabricFault& fault) {
+    json.object([&] { write_all(json, fault); }, JsonWriter::Style::one_line);
+  });
+}
+
 void write_field(JsonWriter& json, const Key& key, const RankOrder& order) {
   json.key(key.name).array(order);
 }

@@ -59,33 +59,43 @@ void add_host_time(BusyTime& pass, const Framework& framework, std::span<const O
 
 }  // namespace
 
-BlockTime block_time(const Cluster& cluster, const Layout& layout, const TransferPricer& pricer,
-                     const BlockGraph& block) {
-  const Framework& framework = layout.framework;
-  BlockTime time;
-  const auto pass_of = [&](std::size_t i) -> BusyTime& {
-    return i < block.first_backward ? time.forward : time.backward;
-  };
-  std::vector<double> cover(block.ops.size());  // kernel time that hides no collective yet
-  for (std::size_t i = 0; i < block.ops.size(); ++i) {
-    cover[i] = kernel_time(cluster, framework, block.ops[i]).seconds;
-    pass_of(i).compute += cover[i];
-    if (block.ops[i].pass == Pass::weight_gradient) time.weight_gradients += cover[i];
-  }
-  for (std::size_t i = 0; i < block.ops.size(); ++i) {
+std::vector<OpTime> op_times(const Cluster& cluster, const Layout& layout, const TransferPricer& pricer,
+                             const BlockGraph& block) {
+  std::vector<OpTime> times(block.ops.size());
+  for (std::size_t i = 0; i < times.size(); ++i)
+    times[i].seconds = kernel_time(cluster, layout.framework, block.ops[i]).seconds;
+  for (std::size_t i = 0; i < times.size(); ++i) {
     const auto* transfer = std::get_if<Transfer>(&block.ops[i].work);
     if (transfer == nullptr) continue;
-    const std::optional<std::size_t> partner = partner_of(block, i, transfer->overlap);
+    OpTime& time = times[i];
+    time = {.seconds = pricer.seconds(*transfer), .partner = partner_of(block, i, transfer->overlap)};
+    if (!time.partner) continue;
     // In a pipelined pair the product's first or last piece has nothing beside it.
     const double ranks = layout.size(transfer->group).real();
     const double share = transfer->overlap == Overlap::beside_next ? 1 : (ranks - 1) / ranks;
-    const double hidden =
-        pass_of(i).communicate(axis_of(transfer->group), pricer.seconds(*transfer),
-                               partner ? share * cover[*partner] : 0, framework.overlap_cost);
-    if (partner) cover[*partner] -= hidden;
+    OpTime& product = times[*time.partner];
+    time.cover = share * (product.seconds - product.hidden);
+    time.hidden = std::min(time.seconds, time.cover);
+    product.hidden += time.hidden;
   }
-  if (layout.plan.ep_overlap && layout.order.micro_batches > 1)
-    overlap_expert_traffic(time, framework.overlap_cost);
+  return times;
+}
+
+BlockTime block_time(const Cluster& cluster, const Layout& layout, const TransferPricer& pricer,
+                     const BlockGraph& block) {
+  const Framework& framework = layout.framework;
+  const std::vector<OpTime> times = op_times(cluster, layout, pricer, block);
+  BlockTime time;
+  for (std::size_t i = 0; i < times.size(); ++i) {
+    BusyTime& pass = i < block.first_backward ? time.forward : time.backward;
+    if (const auto* transfer = std::get_if<Transfer>(&block.ops[i].work)) {
+      pass.communicate(axis_of(transfer->group), times[i].seconds, times[i].cover, framework.overlap_cost);
+    } else {
+      pass.compute += times[i].seconds;
+      if (block.ops[i].pass == Pass::weight_gradient) time.weight_gradients += times[i].seconds;
+    }
+  }
+  if (overlaps_experts(layout)) overlap_expert_traffic(time, framework.overlap_cost);
   add_host_time(time.forward, framework, std::span(block.ops).first(block.first_backward));
   add_host_time(time.backward, framework, std::span(block.ops).subspan(block.first_backward));
   return time;

@@ -47,6 +47,22 @@ struct BlockTime {
   }
 };
 
+/// How one op of a block shares its time with another.
+struct OpTime {
+  double seconds = 0;
+  double hidden = 0;                   ///< of those, with a collective and a kernel running together
+  std::optional<std::size_t> partner;  ///< the product that a collective runs beside
+  double cover = 0;                    ///< how long that could hide it
+};
+
+std::vector<OpTime> op_times(const Cluster& cluster, const Layout& layout, const TransferPricer& pricer,
+                             const BlockGraph& block);
+
+/// Expert traffic runs beside another micro-batch's kernels.
+inline bool overlaps_experts(const Layout& layout) {
+  return layout.plan.ep_overlap && layout.order.micro_batches > 1;
+}
+
 /// Runs a block's kernels in order, with each collective beside the product that its `overlap` names.
 BlockTime block_time(const Cluster& cluster, const Layout& layout, const TransferPricer& pricer,
                      const BlockGraph& block);

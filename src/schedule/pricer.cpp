@@ -29,12 +29,17 @@ TransferPricer::TransferPricer(const Cluster& cluster, const Layout& layout) : c
     dispatched_share_ = distinct_share(placements_[Group::ep], layout.model.moe->top_k);
 }
 
+CollectivePrice TransferPricer::price(const Transfer& transfer) const {
+  const double payload = transfer.payload_bytes().real() * transfer.skew * travelling_share(transfer);
+  return choose_algorithm(cluster_, {transfer.collective, payload, placements_[transfer.group]});
+}
+
+Algorithm TransferPricer::algorithm(const Transfer& transfer) const { return price(transfer).algorithm; }
+
 double TransferPricer::seconds(const Transfer& transfer) const {
-  const double payload =
-      transfer.payload_bytes().real() * transfer.skew * (transfer.group == Group::ep ? dispatched_share_ : 1);
   const bool handover = transfer.group == Group::pp && transfer.collective == Collective::send_recv;
   return (handover ? send_stretch_ : stretches_[transfer.group]) * transfer.calls.real() *
-         collective_seconds(cluster_, transfer.collective, payload, placements_[transfer.group]);
+         price(transfer).seconds();
 }
 
 }  // namespace shardline

@@ -13,7 +13,14 @@ class TransferPricer {
   /// All of the transfer's calls, on the busiest GPU.
   [[nodiscard]] double seconds(const Transfer& transfer) const;
 
+  /// What a call takes, and the share of its bytes that travel: `dispatch_once` merges some.
+  [[nodiscard]] Algorithm algorithm(const Transfer& transfer) const;
+  [[nodiscard]] double travelling_share(const Transfer& transfer) const {
+    return transfer.group == Group::ep ? dispatched_share_ : 1;
+  }
+
  private:
+  [[nodiscard]] CollectivePrice price(const Transfer& transfer) const;
   const Cluster& cluster_;
   double dispatched_share_ = 1;  // of the rows, those that travel
   double send_stretch_ = 1;

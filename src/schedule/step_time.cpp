@@ -94,8 +94,8 @@ class StepPricer {
   }
 
   void expose_send(BusyTime& pass) const {
-    const bool overlaps = layout_.plan.vpp > 1 && layout_.framework.overlaps_interleaved_sends;
-    pass.communicate(Axis::pp, send_, overlaps ? pass.total() : 0, layout_.framework.overlap_cost);
+    pass.communicate(Axis::pp, send_, overlaps_sends(layout_) ? pass.total() : 0,
+                     layout_.framework.overlap_cost);
     pass.host += layout_.framework.handover_us * 1e-6;
     pass.exposed[Axis::tp] += gather_;
   }
@@ -129,9 +129,7 @@ class StepPricer {
       reduce += run.count.real() * syncs_[run.kind].step_reduce;
     }
     if (layout_.plan.dp_overlap && !blocks.empty()) {
-      // Interleaving finishes all but one chunk a whole group of micro-batches early.
-      const double chunks = layout_.plan.vpp.real();
-      const double rounds = ((chunks - 1) * layout_.order.group.real() + 1) / chunks;
+      const double rounds = layout_.order.rounds_beside_sync();
       const SyncSeconds& first = syncs_[blocks.front().kind];
       const double saving = 1 - layout_.framework.overlap_cost;
       gather -= saving * std::min(gather - first.step_gather, rounds * round.forward.total());

@@ -22,6 +22,11 @@ struct StepPart {
 
 std::vector<StepPart> step_parts(const StepTime& step);
 
+/// A pipeline send runs beside the next pass.
+inline bool overlaps_sends(const Layout& layout) {
+  return layout.plan.vpp > 1 && layout.framework.overlaps_interleaved_sends;
+}
+
 using ModelTimes = EnumMap<BlockKind, BlockTime>;
 
 StepTime step_time(const Cluster& cluster, const Layout& layout, const TransferPricer& pricer,

@@ -32,6 +32,10 @@ void check_cluster(const Cluster& cluster) {
     refuse("cluster: oversubscription={} applies to the leaves' uplinks: give nodes_per_leaf",
            cluster.oversubscription);
   }
+  if (cluster.fabric.nics_per_node > 0 && !divides(cluster.fabric.nics_per_node, cluster.gpus_per_node)) {
+    refuse("cluster: nics_per_node={} must be a divisor of gpus_per_node={}", cluster.fabric.nics_per_node,
+           cluster.gpus_per_node);
+  }
 }
 
 Count domain_in_use(const Cluster& cluster, Count gpus) {

@@ -4,6 +4,7 @@
 
 #include "base/count.h"
 #include "spec/dtype.h"
+#include "spec/fabric_spec.h"
 
 namespace shardline {
 
@@ -64,6 +65,7 @@ struct Cluster {
   double nic_latency_us = 0;    ///< per hop
   Count nodes_per_leaf;         ///< nodes that reach each other without a spine; 0: all
   double oversubscription = 1;  ///< of the leaves' uplinks
+  FabricSpec fabric;
 
   double collective_latency_us = 0;  ///< per call
   double protocol_setup_us = 0;      ///< more per call, for the protocol with the full bandwidth

@@ -27,6 +27,7 @@ constexpr double kMaxExperts = 1 << 20;
 constexpr double kMaxSeq = 1 << 28;
 constexpr double kMaxMtpLayers = 64;
 constexpr double kMaxStages = 1 << 10;
+constexpr double kMaxFabricNodes = 1 << 19;
 
 template <class T, class Plain>
 concept MaybeConst = std::same_as<std::remove_const_t<T>, Plain>;
@@ -85,6 +86,31 @@ void visit_keys(MaybeConst<Model> auto& model, auto&& visit) {
   visit({"mtp_layers", "multi-token prediction layers", 0, kMaxMtpLayers}, model.mtp_layers);
 }
 
+void visit_keys(MaybeConst<FabricFault> auto& fault, auto&& visit) {
+  visit({"at", "rank7, rank7.nvlink, node3.nic5, leaf2.up0 or spine4.up1", 0, 0, kRequired}, fault.at);
+  visit({"speed", "share that is left, 0 for a dead cable", 0, 1, kRequired}, fault.speed);
+}
+
+/// Those of a cluster's keys that describe its network. `simulate` also takes them as flags.
+void visit_network_keys(MaybeConst<Cluster> auto& cluster, auto&& visit) {
+  auto& fabric = cluster.fabric;
+  visit({"node_gbit_per_s", "all NICs of a node together", 1e-3, 1e9, kRequired}, cluster.node_gbit_per_s);
+  visit({"nics_per_node", "NICs that share that speed", 1, 1024}, fabric.nics_per_node);
+  visit({"topology", "how NICs are wired to leaves"}, fabric.topology);
+  visit({"switch_ports", "ports of a switch, at the NICs' speed", 2, 4096}, fabric.switch_ports);
+  visit({"nodes_per_leaf", "nodes that talk without a spine", 1, kMaxGpus}, cluster.nodes_per_leaf);
+  visit({"oversubscription", "of the leaves' uplinks", 1, 1e3}, cluster.oversubscription);
+  visit({"nodes_per_pod", "nodes that talk without a core", 1, kMaxGpus}, fabric.nodes_per_pod);
+  visit({"spine_oversubscription", "of the spines' uplinks", 1, 1e3}, fabric.spine_oversubscription);
+  visit({"routing", "how a flow chooses its uplinks"}, fabric.routing);
+  visit({"queue_pairs", "per connection, each hashed by itself", 1, 64}, fabric.queue_pairs);
+  visit({"seed", "of ecmp and of scattered nodes", 0, 1e15}, fabric.seed);
+  visit({"placement", "which nodes the job gets"}, fabric.placement);
+  visit({"nodes", "or their numbers, in rank order", 0, kMaxFabricNodes - 1}, fabric.nodes);
+  visit({"cluster_nodes", "nodes of the whole fabric", 1, kMaxFabricNodes}, fabric.cluster_nodes);
+  visit({"faults", "slow or dead parts, as leaf2.up0=0,rank7=0.8"}, fabric.faults);
+}
+
 void visit_keys(MaybeConst<Cluster> auto& cluster, auto&& visit) {
   constexpr double least = 1e-3;
   constexpr double most = 1e9;
@@ -132,11 +158,9 @@ void visit_keys(MaybeConst<Cluster> auto& cluster, auto&& visit) {
   visit({"nvlink_gb_per_s", "per GPU and direction", least, most, kRequired}, cluster.nvlink_gb_per_s);
   visit({"nvlink_efficiency", "share that collectives reach", least, 1}, cluster.nvlink_efficiency);
   visit({"nvlink_latency_us", "per hop", 0, 1e6}, cluster.nvlink_latency_us);
-  visit({"node_gbit_per_s", "all NICs of a node together", least, most, kRequired}, cluster.node_gbit_per_s);
+  visit_network_keys(cluster, visit);
   visit({"nic_efficiency", "share that collectives reach", least, 1}, cluster.nic_efficiency);
   visit({"nic_latency_us", "per hop", 0, 1e6}, cluster.nic_latency_us);
-  visit({"nodes_per_leaf", "nodes that talk without a spine", 1, kMaxGpus}, cluster.nodes_per_leaf);
-  visit({"oversubscription", "of the leaves' uplinks", 1, 1e3}, cluster.oversubscription);
   visit({"collective_latency_us", "per call", 0, 1e6}, cluster.collective_latency_us);
   visit({"protocol_setup_us", "more per call, at full bandwidth", 0, 1e6}, cluster.protocol_setup_us);
   visit({"in_switch_efficiency", "share of NVLink with NVLS, 0 for none", 0, 1},

@@ -83,7 +83,7 @@ void try_rotation(Tree& tree, std::uint32_t node, bool swaps_left, LogSize toler
 
 }  // namespace
 
-void anneal(Tree& tree, const Goal& goal, const Cooling& cooling, SearchRandom& random) {
+void anneal(Tree& tree, const Goal& goal, const Cooling& cooling, Random& random) {
   static const Logarithms logs;
   const SizePenalty penalty = penalty_for(goal);
   const double factor = std::pow(cooling.cold / cooling.hot, 1 / static_cast<double>(cooling.sweeps));

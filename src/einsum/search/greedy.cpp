@@ -9,7 +9,7 @@ namespace {
 
 class Greedy {
  public:
-  Greedy(const Network& network, double noise, SearchRandom& random)
+  Greedy(const Network& network, double noise, Random& random)
       : tree_(network),
         noise_(noise),
         random_(random),
@@ -92,7 +92,7 @@ class Greedy {
 
   Tree tree_;
   double noise_;
-  SearchRandom& random_;
+  Random& random_;
   std::vector<int> ends_;  // by label: the live tensors that have it
   std::vector<std::uint64_t> once_;
   std::vector<std::uint64_t> twice_;
@@ -102,7 +102,7 @@ class Greedy {
 
 }  // namespace
 
-Tree greedy_tree(const Network& network, double noise, SearchRandom& random) {
+Tree greedy_tree(const Network& network, double noise, Random& random) {
   return Greedy(network, noise, random).run();
 }
 

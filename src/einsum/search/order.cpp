@@ -25,7 +25,7 @@ constexpr int kRestarts = 8;
 std::int64_t whole(double amount) { return static_cast<std::int64_t>(std::clamp(amount, 1.0, 1e18)); }
 
 /// Several starts share `effort`. The best so far is then heated again, less each time.
-Tree search_heuristically(const Network& network, const Goal& goal, double effort, SearchRandom& random) {
+Tree search_heuristically(const Network& network, const Goal& goal, double effort, Random& random) {
   Tree best = greedy_tree(network, 0, random);
   const auto operands = static_cast<double>(best.leaves());
   const double move_cost = std::max(1.0, static_cast<double>(best.words()) / 6);
@@ -53,7 +53,7 @@ SmallNetwork small_network(const Network& network) {
 }
 
 /// Any tree will do for a few operands. For more, a good one saves the proof more time than it takes to find.
-Merges quick_start(const Network& network, const Goal& goal, SearchRandom& random) {
+Merges quick_start(const Network& network, const Goal& goal, Random& random) {
   const std::size_t operands = network.operands.size();
   if (operands <= kTrivialOperands) return left_to_right_merges(operands);
   Tree tree = greedy_tree(network, 0, random);
@@ -78,7 +78,7 @@ double largest_intermediate(const SmallNetwork& network, const Merges& merges) {
   return largest;
 }
 
-Order order_exactly(const Network& network, const OrderOptions& options, SearchRandom& random) {
+Order order_exactly(const Network& network, const OrderOptions& options, Random& random) {
   const SmallNetwork small = small_network(network);
   const auto solve = [&](const Goal& goal, const Merges& known) {
     ExactResult quick = solve_exactly(small, goal, known, whole(kQuickExactWork));
@@ -113,7 +113,7 @@ Order order_exactly(const Network& network, const OrderOptions& options, SearchR
 Order find_order(const Network& network, const OrderOptions& options) {
   const std::size_t operands = network.operands.size();
   if (operands <= 2) return {path_of(left_to_right_merges(operands)), true};
-  SearchRandom random(options.seed);
+  Random random(options.seed);
   if (operands <= kMaxExactOperands) return order_exactly(network, options, random);
   const Goal goal{options.objective, &options.step_seconds, options.most_elements};
   const Tree tree = search_heuristically(network, goal, options.effort, random);

@@ -18,7 +18,7 @@ struct Piece {
 };
 
 /// Grows down from `top`, mostly through the costliest steps.
-Piece grow_piece(const Tree& tree, std::uint32_t top, std::size_t most_leaves, SearchRandom& random) {
+Piece grow_piece(const Tree& tree, std::uint32_t top, std::size_t most_leaves, Random& random) {
   Piece piece{{top}, {}};
   while (piece.leaves.size() < most_leaves) {
     std::uint32_t* chosen = nullptr;
@@ -89,8 +89,7 @@ void rebuild(Tree& tree, const Piece& piece, const SmallNetwork& small, const Me
 
 }  // namespace
 
-void refine(Tree& tree, const Goal& goal, std::size_t piece_leaves, std::int64_t most_work,
-            SearchRandom& random) {
+void refine(Tree& tree, const Goal& goal, std::size_t piece_leaves, std::int64_t most_work, Random& random) {
   std::vector<std::uint32_t> tops(tree.leaves() - 1);
   std::iota(tops.begin(), tops.end(), tree.leaves());
   for (int idle = 0; idle < kIdleRounds; ++idle) {

@@ -1,0 +1,27 @@
+#pragma once
+
+#include <array>
+#include <span>
+
+#include "fabric/fabric.h"
+
+namespace shardline {
+
+struct FabricPath {
+  std::array<LinkId, 10> steps{};  ///< the longest: NVLink at both ends, and three tiers up and down
+  std::size_t length = 0;
+  int forwards = 0;  ///< NVLink hops to or from another GPU's NIC
+  bool over_nics = false;
+  Count from_leaf;
+  Count to_leaf;
+
+  void add(LinkId link) { steps.at(length++) = link; }
+  [[nodiscard]] std::span<const LinkId> links() const { return std::span(steps).first(length); }
+};
+
+/// The way from one rank to another. On rails, traffic moves to the receiver's rail over NVLink before it
+/// leaves, as NCCL's PXN does; it goes round dead cables. ECMP hashes `connection` with the two ranks. Throws
+/// InputError, with the ranks on both sides, if the fabric is cut between them.
+FabricPath route(const Fabric& fabric, Count from, Count to, std::uint64_t connection);
+
+}  // namespace shardline

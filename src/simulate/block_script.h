@@ -1,0 +1,21 @@
+#pragma once
+
+#include "graph/weights.h"
+#include "parallel/stage_passes.h"
+#include "simulate/script.h"
+
+namespace shardline {
+
+/// One micro-batch in one block. On an ideal fabric it takes the time that the estimate gives it.
+struct BlockScript {
+  EnumMap<Phase, Script> passes;
+  EnumMap<Phase, double> seconds;
+  std::vector<CallId> step_gathers;  ///< of the weights, once per step
+  std::vector<CallId> step_reductions;
+};
+
+BlockScript script_block(const Cluster& cluster, const Layout& layout, const TransferPricer& pricer,
+                         CallMaker& maker, BlockKind kind, const BlockGraph& block,
+                         const WeightTotals& weights);
+
+}  // namespace shardline

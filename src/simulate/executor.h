@@ -1,0 +1,41 @@
+#pragma once
+
+#include <span>
+
+#include "simulate/bandwidth.h"
+#include "simulate/lateness.h"
+#include "simulate/wiring.h"
+
+namespace shardline {
+
+/// What one watched team did.
+struct Trace {
+  struct CallTime {
+    CallId call = 0;
+    double start = 0;  ///< when it was first on its stream
+    double end = 0;
+  };
+  std::vector<double> marks;
+  std::vector<CallTime> calls;
+};
+
+/// Bytes per rank, over all calls on a wire.
+struct Carried {
+  double by_ledger = 0;
+  double travelled = 0;
+};
+
+struct Execution {
+  double seconds = 0;
+  Lateness lateness;               ///< of the GPU that finished last
+  std::vector<Carried> carried;    ///< by wire
+  std::vector<double> peak_loads;  ///< by link
+  Bandwidth bandwidth;
+  std::vector<Trace> traces;  ///< by stage
+};
+
+/// Plays the step on every team. A call is a delay and then a flow: `paces` gives the flow's time on an ideal
+/// fabric, and the delay is the rest of the call's price, so only the flow feels congestion.
+Execution execute(const Program& program, const Wiring& wiring, std::span<const double> paces);
+
+}  // namespace shardline
