@@ -1,4 +1,5 @@
 #include "cli/console.h"
+#include "cli/html_output.h"
 #include "cli/scenario_options.h"
 #include "input/scalars.h"
 #include "report/simulation_report.h"
@@ -24,6 +25,7 @@ Exit run_simulate(const Arguments& arguments) {
   const std::optional<Field> by = arguments.find("by");
   const Grain grain = by ? read_enum<Grain>(*by) : Grain::node;
   const std::optional<double> within = percentage_from(arguments, "within");
+  const HtmlOutput page(arguments);
   auto [scenario, notes] = script_or_scenario_from(arguments);
   apply_network_flags(arguments, scenario.cluster);
 
@@ -39,6 +41,8 @@ Exit run_simulate(const Arguments& arguments) {
   }
   if (!notes.ignored_flags.empty()) log_warning("flags that were ignored: " + join(notes.ignored_flags, " "));
   for (const std::string& warning : simulation.warnings) log_warning(warning);
+  page.write(
+      [&, &flags = notes.ignored_flags] { return html::simulation_page(simulation, cheapest, flags); });
   return Exit::answered;
 }
 
@@ -61,7 +65,7 @@ Command simulate_command() {
   return {
       "simulate", "one step's traffic on a fabric: congestion, hot links and what it costs",
       "shardline simulate examples/llama3-70b.json --nodes-per-leaf 4 --oversubscription 4 --routing ecmp",
-      std::move(options), run_simulate};
+      with_html_options(std::move(options)), run_simulate};
 }
 
 }  // namespace shardline

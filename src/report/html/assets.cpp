@@ -25,6 +25,7 @@ dd { margin: 0; font-size: 20px; font-weight: 600; }
 .warnings { margin-top: 14px; padding: 8px 16px; background: #fdf5e2; }
 section { display: grid; grid-template-columns: repeat(2, minmax(0, 1fr)); gap: 16px 24px; margin-top: 28px; }
 h2, .full { grid-column: 1 / -1; }
+.stacked > * + * { margin-top: 16px; }
 figure { margin: 0; break-inside: avoid; }
 figcaption { font-size: 12px; }
 .legend { display: flex; flex-wrap: wrap; gap: 0 14px; min-height: 18px; padding: 0; font-size: 12px; }

@@ -5,6 +5,7 @@
 #include "report/html/page.h"
 #include "report/html/pages.h"
 #include "report/html/thinning.h"
+#include "report/html/timeline_charts.h"
 
 namespace shardline::html {
 namespace {
@@ -31,6 +32,22 @@ Markup remedy_list(const Estimate& estimate) {
   if (estimate.fits) return {};
   if (estimate.remedies.empty()) return paragraph(std::string(kNoRemedy));
   return sortable_table("With the same global batch", remedies_table(estimate));
+}
+
+Markup estimated_timeline_charts(const Estimate& estimate) {
+  Timeline timeline;
+  try {
+    timeline = estimated_timeline(estimate.cluster, estimate.layout);
+  } catch (const InputError&) {  // its length is all that it refuses
+    return paragraph(
+        fmt::format("No timeline is drawn, because the step has more than {} passes through a block.",
+                    format_grouped(Count{kMaxBlockPasses})));
+  }
+  return pipeline_chart(
+             timeline, estimate.layout.plan,
+             fmt::format("Played pass by pass, the step takes {}; the estimate is {}.",
+                         format_seconds(timeline.seconds), format_seconds(estimate.step.seconds))) +
+         memory_over_time(timeline, estimate.usable_bytes);
 }
 
 }  // namespace
@@ -87,10 +104,10 @@ Markup memory_chart(const Estimate& estimate) {
 
 std::string estimate_page(const Estimate& estimate, const std::vector<std::string>& ignored_flags) {
   Summary summary = estimate_summary(estimate);
-  if (!ignored_flags.empty())
-    summary.warnings.push_back("flags that were ignored: " + join(ignored_flags, " "));
+  summary.warn_of_ignored(ignored_flags);
   return page(summary, {{"What would make it fit", remedy_list(estimate)},
                         {"Time and memory", step_chart(estimate) + memory_chart(estimate)},
+                        {"Over the step", estimated_timeline_charts(estimate)},
                         {"Kernels", roofline_charts(estimate)},
                         {"Traffic", traffic_charts(estimate)}});
 }

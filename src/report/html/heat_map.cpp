@@ -6,7 +6,7 @@ namespace shardline::html {
 namespace {
 
 /// Each is darker than the one before, so the order holds without any sense of hue.
-constexpr std::array<Colour, 7> kShades{"#e3f0d4", "#b9dfc4", "#84c6c0", "#4fa6c2",
+constexpr std::array<Colour, 7> kShades{"#d8eabc", "#aedabd", "#84c6c0", "#4fa6c2",
                                         "#2a7fb5", "#1f569b", "#172f6b"};
 constexpr std::size_t kFirstDarkShade = 4;
 

@@ -49,6 +49,10 @@ Markup cell_markup(const Cell& cell) {
 
 }  // namespace
 
+void Summary::warn_of_ignored(const std::vector<std::string>& flags) {
+  if (!flags.empty()) warnings.push_back("flags that were ignored: " + join(flags, " "));
+}
+
 std::string page(const Summary& summary, const std::vector<Section>& sections) {
   Markup body;
   for (const Section& section : sections) {
@@ -90,6 +94,8 @@ Markup sortable_table(const std::string& title, const Table& table, const std::s
       title, head, body, note,
       thinning_note(shown, std::max(all_rows, table.rows.size()), "rows, the first; --json has all"));
 }
+
+Markup stacked(const Markup& charts) { return markup(R"(<div class="half stacked">{}</div>)", charts); }
 
 Markup paragraph(const std::string& text) { return markup(R"(<p class="full">{}</p>)", text); }
 

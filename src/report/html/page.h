@@ -24,6 +24,9 @@ struct Summary {
   std::string verdict;
   std::vector<KeyFigure> figures;
   std::vector<std::string> warnings;
+
+  /// `flags` are those of a launch script.
+  void warn_of_ignored(const std::vector<std::string>& flags);
 };
 
 struct Section {
@@ -40,6 +43,9 @@ constexpr std::size_t kMostTableRows = 500;
 /// more or if it stands for `all_rows`.
 Markup sortable_table(const std::string& title, const Table& table, const std::string& note = {},
                       std::size_t all_rows = 0);
+
+/// Half-width charts one above the other, to stand beside a tall one.
+Markup stacked(const Markup& charts);
 
 Markup paragraph(const std::string& text);
 

@@ -17,7 +17,6 @@ constexpr Colour kGreen = "#009e73";
 constexpr Colour kVermilion = "#d55e00";
 constexpr Colour kSky = "#56b4e9";
 constexpr Colour kPurple = "#cc79a7";
-constexpr Colour kYellow = "#f0e442";
 constexpr Colour kInk = "#222";
 constexpr Colour kGrey = "#a9b0b8";
 
@@ -31,6 +30,9 @@ struct Symbol {
   Colour colour;
   Shape shape = Shape::square;
 };
+
+constexpr EnumMap<Axis, Shape> kAxisShapes{
+    {Shape::square, Shape::triangle, Shape::diamond, Shape::circle, Shape::circle}};
 
 /// For series that have no look of their own.
 constexpr std::array<Symbol, 7> kSeriesSymbols{{{kBlue, Shape::circle},

@@ -13,10 +13,11 @@ constexpr double kThinnestBox = 0.4;  // so that a tiny value can still be seen
 
 double pixels_of(Width width) { return width == Width::half ? 560 : 1144; }
 
-double left_margin(const Scale& y) {
+/// Full-width plots mostly get the same one, so that those over time line up.
+double left_margin(const Scale& y, Width width) {
   double widest = 0;
   for (const Tick& tick : y.ticks) widest = std::max(widest, text_width(tick.label));
-  return widest + (y.title.empty() ? 12 : 32);
+  return std::max(widest + (y.title.empty() ? 12 : 32), width == Width::full ? 70.0 : 0.0);
 }
 
 Markup tip_markup(const std::string& tip) {
@@ -62,7 +63,7 @@ Plot::Plot(Caption caption, Scale x, Scale y, double height)
     : caption_(std::move(caption)),
       x_(std::move(x)),
       y_(std::move(y)),
-      left_(left_margin(y_)),
+      left_(left_margin(y_, caption_.width)),
       right_(pixels_of(caption_.width) - kRightMargin),
       bottom_(kTop + height) {}
 
@@ -76,7 +77,7 @@ void Plot::box(Point corner, Point opposite, Colour colour, const std::string& t
   const double wide = std::max(std::abs(a.x - b.x), kThinnestBox);
   const double high = std::max(std::abs(a.y - b.y), kThinnestBox);
   // A white edge sets neighbours apart, but would cover a thin box.
-  const bool edged = colour != kUnseen && std::min(wide, high) > 2.5;
+  const bool edged = colour != kUnseen && wide > 6 && high > 2.5;
   marks_ += markup(R"(<rect{} x="{:.1f}" y="{:.1f}" width="{:.1f}" height="{:.1f}" fill="{}">{}</rect>)",
                    edged ? markup(R"( class="e")") : Markup{}, std::min(a.x, b.x), std::min(a.y, b.y), wide,
                    high, colour, tip_markup(tip));

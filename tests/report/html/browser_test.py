@@ -71,6 +71,9 @@ class Pages(unittest.TestCase):
         self.assertEqual(self.hover(mark("stage 3\nactivations")), f"stage 3\nactivations: {gib:.4g} GiB")
         seconds = answer["step"]["parts"]["compute"]
         self.assertEqual(self.hover(mark("compute\n")), f"compute\n{seconds:.4g} s")
+        self.assertRegex(self.hover(mark("stage 2: backward of micro-batch 40\n")), r"\n[\d.]+ ms from [\d.]+ s$")
+        gib = answer["stages"][0]["memory"]["peak_bytes"] / 2**30
+        self.assertIn(f"{gib:.4g} GiB at", self.hover(mark("peak of stage 0")))
         self.assertIsNone(self.hover("document.querySelector('h1')"))
 
     def test_ops_sort_by_value_across_units(self):
@@ -94,6 +97,14 @@ class Pages(unittest.TestCase):
         self.assertGreater(len(plans), 9)  # so that 10 must come after 9
         self.assertEqual(ranks(), list(range(1, len(plans) + 1)))
         self.assertIn(f"{plans[0]['reserved_bytes'] / 2**30:.4g} GiB", self.hover(mark("plan 1:")))
+
+    def test_simulate(self):
+        answer = self.show("simulate examples/llama3-70b.json --global-batch 64 --nodes-per-leaf 4 --oversubscription 4")
+        gib = answer["nic_bytes"]["dp"] / 256 / 2**30
+        self.assertEqual(self.hover(mark("dp\nover NICs")), f"dp\nover NICs: {gib:.4g} GiB")
+        rate = max(answer["bandwidth"]["nic_bytes_per_s"]["dp"]) / 256 / 1e9
+        self.assertIn(f"{rate:.4g} GB/s", self.hover(mark("peak of dp")))
+        self.assertRegex(self.hover(mark("from node 3, to node 4")), r"\n[\d.]+ GiB$")
 
     def test_a_name_stays_text(self):
         self.show("reuse -", json.dumps({"tensors": {NAME: 4096}, "ops": [

@@ -3,6 +3,7 @@
 #include "report/html/bar_chart.h"
 #include "report/html/heat_map.h"
 #include "report/html/thinning.h"
+#include "report/html/timeline_charts.h"
 #include "support/check.h"
 
 namespace shardline::html {
@@ -68,6 +69,29 @@ TEST_CASE("a heat map darkens with the value, and leaves zero blank") {
   CHECK(green("from a, to x\n1") > green("from a, to y\n30"));
   CHECK(green("from a, to y\n30") > green("from b, to y\n900"));
   CHECK(map.source().find("from b, to x") == std::string::npos);
+}
+
+TEST_CASE("a timeline with too many passes to draw shows each phase's share") {
+  // Each second: a quarter forward, half backward, a quarter idle.
+  Timeline timeline{800, {{}}};
+  for (int i = 0; i < 800; ++i) {
+    timeline.stages[0].passes.push_back({Phase::forward, 0, i, {i + 0.0, i + 0.25}});
+    timeline.stages[0].passes.push_back({Phase::backward, 0, i, {i + 0.25, i + 0.75}});
+  }
+  const Markup chart = pipeline_chart(timeline, Plan{}, "");
+  const auto height = [&](const std::string& tip) {
+    return std::stod(box_attribute(chart, "stage 0: " + tip, "height"));
+  };
+  CHECK(height("backward\n50.0% of 790 s to 800 s") ==
+        near(2 * height("forward\n25.0% of 0 s to 10 s"), 0.01));
+}
+
+TEST_CASE("memory over time shows a short peak, and the level that lasts into a slice") {
+  Timeline timeline{80, {{}}};
+  timeline.stages[0].memory = {{0, 100}, {2.5, 900}, {2.501, 300}};
+  check_holds(memory_over_time(timeline, 1000).source(),
+              {"from 1 s to 2 s\nstage 0: 100 B", "from 2 s to 3 s\nstage 0: 900 B",
+               "from 79 s to 80 s\nstage 0: 300 B", "peak of stage 0\n900 B at 2.5 s"});
 }
 
 TEST_CASE("thinning keeps the ends and the one that matters") {

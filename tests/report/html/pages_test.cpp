@@ -70,6 +70,29 @@ TEST_CASE("the estimate's page has the verdict, the charts and their values") {
               {"sends nothing"});
 }
 
+TEST_CASE("the estimate's timeline has every pass, or says why it is missing") {
+  const std::string page = page_of("estimate examples/gpt3-175b.json");
+  CHECK(occurrences(page, ": forward of micro-batch") == 8 * 96);
+  CHECK(occurrences(page, ": backward of micro-batch") == 8 * 96);
+  check_holds(page, {"Memory over time", "peak of stage 0"});
+  check_holds(page_of("estimate examples/gpt3-175b.json --global-batch 1048576"), {"No timeline is drawn"});
+}
+
+TEST_CASE("the simulation's page has the loss, the loads and who sends to whom") {
+  // Each of four micro-batches has 512 x 512 values in bf16, and goes to the rank two further on.
+  const std::string small = page_of("simulate -", tagged_scenario());
+  check_holds(small, {"class=\"good\"><p>Step: ", "<title>from rank 1, to rank 3\n2 MiB</title>",
+                      "Pipeline timeline", "Memory over time", "Sent over any link", "Hottest links"});
+  CHECK(occurrences(small, "Sent over the NICs") == 0);
+  check_holds(
+      page_of("simulate --model llama3-8b --cluster h100 --gpus 128 --zero 3 --seq 1024 --global-batch 128 "
+              "--nodes-per-leaf 4 --oversubscription 16 --within 5"),
+      {"class=\"doubtful\"><p>Step: ", "Within 5% of the ideal step", "<title>dp traffic\n",
+       "leaf_spine, peak", "from node 15, to node 0\n", "Sent over the NICs"});
+  check_holds(page_of("simulate --model llama3-8b --cluster b200 --seq 128 --global-batch 1"),
+              {"sends nothing"});
+}
+
 TEST_CASE("the sweep's page has the front that --objective pareto lists") {
   const std::string sweep(kSmallSweep);
   const std::string page = page_of(sweep + "--top 3");
@@ -110,7 +133,8 @@ TEST_CASE("users' names stay text on every page") {
       R"({{"tensors": {{"{0}": 8}}, "ops": [{{"name": "{0}", "inputs": [], "outputs": ["{0}"]}}]}})", name);
   for (const std::string& page :
        {page_of("estimate -", tagged_scenario()), page_of("sweep - --tp 1 --cp 1", tagged_scenario()),
-        page_of("reuse -", tagged_scenario()), page_of("reuse - --why '" + name + "'", graph),
+        page_of("simulate -", tagged_scenario()), page_of("reuse -", tagged_scenario()),
+        page_of("reuse - --why '" + name + "'", graph),
         page_of("reuse -", fmt::format("id,lower,upper,size,{0}\n{0},0,1,8,x\n", name)),
         page_of("validate runs -", run), page_of("validate kernels --from -", saved_kernel_run(name, true))})
     CHECK(occurrences(page, kTaggedNameAsText) >= 2);
@@ -120,6 +144,7 @@ TEST_CASE("pages stay small at 16,384 GPUs, and say what they leave out") {
   const std::string large =
       " --cluster h100 --gpus 16384 --seq 4096 --global-batch 16384 --zero 1 --split balanced ";
   page_of("estimate --model deepseek-v3 --pp 16 --ep 64" + large);
+  check_holds(page_of("simulate --model llama3-8b --tp 2 --pp 16" + large), {"A row adds up 32 nodes"});
   page_of("reuse --model llama3-405b --tp 8 --pp 16" + large);
   check_holds(page_of("estimate --model llama3-405b --tp 8 --pp 64" + large), {"Shows 32 of 64 stages"});
   check_holds(page_of("sweep --model llama3-8b --cluster h100 --gpus 16384 --seq 4096 --global-batch 16384 "
