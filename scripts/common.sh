@@ -34,7 +34,7 @@ configure() {
   local folder=$root/$1
   shift
   require_packages g++ cmake ninja-build libcli11-dev nlohmann-json3-dev libspdlog-dev libfmt-dev libopenblas-dev \
-    libprotozero-dev libboost-context-dev doctest-dev
+    libprotozero-dev libboost-context-dev doctest-dev libsimgrid-dev
   if [[ ! -f $folder/CMakeCache.txt ]]; then
     echo "Configuring $folder; the first build takes a few minutes" >&2
     cmake -S "$root" -B "$folder" -G Ninja --log-level=WARNING "$@" >&2
