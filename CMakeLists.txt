@@ -1,8 +1,7 @@
 cmake_minimum_required(VERSION 3.22)
-project(shardline VERSION 0.1.0 LANGUAGES CXX)
+project(shardline VERSION 0.1.0 LANGUAGES CXX
+        DESCRIPTION "A cost model for training transformers on GPU clusters")
 
-option(SHARDLINE_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
-option(SHARDLINE_BENCH "Build the binaries behind `validate kernels`" ${PROJECT_IS_TOP_LEVEL})
 option(SHARDLINE_WERROR "Treat compiler warnings as errors" OFF)
 option(SHARDLINE_SANITIZE "Build with ASan and UBSan" OFF)
 
@@ -15,7 +14,6 @@ set(CMAKE_CXX_EXTENSIONS OFF)
 set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 
-find_package(CLI11 REQUIRED)
 find_package(nlohmann_json REQUIRED)
 find_package(Threads REQUIRED)
 find_path(PROTOZERO_INCLUDE_DIR protozero/pbf_writer.hpp REQUIRED)
@@ -52,26 +50,45 @@ add_library(shardline_formats STATIC ${format_sources} "${PROJECT_BINARY_DIR}/ge
 target_link_libraries(shardline_formats PUBLIC shardline_engine PRIVATE nlohmann_json::nlohmann_json)
 target_include_directories(shardline_formats SYSTEM PRIVATE "${PROTOZERO_INCLUDE_DIR}")
 
+include(cmake/library.cmake)
+if(NOT PROJECT_IS_TOP_LEVEL)
+  return() # another project gets the library alone
+endif()
+
+option(SHARDLINE_TESTS "Build the tests" ON)
+option(SHARDLINE_BENCH "Build the binaries behind `validate kernels`" ON)
+
+# The commands are a library, so that the tests can read their table.
+find_package(CLI11 REQUIRED)
+find_package(spdlog REQUIRED)
 shardline_sources(cli_sources src/cli)
-add_executable(shardline ${cli_sources})
-target_link_libraries(shardline PRIVATE shardline_formats CLI11::CLI11 shardline_spdlog)
-target_compile_definitions(shardline PRIVATE SHARDLINE_VERSION="${PROJECT_VERSION}")
+list(REMOVE_ITEM cli_sources src/cli/main.cpp)
+add_library(shardline_cli STATIC ${cli_sources})
+target_link_libraries(shardline_cli PUBLIC shardline_formats PRIVATE CLI11::CLI11)
+# spdlog is compiled in from its headers. Its own target for that would link the shared fmt.
+target_include_directories(shardline_cli SYSTEM PRIVATE "$<TARGET_PROPERTY:spdlog::spdlog,INTERFACE_INCLUDE_DIRECTORIES>")
+target_compile_definitions(shardline_cli PRIVATE SPDLOG_FMT_EXTERNAL SHARDLINE_VERSION="${PROJECT_VERSION}")
+add_executable(shardline src/cli/main.cpp)
+target_link_libraries(shardline PRIVATE shardline_cli)
 
 include(cmake/cuda.cmake)
 if(SHARDLINE_BENCH)
   add_subdirectory(src/bench)
 endif()
 
-if(PROJECT_IS_TOP_LEVEL)
-  add_executable(einsum_order EXCLUDE_FROM_ALL benchmarks/einsum_order.cpp)
-  target_link_libraries(einsum_order PRIVATE shardline_engine)
-  add_executable(packing EXCLUDE_FROM_ALL benchmarks/packing.cpp)
-  target_link_libraries(packing PRIVATE shardline_engine)
-  shardline_sources(refit_sources tools/refit)
-  add_executable(refit EXCLUDE_FROM_ALL ${refit_sources})
-  target_link_libraries(refit PRIVATE shardline_formats)
-  target_compile_definitions(refit PRIVATE SHARDLINE_ROOT="${PROJECT_SOURCE_DIR}")
-  include(cmake/fuzz.cmake)
+add_executable(einsum_order EXCLUDE_FROM_ALL benchmarks/einsum_order.cpp)
+target_link_libraries(einsum_order PRIVATE shardline_engine)
+add_executable(packing EXCLUDE_FROM_ALL benchmarks/packing.cpp)
+target_link_libraries(packing PRIVATE shardline_engine)
+shardline_sources(refit_sources tools/refit)
+add_executable(refit EXCLUDE_FROM_ALL ${refit_sources})
+target_link_libraries(refit PRIVATE shardline_formats)
+target_compile_definitions(refit PRIVATE SHARDLINE_ROOT="${PROJECT_SOURCE_DIR}")
+include(cmake/fuzz.cmake)
+
+if(NOT SHARDLINE_SANITIZE)
+  include(cmake/install.cmake)
+  include(cmake/package.cmake)
 endif()
 
 if(SHARDLINE_TESTS)

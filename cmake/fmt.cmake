@@ -1,12 +1,17 @@
-# Defines shardline_fmt and shardline_spdlog: the two libraries, compiled in from their headers. Distributions ship
-# them only as shared libraries, which a login node may lack.
+# Defines shardline_fmt: fmt, compiled in from its headers. Distributions ship it only as a shared library, which a
+# login node may lack.
 find_package(fmt REQUIRED)
-find_package(spdlog REQUIRED)
 
-if(fmt_VERSION MATCHES "^(9|10)\\.")
-  # Header-only mode compiles fmt again in every unit. These are Debian's and Ubuntu's versions, whose internals no
-  # longer change, so they are compiled once.
-  set(fmt_source "${PROJECT_BINARY_DIR}/generated/fmt.cpp")
+set(fmt_source "${PROJECT_BINARY_DIR}/generated/fmt.cpp")
+add_library(shardline_fmt STATIC "${fmt_source}")
+target_include_directories(shardline_fmt SYSTEM PUBLIC "$<TARGET_PROPERTY:fmt::fmt,INTERFACE_INCLUDE_DIRECTORIES>")
+# A namespace of its own keeps this copy apart from the fmt of a program that links our library.
+target_compile_definitions(shardline_fmt PUBLIC
+  "FMT_BEGIN_NAMESPACE=namespace fmt { inline namespace in_shardline {" "FMT_END_NAMESPACE=}}")
+
+if(fmt_VERSION MATCHES "^9\\.")
+  # Header-only mode compiles fmt again in every unit. Compiling it once takes naming its internals, so that is done
+  # only for the version that CI builds with.
   file(CONFIGURE OUTPUT "${fmt_source}" @ONLY CONTENT [[
 #include <fmt/format-inl.h>
 
@@ -18,17 +23,6 @@ template detail::dragonbox::decimal_fp<float> detail::dragonbox::to_decimal(floa
 template detail::dragonbox::decimal_fp<double> detail::dragonbox::to_decimal(double) noexcept;
 ]])
 else()
-  set(fmt_source "${PROJECT_BINARY_DIR}/generated/fmt_header_only.cpp")
-  file(CONFIGURE OUTPUT "${fmt_source}" CONTENT "// A library needs a source.\n")
-  set(fmt_mode FMT_HEADER_ONLY)
+  file(CONFIGURE OUTPUT "${fmt_source}" CONTENT "#include <fmt/format.h>\n")
+  target_compile_definitions(shardline_fmt PUBLIC FMT_HEADER_ONLY)
 endif()
-add_library(shardline_fmt STATIC "${fmt_source}")
-target_compile_definitions(shardline_fmt PUBLIC ${fmt_mode})
-target_include_directories(shardline_fmt SYSTEM PUBLIC "$<TARGET_PROPERTY:fmt::fmt,INTERFACE_INCLUDE_DIRECTORIES>")
-
-# spdlog's own header-only target would link the shared fmt.
-add_library(shardline_spdlog INTERFACE)
-get_target_property(spdlog_headers spdlog::spdlog INTERFACE_INCLUDE_DIRECTORIES)
-target_include_directories(shardline_spdlog SYSTEM INTERFACE ${spdlog_headers})
-target_compile_definitions(shardline_spdlog INTERFACE SPDLOG_FMT_EXTERNAL)
-target_link_libraries(shardline_spdlog INTERFACE shardline_fmt)

@@ -1,5 +1,6 @@
 # Shared by the scripts beside it. Messages go to standard error, so that a command's own output stays clean.
 
+jobs=${CMAKE_BUILD_PARALLEL_LEVEL:-$(nproc)}
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 
 # Installs those of the named Debian or Ubuntu packages that are missing.
@@ -29,12 +30,16 @@ require_python() {
   "$PYTHON" -m pip install --quiet "$@" >&2
 }
 
+require_build_packages() {
+  require_packages g++ cmake ninja-build libcli11-dev nlohmann-json3-dev libspdlog-dev libfmt-dev libopenblas-dev \
+    libprotozero-dev libboost-context-dev doctest-dev libsimgrid-dev libvalijson-dev zsh
+}
+
 # configure FOLDER [CMAKE OPTION...]
 configure() {
   local folder=$root/$1
   shift
-  require_packages g++ cmake ninja-build libcli11-dev nlohmann-json3-dev libspdlog-dev libfmt-dev libopenblas-dev \
-    libprotozero-dev libboost-context-dev doctest-dev libsimgrid-dev
+  require_build_packages
   if [[ ! -f $folder/CMakeCache.txt ]]; then
     echo "Configuring $folder; the first build takes a few minutes" >&2
     cmake -S "$root" -B "$folder" -G Ninja --log-level=WARNING "$@" >&2
@@ -47,5 +52,12 @@ configure() {
 build() {
   local folder=$root/$1
   shift
-  cmake --build "$folder" --parallel "$(nproc)" ${1:+--target} "$@" </dev/null | sed -u '/no work to do/d; /Re-checking globbed/d' >&2
+  cmake --build "$folder" --parallel "$jobs" ${1:+--target} "$@" </dev/null | sed -u '/no work to do/d; /Re-checking globbed/d' >&2
+}
+
+# run_tests FOLDER [CTEST OPTION...]
+run_tests() {
+  local folder=$root/$1
+  shift
+  ctest --test-dir "$folder" --output-on-failure --no-tests=error --parallel "$jobs" "$@"
 }

@@ -1,5 +1,6 @@
 find_package(doctest REQUIRED)
 include(doctest)
+find_path(VALIJSON_INCLUDE_DIR valijson/validator.hpp REQUIRED)
 
 # A folder with a CMakeLists.txt of its own builds what it needs itself. All else goes into shardline_tests.
 file(GLOB_RECURSE own_builds CONFIGURE_DEPENDS RELATIVE "${CMAKE_CURRENT_SOURCE_DIR}" CMakeLists.txt)
@@ -16,10 +17,12 @@ endif()
 add_executable(shardline_tests ${test_sources})
 set_source_files_properties(support/main.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON) # it configures doctest.h
 target_include_directories(shardline_tests PRIVATE .)
-target_link_libraries(shardline_tests PRIVATE shardline_formats doctest::doctest nlohmann_json::nlohmann_json)
+target_link_libraries(shardline_tests PRIVATE shardline_cli shardline::shardline doctest::doctest
+                      nlohmann_json::nlohmann_json)
+target_include_directories(shardline_tests SYSTEM PRIVATE "${VALIJSON_INCLUDE_DIR}")
 target_compile_definitions(shardline_tests PRIVATE
   SHARDLINE_BINARY="$<TARGET_FILE:shardline>" SHARDLINE_ROOT="${PROJECT_SOURCE_DIR}"
-  DOCTEST_CONFIG_SUPER_FAST_ASSERTS)
+  SHARDLINE_VERSION="${PROJECT_VERSION}" DOCTEST_CONFIG_SUPER_FAST_ASSERTS)
 # The code under test is optimised in its own libraries; optimising the tests would only slow the build.
 target_compile_options(shardline_tests PRIVATE -O0)
 add_dependencies(shardline_tests shardline)

@@ -4,6 +4,14 @@
 
 namespace shardline {
 
+std::string Option::flag() const { return flag_value(key, "").origin->name; }
+
+std::vector<Option> Command::all_options() const {
+  std::vector<Option> all = options;
+  all.push_back({Option::Kind::toggle, "json", "print one JSON object"});
+  return all;
+}
+
 std::optional<Field> Arguments::find(std::string_view key) const {
   for (const Value& value : values) {
     if (value.key == key) return Field{value, value.key};
@@ -42,6 +50,8 @@ std::vector<Command> all_commands() {
       validate_runs_command(),
       calibrate_command(),
       list_command(),
+      schema_command(),
+      completion_command(),
       // clang-format on
   };
 }

@@ -24,6 +24,8 @@ struct Option {
   bool required = false;
   bool repeats = false;                   ///< a positional that takes several words, each a value of its own
   std::vector<std::string_view> choices;  ///< what the shell offers for the value
+
+  [[nodiscard]] std::string flag() const;
 };
 
 /// Marks the option's value as a name of `E`.
@@ -52,6 +54,8 @@ struct Command {
   std::string example;
   std::vector<Option> options;  ///< besides --json, which every command takes
   Exit (*run)(const Arguments&) = nullptr;
+
+  [[nodiscard]] std::vector<Option> all_options() const;  ///< with --json
 };
 
 /// In the order of the help text.
@@ -70,5 +74,7 @@ Command validate_runs_command();
 Command calibrate_command();
 Command export_command();
 Command list_command();
+Command schema_command();
+Command completion_command();
 
 }  // namespace shardline

@@ -9,8 +9,6 @@
 namespace shardline {
 namespace {
 
-std::string flag_name(const Option& option) { return flag_value(option.key, "").origin->name; }
-
 std::string overview(const std::vector<Command>& commands) {
   std::string text =
       "shardline: a cost model for training transformers on GPU clusters\n\nUsage: shardline COMMAND "
@@ -46,7 +44,7 @@ const Option& find_option(const std::vector<Option>& options, const std::string&
     if (option.kind == Option::Kind::positional) continue;
     if (option.key == key || (option.kind == Option::Kind::toggle && "no_" + option.key == key))
       return option;
-    flags.push_back(flag_name(option));
+    flags.push_back(option.flag());
   }
   refuse("unknown option {}: {}", in_quotes(typed),
          suggestion(typed, std::vector<std::string_view>(flags.begin(), flags.end())));
@@ -89,16 +87,15 @@ std::vector<std::string> normalised(const std::vector<Option>& options,
     } else if (word + 1 != words.end() && is_value_for(option, word[1])) {
       value = *++word;
     }
-    if (value.empty()) refuse("{} needs a value", flag_name(option));
-    flags.push_back(flag_name(option) + "=" + value);
+    if (value.empty()) refuse("{} needs a value", option.flag());
+    flags.push_back(option.flag() + "=" + value);
   }
   if (positionals.size() > 1) flags.insert(flags.end(), positionals.begin(), positionals.end());
   return flags;
 }
 
 Exit run_command(const Command& command, const std::vector<std::string>& words) {
-  std::vector<Option> options = command.options;
-  options.push_back({Option::Kind::toggle, "json", "print one JSON object"});
+  const std::vector<Option> options = command.all_options();
   std::vector<std::string> reversed = normalised(options, words);
   std::reverse(reversed.begin(), reversed.end());
 
@@ -108,8 +105,7 @@ Exit run_command(const Command& command, const std::vector<std::string>& words) 
   std::vector<CLI::Option*> parsed;
   for (const Option& option : options) {
     const bool positional = option.kind == Option::Kind::positional;
-    CLI::Option* added =
-        app.add_option(positional ? option.key : flag_name(option))->description(option.help);
+    CLI::Option* added = app.add_option(positional ? option.key : option.flag())->description(option.help);
     added->type_name(option.kind == Option::Kind::toggle ? "" : option.type)
         ->group(option.group)
         ->required(option.required);
@@ -130,7 +126,7 @@ Exit run_command(const Command& command, const std::vector<std::string>& words) 
   for (std::size_t i = 0; i < options.size(); ++i) {
     const std::vector<std::string>& given = parsed[i]->results();
     if (given.size() > 1 && !options[i].repeats)
-      refuse("{} is given {} times: keep one", flag_name(options[i]), given.size());
+      refuse("{} is given {} times: keep one", options[i].flag(), given.size());
     for (const std::string& text : given) arguments.values.push_back(flag_value(options[i].key, text));
   }
   return command.run(arguments);
@@ -141,6 +137,7 @@ Exit run_command(const Command& command, const std::vector<std::string>& words) 
 Exit dispatch(const std::vector<Command>& commands, std::vector<std::string> words) {
   if (words.empty()) refuse("no command is given\n\n{}", overview(commands));
   if (words.front() == "--version") {
+    if (words.size() > 1) refuse("--version stands alone: drop {}", in_quotes(words[1]));
     print("shardline " SHARDLINE_VERSION "\n");
     return Exit::answered;
   }

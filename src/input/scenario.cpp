@@ -26,7 +26,7 @@ Scenario read_scenario(const std::optional<Value>& document, const std::vector<V
   if (peek(whole, "layers") || peek(whole, "model_type")) {
     whole.refuse("this is a model, not a scenario: pass it with --model, and the plan as flags");
   }
-  const Object file(whole, {"model", "cluster", "plan", "about", "measured"});
+  const Object file(whole, {"model", "cluster", "plan", "about", "measured", "$schema"});
   const Field plan = file.find("plan").value_or(Field{nothing, "plan"});
 
   Scenario scenario;

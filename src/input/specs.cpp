@@ -42,16 +42,16 @@ void read_object(const Field& field, Model& model, Reading reading) {
   if (reading == Reading::whole && (peek(field, "model_type") || peek(field, "hidden_size"))) {
     model = read_huggingface(field);
   } else {
-    read_keys(field, model, reading, {"base", "about"});
+    read_keys(field, model, reading, {"base", "about", "$schema"});
   }
 }
 
 void read_object(const Field& field, Cluster& cluster, Reading reading) {
-  read_keys(field, cluster, reading, {"base", "about"});
+  read_keys(field, cluster, reading, {"base", "about", "$schema"});
 }
 
 void read_object(const Field& field, Framework& framework, Reading reading) {
-  const Object object = read_keys(field, framework, reading, {"base", "about", "defaults"});
+  const Object object = read_keys(field, framework, reading, {"base", "about", "$schema", "defaults"});
   if (const std::optional<Field> defaults = object.find("defaults"))
     read_keys(*defaults, framework.defaults, Reading::changes);
 }

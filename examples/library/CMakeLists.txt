@@ -1,0 +1,15 @@
+cmake_minimum_required(VERSION 3.22)
+project(best_plan LANGUAGES CXX)
+
+set(SHARDLINE_URL "" CACHE STRING "A git URL to build shardline from; if empty, an installed one is used")
+if(SHARDLINE_URL)
+  set(SHARDLINE_REVISION main CACHE STRING "The branch, tag or commit to build")
+  include(FetchContent)
+  FetchContent_Declare(shardline GIT_REPOSITORY "${SHARDLINE_URL}" GIT_TAG "${SHARDLINE_REVISION}")
+  FetchContent_MakeAvailable(shardline)
+else()
+  find_package(shardline 0.1 REQUIRED)
+endif()
+
+add_executable(best_plan best_plan.cpp)
+target_link_libraries(best_plan PRIVATE shardline::shardline)
