@@ -13,7 +13,7 @@ Estimate llama(Count micro_batch, const std::string& options = "") {
                   micro_batch, 32 * micro_batch, options));
 }
 
-const OpRow& op_named(const Estimate& result, const std::string& name) {
+const OpRow& op_named(const Estimate& result, std::string_view name) {
   const std::vector<OpRow>& ops = result.stages[0].ops;
   const auto found = std::find_if(ops.begin(), ops.end(), [&](const OpRow& op) { return op.name == name; });
   REQUIRE(found != ops.end());

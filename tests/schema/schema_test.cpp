@@ -6,6 +6,17 @@
 #include <filesystem>
 #include <nlohmann/json.hpp>
 #include <set>
+
+// nlohmann/json 3.12 would try these as containers while valijson 1.0 is still defining their iterators.
+namespace valijson::adapters {
+class NlohmannJsonArray;
+class NlohmannJsonObject;
+}  // namespace valijson::adapters
+template <>
+struct nlohmann::adl_serializer<valijson::adapters::NlohmannJsonArray> {};
+template <>
+struct nlohmann::adl_serializer<valijson::adapters::NlohmannJsonObject> {};
+
 #include <valijson/adapters/nlohmann_json_adapter.hpp>
 #include <valijson/schema.hpp>
 #include <valijson/schema_parser.hpp>
@@ -69,12 +80,9 @@ template <Keyed T>
 Json smallest_valid() {
   Json object = Json::object();
   const T defaults;
-  visit_keys(defaults, [&]<class Member>(const Key& key, const Member& member) {
+  visit_keys(defaults, [&]<class Member>(const Key& key, const Member& /*member*/) {
     if (!key.required) return;
-    if constexpr (NamedEnum<Member>)
-      object[key.name] = name_of(member);
-    else
-      object[key.name] = number(key.least);
+    object[key.name] = std::is_same_v<Member, std::string> ? Json("text") : number(key.least);
   });
   return object;
 }
