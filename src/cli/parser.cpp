@@ -100,7 +100,6 @@ Exit run_command(const Command& command, const std::vector<std::string>& words) 
   std::reverse(reversed.begin(), reversed.end());
 
   CLI::App app(command.summary, "shardline " + command.name);
-  app.footer("Example:\n  " + command.example);
   app.get_formatter()->column_width(34);
   std::vector<CLI::Option*> parsed;
   for (const Option& option : options) {
@@ -116,7 +115,8 @@ Exit run_command(const Command& command, const std::vector<std::string>& words) 
   try {
     app.parse(reversed);
   } catch (const CLI::CallForHelp&) {
-    print(app.help());
+    // Not as CLI11's footer, which its newer versions wrap: the example could then not be pasted.
+    print(fmt::format("{}\n\nExample:\n  {}\n", trim(app.help()), command.example));
     return Exit::answered;
   } catch (const CLI::ParseError& error) {
     refuse("{} (see `shardline {} --help`)", printable(error.what()), command.name);
