@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <functional>
+#include <utility>
 
 namespace shardline {
 namespace {
@@ -17,16 +18,18 @@ FairShare::FairShare(std::span<const double> capacities) : links_(capacities.siz
 
 FlowId FairShare::define(std::span<const LinkUse> uses) {
   const auto first = static_cast<std::uint32_t>(uses_.size());
-  for (const LinkUse& use : uses) uses_.push_back({use.link, 0, use.weight});
+  const auto id = static_cast<FlowId>(flows_.size());
+  for (const LinkUse& use : uses) uses_.push_back({.link = use.link, .flow = id, .weight = use.weight});
   flows_.push_back({first, static_cast<std::uint32_t>(uses_.size())});
-  return static_cast<FlowId>(flows_.size() - 1);
+  return id;
 }
 
 void FairShare::start(FlowId flow) {
   for (std::uint32_t i = flows_[flow].first_use; i < flows_[flow].end_use; ++i) {
-    std::vector<Member>& members = links_[uses_[i].link].members;
-    uses_[i].place = static_cast<std::uint32_t>(members.size());
-    members.push_back({flow, i});
+    Link& link = links_[uses_[i].link];
+    if (link.flows++ > 0) uses_[link.first_use].previous = i;
+    uses_[i].previous = kNone;
+    uses_[i].next = std::exchange(link.first_use, i);
   }
   open(flow);
 }
@@ -36,13 +39,12 @@ void FairShare::stop(FlowId flow) {
   --links_[stopped.bottleneck].limited;
   for (const Use& use : uses_of(stopped)) {
     Link& link = links_[use.link];
-    uses_[link.members.back().use].place = use.place;
-    link.members[use.place] = link.members.back();
-    link.members.pop_back();
-    link.load = link.members.empty() ? 0 : link.load - use.weight * stopped.rate;
+    (use.previous == kNone ? link.first_use : uses_[use.previous].next) = use.next;
+    if (use.next != kNone) uses_[use.next].previous = use.previous;
+    link.load = --link.flows == 0 ? 0 : link.load - use.weight * stopped.rate;
     if (link.limited > 0) freed_.push_back(use.link);
   }
-  stopped.bottleneck = kNoLink;
+  stopped.bottleneck = kNone;
   stopped.rate = 0;
 }
 
@@ -57,8 +59,8 @@ void FairShare::lift_open_flows() {
   touched_.clear();
   for (const FlowId id : open_) {
     Flow& flow = flows_[id];
-    if (flow.bottleneck != kNoLink) --links_[flow.bottleneck].limited;
-    flow.bottleneck = kNoLink;
+    if (flow.bottleneck != kNone) --links_[flow.bottleneck].limited;
+    flow.bottleneck = kNone;
     for (const Use& use : uses_of(flow)) {
       Link& link = links_[use.link];
       if (link.rising++ == 0) {
@@ -66,16 +68,15 @@ void FairShare::lift_open_flows() {
         touched_.push_back(use.link);
       }
       link.rising_weight += use.weight;
-      link.load = link.rising == link.members.size() ? 0 : link.load - use.weight * flow.rate;
+      link.load = link.rising == link.flows ? 0 : link.load - use.weight * flow.rate;
     }
   }
 }
 
 std::size_t FairShare::fix_rising_flows(LinkId bottleneck, double rate) {
   std::size_t fixed = 0;
-  for (const Member member : links_[bottleneck].members) {
-    Flow& flow = flows_[member.flow];
-    if (flow.bottleneck != kNoLink) continue;
+  for_flows_on(bottleneck, [&](FlowId /*id*/, Flow& flow) {
+    if (flow.bottleneck != kNone) return;
     flow.bottleneck = bottleneck;
     flow.rate = rate;
     ++links_[bottleneck].limited;
@@ -86,7 +87,7 @@ std::size_t FairShare::fix_rising_flows(LinkId bottleneck, double rate) {
       link.rising_weight -= use.weight;
       --link.rising;
     }
-  }
+  });
   return fixed;
 }
 
@@ -128,26 +129,24 @@ void FairShare::open_unfair_flows(LinkId id) {
   if (link.limited == 0) return;
   double fastest = 0;
   double slowest_limited = std::numeric_limits<double>::infinity();
-  for (const Member member : link.members) {
-    const Flow& flow = flows_[member.flow];
+  for_flows_on(id, [&](FlowId /*id*/, const Flow& flow) {
     fastest = std::max(fastest, flow.rate);
     if (flow.bottleneck == id) slowest_limited = std::min(slowest_limited, flow.rate);
-  }
+  });
   const bool full = link.load * kSame >= link.capacity;
   if (full && fastest <= slowest_limited * kSame) return;
-  for (const Member member : link.members) {
-    const Flow& flow = flows_[member.flow];
-    if (flow.bottleneck == id || (full && flow.rate > slowest_limited * kSame)) open(member.flow);
-  }
+  for_flows_on(id, [&](FlowId member, const Flow& flow) {
+    if (flow.bottleneck == id || (full && flow.rate > slowest_limited * kSame)) open(member);
+  });
 }
 
 std::span<const FlowId> FairShare::settle() {
   std::sort(freed_.begin(), freed_.end());
   freed_.erase(std::unique(freed_.begin(), freed_.end()), freed_.end());
   for (const LinkId id : freed_) {
-    for (const Member member : links_[id].members) {
-      if (flows_[member.flow].bottleneck == id) open(member.flow);
-    }
+    for_flows_on(id, [&](FlowId member, const Flow& flow) {
+      if (flow.bottleneck == id) open(member);
+    });
   }
   freed_.clear();
   touched_.clear();

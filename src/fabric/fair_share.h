@@ -32,12 +32,8 @@ class FairShare {
   [[nodiscard]] double peak_load(LinkId link) const { return links_[link].peak / links_[link].capacity; }
 
  private:
-  static constexpr LinkId kNoLink = std::numeric_limits<LinkId>::max();
+  static constexpr std::uint32_t kNone = std::numeric_limits<std::uint32_t>::max();
 
-  struct Member {
-    FlowId flow = 0;
-    std::uint32_t use = 0;
-  };
   struct Link {
     double capacity = 0;
     double load = 0;
@@ -45,25 +41,33 @@ class FairShare {
     double rising_weight = 0;  ///< of the flows whose rate the filling has not yet fixed
     std::uint32_t rising = 0;
     std::uint32_t limited = 0;  ///< flows that have their bottleneck here
-    std::vector<Member> members;
+    std::uint32_t flows = 0;
+    std::uint32_t first_use = kNone;
 
     [[nodiscard]] double fair_rate() const { return (capacity - load) / rising_weight; }
   };
+  /// The uses of a link by running flows form a list, so that starts and stops allocate nothing.
   struct Use {
     LinkId link = 0;
-    std::uint32_t place = 0;  ///< among the link's members
+    FlowId flow = 0;
+    std::uint32_t previous = kNone;
+    std::uint32_t next = kNone;
     double weight = 0;
   };
   struct Flow {
     std::uint32_t first_use = 0;
     std::uint32_t end_use = 0;
-    LinkId bottleneck = kNoLink;
+    LinkId bottleneck = kNone;
     bool open = false;  ///< it is being solved
     double rate = 0;
   };
 
   [[nodiscard]] std::span<Use> uses_of(const Flow& flow) {
     return std::span(uses_).subspan(flow.first_use, flow.end_use - flow.first_use);
+  }
+  void for_flows_on(LinkId link, const auto& visit) {
+    for (std::uint32_t use = links_[link].first_use; use != kNone; use = uses_[use].next)
+      visit(uses_[use].flow, flows_[uses_[use].flow]);
   }
   void open(FlowId flow);
   void lift_open_flows();

@@ -11,15 +11,19 @@ namespace {
 
 constexpr std::size_t kBurstColumns = 64;
 
+std::string several(Count count, std::string_view noun) {
+  return fmt::format("{} {}{}", format_grouped(count), noun, count == 1 ? "" : "s");
+}
+
 std::string describe_fabric(const Simulation& simulation) {
   const FabricShape& shape = simulation.fabric.shape;
   const FabricSpec& spec = simulation.fabric.spec;
   std::vector<std::string> parts{
-      fmt::format("{} with {} tier{}", name_of(shape.topology), shape.tiers(), shape.tiers() == 1 ? "" : "s"),
+      fmt::format("{} with {}", name_of(shape.topology), several(shape.tiers(), "tier")),
       fmt::format("{} x {:g} Gb/s per node", shape.nics_per_node,
                   simulation.cluster.node_gbit_per_s / shape.nics_per_node.real())};
   if (shape.leaf_uplinks > 0) {
-    parts.push_back(fmt::format("{} nodes per leaf at {:.3g}:1", shape.nodes_per_leaf,
+    parts.push_back(fmt::format("{} per leaf at {:.3g}:1", several(shape.nodes_per_leaf, "node"),
                                 simulation.cluster.oversubscription));
     if (shape.spine_uplinks > 0)
       parts.push_back(
@@ -27,8 +31,7 @@ std::string describe_fabric(const Simulation& simulation) {
     parts.emplace_back(name_of(spec.routing));
   }
   parts.push_back(fmt::format("{} nodes", spec.nodes.empty() ? name_of(spec.placement) : "listed"));
-  if (!spec.faults.empty())
-    parts.push_back(fmt::format("{} fault{}", spec.faults.size(), spec.faults.size() == 1 ? "" : "s"));
+  if (!spec.faults.empty()) parts.push_back(several(count_of(spec.faults), "fault"));
   return join(parts);
 }
 
@@ -110,8 +113,8 @@ std::vector<std::string> cheapest_lines(const Simulation& simulation, const Chea
     lines.push_back(fmt::format("no NIC up to {:g} times as fast is enough", kFastestNics));
   }
   if (const auto& thinnest = cheapest.most_oversubscription) {
-    lines.push_back(fmt::format("oversubscription of {:.4g}:1, at {} nodes per leaf, gives {}",
-                                thinnest->value, shape.nodes_per_leaf, format_seconds(thinnest->seconds)));
+    lines.push_back(fmt::format("oversubscription of {:.4g}:1, at {} per leaf, gives {}", thinnest->value,
+                                several(shape.nodes_per_leaf, "node"), format_seconds(thinnest->seconds)));
   } else {
     lines.emplace_back(shape.leaf_uplinks == 0
                            ? "there are no uplinks to oversubscribe: all nodes share their leaves"
@@ -136,8 +139,8 @@ std::string simulation_text(const Simulation& simulation, const std::optional<Ch
                       style) +
          titled_table("Hottest links of each tier", links_table(simulation, hottest_links(simulation, 2)),
                       style) +
-         titled_table(fmt::format("Switches of {} ports, for {} nodes", simulation.fabric.shape.switch_ports,
-                                  format_grouped(simulation.fabric.shape.nodes)),
+         titled_table(fmt::format("Switches of {} ports, for {}", simulation.fabric.shape.switch_ports,
+                                  several(simulation.fabric.shape.nodes, "node")),
                       simulation_table(simulation, SimulationTable::switches), style);
 }
 

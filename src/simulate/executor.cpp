@@ -45,10 +45,17 @@ struct Runner {
   EnumMap<Axis, Stream> streams;
 };
 
+/// All that an event needs of a wire, side by side: at scale, the time goes to cache misses.
 struct WireState {
   CallId call = 0;
   std::uint32_t arrived = 0;
+  std::uint32_t teams = 0;
+  TeamId first_team = 0;
   Instant ready;
+  Carried carried;
+  double largest_flow = 0;  ///< 0 without links
+  double sent = 0;          ///< by all its copies, for each byte of that flow
+  double over_nics = 0;
 };
 
 class Executor {
@@ -59,9 +66,7 @@ class Executor {
         paces_(paces),
         network_(wiring.capacities),
         runners_(wiring.teams.size()),
-        wires_(wiring.wires.size()),
         wires_of_(wiring.teams.size() * book_.channels.size()) {
-    result_.carried.resize(wires_.size());
     result_.traces.resize(wiring.watched.size());
     for (std::size_t i = 0; i < wiring.watched.size(); ++i)
       runners_[wiring.watched[i]].trace = &result_.traces[i];
@@ -72,6 +77,12 @@ class Executor {
     }
     for (const Wire& wire : wiring.wires) {
       const WireId id = network_.define(wire.uses);
+      const double scale = wire.copies / wire.largest_flow;
+      wires_.push_back({.teams = static_cast<std::uint32_t>(wire.teams.size()),
+                        .first_team = wire.teams.front(),
+                        .largest_flow = wire.uses.empty() ? 0 : wire.largest_flow,
+                        .sent = scale * wire.sent,
+                        .over_nics = scale * wire.over_nics});
       for (const TeamId team : wire.teams) wires_of(team, wire.channel).push_back(id);
     }
   }
@@ -88,6 +99,7 @@ class Executor {
     result_.seconds = end.time;
     result_.lateness = end.lateness;
     result_.bandwidth.extend_to(end.time, {});
+    for (const WireState& wire : wires_) result_.carried.push_back(wire.carried);
     for (LinkId link = 0; link < wiring_.capacities.size(); ++link)
       result_.peak_loads.push_back(network_.peak_load(link));
     return std::move(result_);
@@ -99,7 +111,7 @@ class Executor {
   }
 
   bool next_events() {
-    for (const auto [id, by] : network_.settle(now_)) meter(wiring_.wires[id], by);
+    for (const auto [id, by] : network_.settle(now_)) meter(wires_[id], by);
     double time = network_.next_finish();
     if (!starts_.empty()) time = std::min(time, starts_.top().first);
     if (std::isinf(time)) return false;
@@ -114,15 +126,14 @@ class Executor {
     return true;
   }
 
-  void meter(const Wire& wire, double rate_change) {
-    const Axis axis = axis_of(book_.channels[wire.channel].group);
-    const double per_rank = rate_change / wire.largest_flow * wire.copies;
+  void meter(const WireState& wire, double rate_change) {
+    const Axis axis = book_.calls[wire.call].axis;
     // What is left when the last flow stops is rounding.
     const auto add = [](double& rate, double change) {
       rate = rate + change < 1e-9 * rate ? 0 : rate + change;
     };
-    add(rates_.sent[axis], per_rank * wire.sent);
-    add(rates_.over_nics[axis], per_rank * wire.over_nics);
+    add(rates_.sent[axis], rate_change * wire.sent);
+    add(rates_.over_nics[axis], rate_change * wire.over_nics);
   }
 
   /// Runs the team until it must wait.
@@ -188,9 +199,10 @@ class Executor {
     stream.wires_left = static_cast<std::uint32_t>(wires.size());
     for (const WireId id : wires) {
       WireState& wire = wires_[id];
-      if (wire.arrived++ == 0) wire = {posted.call, 1, posted.ready};
+      if (wire.arrived++ == 0) wire.ready = posted.ready;
       wire.ready.wait_for(posted.ready);
-      if (wire.arrived < wiring_.wires[id].teams.size()) continue;
+      if (wire.arrived < wire.teams) continue;
+      wire.call = posted.call;
       starts_.emplace(wire.ready.time + std::max(0.0, call.seconds - ideal_flow_seconds(call)), id);
     }
   }
@@ -201,23 +213,24 @@ class Executor {
 
   void start(WireId id) {
     const Call& call = book_.calls[wires_[id].call];
-    const Wire& wire = wiring_.wires[id];
-    if (wire.uses.empty() || call.bytes == 0) {
-      finish(id);
+    const double bytes = call.bytes * call.travelling * wires_[id].largest_flow;
+    if (bytes > 0) {
+      network_.start(id, bytes);
     } else {
-      network_.start(id, call.bytes * call.travelling * wire.largest_flow);
+      finish(id);
     }
   }
 
   void finish(WireId id) {
     WireState& wire = wires_[id];
     const Call& call = book_.calls[wire.call];
-    result_.carried[id].by_ledger += call.bytes;
-    result_.carried[id].travelled += call.bytes * call.travelling;
+    wire.carried.by_ledger += call.bytes;
+    wire.carried.travelled += call.bytes * call.travelling;
     Instant end{now_, wire.ready.lateness};
     end.lateness.axes[call.axis] += now_ - wire.ready.time - call.seconds;
     wire.arrived = 0;
-    for (const TeamId team : wiring_.wires[id].teams) {
+    for (const TeamId team :
+         wire.teams == 1 ? std::span<const TeamId>(&wire.first_team, 1) : wiring_.wires[id].teams) {
       if (--runners_[team].streams[call.axis].wires_left == 0) complete(team, call, end);
     }
   }
