@@ -22,6 +22,8 @@ find_path(PROTOZERO_INCLUDE_DIR protozero/pbf_writer.hpp REQUIRED)
 set(warnings -Wall -Wextra -Wpedantic -Wshadow -Wconversion -Wno-missing-field-initializers)
 if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 13)
   list(APPEND warnings -Wno-restrict) # GCC bug 105329: false alarms inside std::string
+elseif(CMAKE_CXX_COMPILER_ID STREQUAL "Clang")
+  list(APPEND warnings -Wno-deprecated-declarations) # it reports one inside libstdc++ 12's stable_sort
 endif()
 if(SHARDLINE_WERROR)
   list(APPEND warnings -Werror)
