@@ -29,7 +29,7 @@ Exit run_simulate(const Arguments& arguments) {
   auto [scenario, notes] = script_or_scenario_from(arguments);
   apply_network_flags(arguments, scenario.cluster);
 
-  Simulation simulation = simulate(scenario);
+  Simulation simulation = simulate(scenario, {page.is_wanted() ? std::optional<Count>(0) : std::nullopt});
   simulation.warnings.insert(simulation.warnings.begin(), notes.warnings.begin(), notes.warnings.end());
   std::optional<CheapestFabric> cheapest;
   if (within) cheapest = cheapest_fabric(simulation, *within);

@@ -2,6 +2,7 @@
 
 #include <cmath>
 #include <stdexcept>
+#include <utility>
 
 #include "fabric/flow_network.h"
 
@@ -39,10 +40,14 @@ struct Stream {
 struct Runner {
   Instant clock;
   const Instruction* next = nullptr;
-  const Instruction* end = nullptr;
+  const Instruction* after_block = nullptr;
   std::array<std::uint32_t, 2> received{};  ///< tensors that have come and are not yet used
   Trace* trace = nullptr;
   EnumMap<Axis, Stream> streams;
+
+  void mark() const {
+    if (trace != nullptr) trace->marks.push_back(clock.time);
+  }
 };
 
 /// All that an event needs of a wire, side by side: at scale, the time goes to cache misses.
@@ -62,6 +67,7 @@ class Executor {
  public:
   Executor(const Program& program, const Wiring& wiring, std::span<const double> paces)
       : book_(program.book),
+        blocks_(program.blocks),
         wiring_(wiring),
         paces_(paces),
         network_(wiring.capacities),
@@ -70,11 +76,8 @@ class Executor {
     result_.traces.resize(wiring.watched.size());
     for (std::size_t i = 0; i < wiring.watched.size(); ++i)
       runners_[wiring.watched[i]].trace = &result_.traces[i];
-    for (TeamId team = 0; team < runners_.size(); ++team) {
-      const std::vector<Instruction>& steps = program.stages[wiring.teams[team].stage].script.steps();
-      runners_[team].next = steps.data();
-      runners_[team].end = steps.data() + steps.size();
-    }
+    for (TeamId team = 0; team < runners_.size(); ++team)
+      runners_[team].next = program.stages[wiring.teams[team].stage].script.steps().data();
     for (const Wire& wire : wiring.wires) {
       const WireId id = network_.define(wire.uses);
       const double scale = wire.copies / wire.largest_flow;
@@ -93,7 +96,7 @@ class Executor {
     }
     Instant end;
     for (const Runner& runner : runners_) {
-      if (runner.next != runner.end) throw std::logic_error("the simulated step deadlocks");
+      if (runner.next->kind != Instruction::Kind::end) throw std::logic_error("the simulated step deadlocks");
       end.wait_for(runner.clock);
     }
     result_.seconds = end.time;
@@ -139,7 +142,9 @@ class Executor {
   /// Runs the team until it must wait.
   void resume(TeamId team) {
     Runner& runner = runners_[team];
-    while (runner.next != runner.end && take_step(team, runner, *runner.next)) ++runner.next;
+    while (take_step(team, runner, *runner.next++)) {
+    }
+    --runner.next;
   }
 
   bool take_step(TeamId team, Runner& runner, const Instruction& step) {
@@ -164,8 +169,14 @@ class Executor {
         --runner.received.at(step.index);
         break;
       case Instruction::Kind::barrier: return reach_barrier(team);
-      case Instruction::Kind::mark:
-        if (runner.trace != nullptr) runner.trace->marks.push_back(runner.clock.time);
+      case Instruction::Kind::block:
+        runner.mark();
+        runner.after_block = std::exchange(runner.next, blocks_[step.index].steps().data());
+        break;
+      case Instruction::Kind::end:
+        if (runner.after_block == nullptr) return false;
+        runner.mark();
+        runner.next = std::exchange(runner.after_block, nullptr);
         break;
     }
     return true;
@@ -186,7 +197,7 @@ class Executor {
   /// Resumes the team if it stands at a step of this kind that can now pass.
   void wake(TeamId team, Instruction::Kind kind, const Instant& cause, const auto& passes) {
     Runner& runner = runners_[team];
-    if (runner.next == runner.end || runner.next->kind != kind || !passes(*runner.next)) return;
+    if (runner.next->kind != kind || !passes(*runner.next)) return;
     runner.clock.wait_for(cause);
     resume(team);
   }
@@ -263,6 +274,7 @@ class Executor {
   using Start = std::pair<double, WireId>;
 
   const CallBook& book_;
+  const std::vector<Script>& blocks_;
   const Wiring& wiring_;
   std::span<const double> paces_;
   FlowNetwork network_;

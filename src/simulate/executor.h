@@ -15,7 +15,7 @@ struct Trace {
     double start = 0;  ///< when it was first on its stream
     double end = 0;
   };
-  std::vector<double> marks;
+  std::vector<double> marks;  ///< the start and the end of each block
   std::vector<CallTime> calls;
 };
 

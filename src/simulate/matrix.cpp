@@ -10,20 +10,6 @@ namespace {
 
 constexpr std::size_t kMaxEntries = 1U << 22U;
 
-/// Bytes that travel from one rank, by stage and channel.
-std::vector<std::vector<double>> travelling_bytes(const Program& program) {
-  std::vector<std::vector<double>> bytes;
-  for (const StageProgram& stage : program.stages) {
-    bytes.emplace_back(program.book.channels.size());
-    for (const Instruction& step : stage.script.steps()) {
-      if (step.kind != Instruction::Kind::post) continue;
-      const Call& call = program.book.calls[step.index];
-      bytes.back()[call.channel] += call.bytes * call.travelling;
-    }
-  }
-  return bytes;
-}
-
 std::optional<std::pair<Count, Count>> ends_of(const Fabric& fabric, const RankFlow& flow, Grain grain) {
   if (grain == Grain::rank) return std::pair(flow.from, flow.to);
   if (grain == Grain::node) return std::pair(fabric.node_of(flow.from), fabric.node_of(flow.to));
@@ -37,13 +23,14 @@ std::optional<std::pair<Count, Count>> ends_of(const Fabric& fabric, const RankF
 std::vector<MatrixEntry> traffic_matrix(const Simulation& simulation, Grain grain) {
   const Layout& layout = simulation.layout;
   const Program program = make_program(ideal_cluster(simulation.cluster), layout, measure_footprint(layout));
-  const std::vector<std::vector<double>> bytes = travelling_bytes(program);
+
   std::map<std::pair<Count, Count>, EnumMap<Axis, double>> pairs;
   for (ChannelId id = 0; id < program.book.channels.size(); ++id) {
     const Channel channel = program.book.channels[id];
-    const auto is_used = [&](Count stage) { return bytes[stage.index()][id] > 0; };
+    const auto bytes = [&](Count stage) { return program.stages[stage.index()].travelling[id].value_or(0); };
+    const auto is_used = [&](Count stage) { return bytes(stage) > 0; };
     for_each_communicator(layout, simulation.fabric, channel, is_used, [&](const Communicator& communicator) {
-      const double per_rank = bytes[stage_of(layout, communicator.members.front()).index()][id];
+      const double per_rank = bytes(stage_of(layout, communicator.members.front()));
       for (const RankFlow& flow : communicator.flows) {
         if (const auto ends = ends_of(simulation.fabric, flow, grain))
           pairs[*ends][axis_of(channel.group)] += per_rank * flow.share;

@@ -15,12 +15,30 @@ struct Parts {
   const Cluster& cluster;
   const Layout& layout;
   const ModelWeights& weights;
-  const CallBook& book;
+  Program& program;
   CallMaker& maker;
   EnumMap<BlockKind, BlockScript> blocks;
-  std::array<CallId, 2> sends{};  ///< forward, backward
+  EnumMap<BlockKind, EnumMap<Phase, std::uint32_t>> passes;  ///< their places among the program's blocks
+  std::array<CallId, 2> sends{};                             ///< forward, backward
   std::optional<CallId> boundary_gather;
 };
+
+std::uint32_t add_block(Program& program, Script body) {
+  body.add({Instruction::Kind::end});
+  program.blocks.push_back(std::move(body));
+  return static_cast<std::uint32_t>(program.blocks.size() - 1);
+}
+
+void count_calls(const Program& program, StageProgram& stage) {
+  stage.travelling.resize(program.book.channels.size());
+  program.for_each_instruction(stage, [&](const Instruction& step) {
+    ++stage.instructions;
+    if (step.kind != Instruction::Kind::post) return;
+    const Call& call = program.book.calls[step.index];
+    std::optional<double>& bytes = stage.travelling[call.channel];
+    bytes = bytes.value_or(0) + call.bytes * call.travelling;
+  });
+}
 
 class StageScripter {
  public:
@@ -39,6 +57,7 @@ class StageScripter {
     for (const StagePass& pass : stage_passes(layout_.order, index_)) add_pass(pass);
     finish_gradients();
     add_update();
+    script().add({Instruction::Kind::end});
     return std::move(program_);
   }
 
@@ -49,14 +68,12 @@ class StageScripter {
 
   void run(CallId call) {
     script().post(call);
-    script().wait(parts_.book.calls[call].axis);
+    script().wait(parts_.program.book.calls[call].axis);
   }
 
-  void mark(const BlockLabel& label, const Script& body) {
+  void run_block(const BlockLabel& label, std::uint32_t block) {
     program_.labels.push_back(label);
-    script().add({Instruction::Kind::mark});
-    script().append(body);
-    script().add({Instruction::Kind::mark});
+    script().add({.kind = Instruction::Kind::block, .index = block});
   }
 
   /// For all blocks, in forward order. Returns the number of calls.
@@ -80,9 +97,9 @@ class StageScripter {
       const BlockScript& block = parts_.blocks[kind];
       if (pass.first && overlaps_ && !block.step_gathers.empty())
         script().wait(Axis::dp, gathers_left_ -= block.step_gathers.size());
-      mark({pass.phase, kind, static_cast<std::int32_t>(pass.chunk.value()),
-            static_cast<std::int32_t>(pass.micro_batch.value())},
-           block.passes[pass.phase]);
+      run_block({pass.phase, kind, static_cast<std::int32_t>(pass.chunk.value()),
+                 static_cast<std::int32_t>(pass.micro_batch.value())},
+                parts_.passes[kind][pass.phase]);
       seconds += block.seconds[pass.phase];
       if (!pass.last || !overlaps_) continue;
       for (const CallId call : block.step_reductions) script().post(call);
@@ -93,7 +110,7 @@ class StageScripter {
   void add_send(CallId send, double pass_seconds) {
     const double handover = layout_.framework.handover_us * 1e-6;
     if (overlaps_sends(layout_)) {
-      const double hidden = std::min(parts_.book.calls[send].seconds, pass_seconds);
+      const double hidden = std::min(parts_.program.book.calls[send].seconds, pass_seconds);
       script().wait(Axis::pp);
       script().post(send);
       script().spend(Instruction::Kind::pause, handover + layout_.framework.overlap_cost * hidden);
@@ -111,7 +128,7 @@ class StageScripter {
       const BlockScript& block = parts_.blocks[run.kind];
       const Count hidden_blocks = run.count - (&run == &stage_.blocks.front() ? 1 : 0);
       for (const CallId call : block.*calls)
-        traffic += hidden_blocks.real() * parts_.book.calls[call].seconds;
+        traffic += hidden_blocks.real() * parts_.program.book.calls[call].seconds;
       for (const Phase phase : phases) round += run.count.real() * block.seconds[phase];
     }
     return layout_.framework.overlap_cost * std::min(traffic, layout_.order.rounds_beside_sync() * round);
@@ -141,7 +158,7 @@ class StageScripter {
     update.spend(Instruction::Kind::work, optimizer_time(parts_.cluster, layout_.framework,
                                                          optimizer_op(layout_, stage_, parts_.weights))
                                               .seconds);
-    mark({Phase::optimizer}, update);
+    run_block({Phase::optimizer}, add_block(parts_.program, update));
     if (!gathers_first_) post_all(&BlockScript::step_gathers);
     script().wait(Axis::dp);
     script().spend(Instruction::Kind::pause, layout_.framework.step_overhead_ms * 1e-3);
@@ -178,11 +195,13 @@ Program make_program(const Cluster& cluster, const Layout& layout, const Footpri
   Program program;
   const TransferPricer pricer(cluster, layout);
   CallMaker maker(layout, pricer, program.book);
-  Parts parts{cluster, layout, footprint.weights, program.book, maker};
+  Parts parts{cluster, layout, footprint.weights, program, maker};
   for (const BlockKind kind : all_of_enum<BlockKind>()) {
     if (footprint.graph[kind].ops.empty()) continue;
     parts.blocks[kind] =
         script_block(cluster, layout, pricer, maker, kind, footprint.graph[kind], footprint.weights[kind]);
+    for (const Phase phase : all_of_enum<Phase>())
+      parts.passes[kind][phase] = add_block(program, parts.blocks[kind].passes[phase]);
   }
   if (layout.plan.pp > 1) {
     const Boundary boundary = chunk_boundary(layout);
@@ -192,13 +211,7 @@ Program make_program(const Cluster& cluster, const Layout& layout, const Footpri
   }
   for (Count stage = 0; stage < layout.plan.pp; ++stage)
     program.stages.push_back(StageScripter(parts, stage).write());
-  for (StageProgram& stage : program.stages) {
-    stage.uses_channel.resize(program.book.channels.size());
-    for (const Instruction& step : stage.script.steps()) {
-      if (step.kind == Instruction::Kind::post)
-        stage.uses_channel[program.book.calls[step.index].channel] = true;
-    }
-  }
+  for (StageProgram& stage : program.stages) count_calls(program, stage);
   return program;
 }
 

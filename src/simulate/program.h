@@ -6,7 +6,7 @@
 
 namespace shardline {
 
-/// What runs between a pair of marks.
+/// What one `block` instruction runs.
 struct BlockLabel {
   Phase phase{};
   BlockKind block{};
@@ -18,12 +18,24 @@ struct BlockLabel {
 struct StageProgram {
   Script script;
   std::vector<BlockLabel> labels;
-  std::vector<bool> uses_channel;
+  std::vector<std::optional<double>>
+      travelling;      ///< bytes from each rank by channel; empty for one without calls
+  Count instructions;  ///< with those of its blocks
 };
 
 struct Program {
   CallBook book;
+  std::vector<Script> blocks;  ///< shared by all stages and micro-batches
   std::vector<StageProgram> stages;
+
+  /// Visits the stage's instructions in the order in which they run.
+  void for_each_instruction(const StageProgram& stage, const auto& visit) const {
+    for (const Instruction& step : stage.script.steps()) {
+      visit(step);
+      if (step.kind != Instruction::Kind::block) continue;
+      for (const Instruction& inner : blocks[step.index].steps()) visit(inner);
+    }
+  }
 };
 
 /// Block passes of all stages together.

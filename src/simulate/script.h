@@ -14,7 +14,8 @@ struct Instruction {
     wait,     ///< until the stream of `axis` has at most `index` calls left
     receive,  ///< until the next tensor has come from the previous stage (`index` 0), or from the next (1)
     barrier,  ///< until all GPUs are here
-    mark,     ///< a block begins or ends
+    block,    ///< runs script `index` of the program's blocks
+    end,      ///< of a block, or of the step
   };
 
   Kind kind{};

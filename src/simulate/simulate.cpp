@@ -28,8 +28,8 @@ class Simulator {
         footprint(measure_footprint(layout)),
         program(make_program(ideal_cluster(scenario.cluster), layout, footprint)),
         options_(options) {
-    if (options.watched_rank >= layout.plan.gpus)
-      refuse("there is no rank {}: the last is {}", options.watched_rank, layout.plan.gpus - 1);
+    if (options.watched_rank && *options.watched_rank >= layout.plan.gpus)
+      refuse("there is no rank {}: the last is {}", *options.watched_rank, layout.plan.gpus - 1);
     ideal_wiring_ =
         wire_up(layout, program, fabric_for(ideal_cluster(scenario.cluster)), options.watched_rank);
     paces_ = channel_paces(program, ideal_wiring_);
@@ -58,7 +58,7 @@ class Simulator {
     FoldedWiring folded = options_.use_symmetry ? fold_symmetries(wiring) : fold_nothing(wiring);
     double instructions = 0;
     for (const Team& team : folded.wiring.teams)
-      instructions += count_of(program.stages[team.stage].script.steps()).real();
+      instructions += program.stages[team.stage].instructions.real();
     if (instructions > kMaxInstructions) {
       refuse(
           "this step has {:.3g} instructions on GPUs that differ, and {:.3g} can be simulated: lower "
@@ -166,14 +166,15 @@ Simulation simulate(const Scenario& scenario, const SimulationOptions& options) 
   result.seconds = run.execution.seconds;
   result.lost = share_out_loss(run.execution, ideal_lateness, result.seconds - result.ideal_seconds);
   add_loads(result, run, count_bytes(result, simulator.program, run));
-  result.timeline = make_timeline(simulator.layout, simulator.footprint, simulator.program, run.execution);
+  if (options.watched_rank)
+    result.timeline = make_timeline(simulator.layout, simulator.footprint, simulator.program, run.execution);
   result.bandwidth = std::move(run.execution.bandwidth);
   add_warnings(result, simulator.footprint);
   return result;
 }
 
 double simulated_seconds(const Scenario& scenario) {
-  return Simulator(scenario, {}).run_real().execution.seconds;
+  return Simulator(scenario, {.watched_rank = std::nullopt}).run_real().execution.seconds;
 }
 
 }  // namespace shardline

@@ -49,7 +49,7 @@ struct Simulation {
 };
 
 struct SimulationOptions {
-  Count watched_rank = 0;  ///< the timeline is that of its pipeline
+  std::optional<Count> watched_rank = 0;  ///< the timeline is that of its pipeline; without one there is none
   bool use_symmetry = true;
 };
 

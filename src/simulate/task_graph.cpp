@@ -94,7 +94,8 @@ class TaskLister {
 
 std::vector<Task> stage_tasks(const Program& program, Count stage) {
   TaskLister lister(program.book);
-  for (const Instruction& step : program.stages[stage.index()].script.steps()) lister.add(step);
+  program.for_each_instruction(program.stages[stage.index()],
+                               [&](const Instruction& step) { lister.add(step); });
   return lister.finish();
 }
 

@@ -68,17 +68,20 @@ class WireLayer {
 
 }  // namespace
 
-Wiring wire_up(const Layout& layout, const Program& program, const Fabric& fabric, Count watched_rank) {
+Wiring wire_up(const Layout& layout, const Program& program, const Fabric& fabric,
+               std::optional<Count> watched_rank) {
   Wiring wiring{.capacities = fabric.capacities};
   const std::vector<TeamId> team_of = form_teams(wiring, layout, fabric);
-  for (Count stage = 0; stage < layout.plan.pp; ++stage)
+  for (Count stage = 0; watched_rank && stage < layout.plan.pp; ++stage)
     wiring.watched.push_back(
-        team_of[pipeline_peer(layout, watched_rank, stage - stage_of(layout, watched_rank)).index()]);
+        team_of[pipeline_peer(layout, *watched_rank, stage - stage_of(layout, *watched_rank)).index()]);
 
   WireLayer layer(fabric);
   for (ChannelId id = 0; id < program.book.channels.size(); ++id) {
     const Channel channel = program.book.channels[id];
-    const auto is_used = [&](Count stage) { return program.stages[stage.index()].uses_channel[id]; };
+    const auto is_used = [&](Count stage) {
+      return program.stages[stage.index()].travelling[id].has_value();
+    };
     for_each_communicator(layout, fabric, channel, is_used, [&](const Communicator& communicator) {
       Wire wire{.channel = id, .sent = count_of(communicator.members).real()};
       for (const Count rank : communicator.members) wire.teams.push_back(team_of[rank.index()]);

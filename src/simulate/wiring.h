@@ -38,7 +38,8 @@ struct Wiring {
 };
 
 /// `watched_rank` names the pipeline to watch.
-Wiring wire_up(const Layout& layout, const Program& program, const Fabric& fabric, Count watched_rank);
+Wiring wire_up(const Layout& layout, const Program& program, const Fabric& fabric,
+               std::optional<Count> watched_rank);
 
 /// One team per stage and no links: every call takes the time that the estimate gives it.
 Wiring wire_one_pipeline(const Program& program);
