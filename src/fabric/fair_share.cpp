@@ -32,6 +32,7 @@ void FairShare::start(FlowId flow) {
     uses_[i].next = std::exchange(link.first_use, i);
   }
   open(flow);
+  crowded_.push_back(flow);
 }
 
 void FairShare::stop(FlowId flow) {
@@ -73,14 +74,24 @@ void FairShare::lift_open_flows() {
   }
 }
 
-std::size_t FairShare::fix_rising_flows(LinkId bottleneck, double rate) {
-  std::size_t fixed = 0;
+LinkId FairShare::tightest_link(const Flow& flow) {
+  LinkId tightest = kNone;
+  double lowest = std::numeric_limits<double>::infinity();
+  for (const Use& use : uses_of(flow)) {
+    const Link& link = links_[use.link];
+    if (link.capacity - link.load >= lowest * link.rising_weight) continue;
+    tightest = use.link;
+    lowest = link.fair_rate();
+  }
+  return tightest;
+}
+
+void FairShare::fix_rising_flows(LinkId bottleneck, double rate) {
   for_flows_on(bottleneck, [&](FlowId /*id*/, Flow& flow) {
     if (flow.bottleneck != kNone) return;
     flow.bottleneck = bottleneck;
     flow.rate = rate;
     ++links_[bottleneck].limited;
-    ++fixed;
     for (const Use& use : uses_of(flow)) {
       Link& link = links_[use.link];
       link.load += use.weight * rate;
@@ -88,38 +99,33 @@ std::size_t FairShare::fix_rising_flows(LinkId bottleneck, double rate) {
       --link.rising;
     }
   });
-  return fixed;
 }
 
 /// Raises the rates of the open flows together, in the room that the others leave, until each meets a full
 /// link.
 void FairShare::fill() {
   lift_open_flows();
-  if (open_.size() == 1) {
-    const LinkId tightest = *std::min_element(touched_.begin(), touched_.end(), [&](LinkId a, LinkId b) {
-      return (links_[a].capacity - links_[a].load) * links_[b].rising_weight <
-             (links_[b].capacity - links_[b].load) * links_[a].rising_weight;
-    });
-    fix_rising_flows(tightest, std::max(0.0, links_[tightest].fair_rate()));
-    return;
-  }
+  // A link's fair rate only grows as flows are fixed elsewhere. So a listed rate is a lower bound, and a flow
+  // that has its tightest link to itself can be fixed out of turn.
   auto& heap = by_fair_rate_;
   heap.clear();
-  for (const LinkId id : touched_) heap.emplace_back(links_[id].fair_rate(), id);
-  std::make_heap(heap.begin(), heap.end(), std::greater{});
-  for (std::size_t rising = open_.size(); rising > 0;) {
-    std::pop_heap(heap.begin(), heap.end(), std::greater{});
-    const auto [listed, id] = heap.back();
-    heap.pop_back();
-    if (links_[id].rising == 0) continue;
-    // A link's fair rate only grows as flows are fixed elsewhere, so it is listed again when its turn comes.
-    const double rate = links_[id].fair_rate();
-    if (rate > listed) {
+  const auto try_to_fix = [&](FlowId id, double lowest_other) {
+    if (flows_[id].bottleneck != kNone) return;
+    const LinkId tightest = tightest_link(flows_[id]);
+    const double rate = std::max(0.0, links_[tightest].fair_rate());
+    if (links_[tightest].rising == 1 || rate <= lowest_other) {
+      fix_rising_flows(tightest, rate);
+    } else {
       heap.emplace_back(rate, id);
       std::push_heap(heap.begin(), heap.end(), std::greater{});
-    } else {
-      rising -= fix_rising_flows(id, std::max(0.0, rate));
     }
+  };
+  for (const FlowId id : open_) try_to_fix(id, -1);
+  while (!heap.empty()) {
+    std::pop_heap(heap.begin(), heap.end(), std::greater{});
+    const FlowId id = heap.back().second;
+    heap.pop_back();
+    try_to_fix(id, heap.empty() ? std::numeric_limits<double>::infinity() : heap.front().first);
   }
 }
 
@@ -136,8 +142,24 @@ void FairShare::open_unfair_flows(LinkId id) {
   const bool full = link.load * kSame >= link.capacity;
   if (full && fastest <= slowest_limited * kSame) return;
   for_flows_on(id, [&](FlowId member, const Flow& flow) {
+    if (flow.bottleneck == id && flow.open && flow.rate * kSame < fastest) crowded_.push_back(member);
     if (flow.bottleneck == id || (full && flow.rate > slowest_limited * kSame)) open(member);
   });
+}
+
+/// A flow that must speed up needs room on all its full links. Finding them one by one would take a filling
+/// each.
+void FairShare::make_room() {
+  for (const FlowId id : crowded_) {
+    const double rate = flows_[id].rate;
+    for (const Use& use : uses_of(flows_[id])) {
+      if (links_[use.link].limited == 0) continue;
+      for_flows_on(use.link, [&](FlowId member, const Flow& flow) {
+        if (flow.bottleneck == use.link && flow.rate > rate) open(member);
+      });
+    }
+  }
+  crowded_.clear();
 }
 
 std::span<const FlowId> FairShare::settle() {
@@ -151,12 +173,14 @@ std::span<const FlowId> FairShare::settle() {
   freed_.clear();
   touched_.clear();
   for (std::size_t solved = 0; solved < open_.size();) {
+    make_room();
     solved = open_.size();
     fill();
     for (const LinkId id : touched_) open_unfair_flows(id);
   }
   for (const LinkId id : touched_) links_[id].peak = std::max(links_[id].peak, links_[id].load);
   for (const FlowId id : open_) flows_[id].open = false;
+  crowded_.clear();
   settled_.swap(open_);
   open_.clear();
   return settled_;

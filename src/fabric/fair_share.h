@@ -72,17 +72,20 @@ class FairShare {
   void open(FlowId flow);
   void lift_open_flows();
   void fill();
-  std::size_t fix_rising_flows(LinkId bottleneck, double rate);
+  LinkId tightest_link(const Flow& flow);
+  void fix_rising_flows(LinkId bottleneck, double rate);
   void open_unfair_flows(LinkId id);
+  void make_room();
 
   std::vector<Link> links_;
   std::vector<Flow> flows_;
   std::vector<Use> uses_;
   std::vector<FlowId> open_;
+  std::vector<FlowId> crowded_;  // open, and slower than is fair
   std::vector<FlowId> settled_;
   std::vector<LinkId> freed_;
   std::vector<LinkId> touched_;
-  std::vector<std::pair<double, LinkId>> by_fair_rate_;
+  std::vector<std::pair<double, FlowId>> by_fair_rate_;
 };
 
 }  // namespace shardline

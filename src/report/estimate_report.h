@@ -26,7 +26,7 @@ Table estimate_table(const Estimate& estimate, EstimateTable which);
 
 Table remedies_table(const Estimate& estimate);
 constexpr std::string_view kNoRemedy =
-    "No single change makes it fit: combine recompute, zero and more GPUs.";
+    "No single change makes it fit: `shardline sweep` searches their combinations.";
 
 /// A row's bytes over the NICs for the average GPU of its stage, rounded down.
 inline Count nic_bytes_per_gpu(const Estimate& estimate, const LinkBytes& links) {
