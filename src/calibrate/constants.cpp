@@ -35,7 +35,7 @@ std::vector<Constant> nvlink_constants(Cluster& cluster) {
 }
 
 std::vector<Constant> nic_constants(Cluster& cluster) {
-  return {{"nic_efficiency", &cluster.nic_efficiency, 0.05, 1},
+  return {{"nic_efficiency", &cluster.nic_efficiency, 0.05, 1, true},
           {"nic_latency_us", &cluster.nic_latency_us, 0.1, 1000}};
 }
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numbers>
 #include <numeric>
 #include <vector>
 
@@ -11,6 +12,7 @@ namespace {
 using Vector = std::vector<double>;
 
 constexpr int kMostSteps = 60;
+constexpr double kClearGain = 1e-3;
 constexpr double kProbe = 0.01;   // wide enough to see across the kinks that max() leaves in a prediction
 constexpr double kSmooth = 0.02;  // errors below this count as squares, so that the loss has a slope at zero
 
@@ -42,14 +44,24 @@ class Fitter {
   }
 
   void run() {
-    Vector point = start_;
-    double damping = 1e-2;
-    for (int step = 0; step < kMostSteps && improve(point, damping); ++step) {
+    Vector best = descend(start_);
+    for (std::size_t i = 0; i < start_.size(); ++i) {
+      if (!constants_[i].may_hide) continue;
+      Vector halved = start_;
+      halved[i] = std::max(start_[i] - std::numbers::ln2, std::log(constants_[i].least));
+      const Vector other = descend(halved);
+      if (loss(other, errors_at(other)) < loss(best, errors_at(best)) - kClearGain) best = other;
     }
-    place(point);
+    place(best);
   }
 
  private:
+  [[nodiscard]] Vector descend(Vector point) const {
+    double damping = 1e-2;
+    for (int step = 0; step < kMostSteps && improve(point, damping); ++step) {
+    }
+    return point;
+  }
   void place(const Vector& point) const {
     for (std::size_t i = 0; i < point.size(); ++i) *constants_[i].value = std::exp(point[i]);
   }

@@ -12,6 +12,8 @@ struct Constant {
   double* value = nullptr;
   double least = 0;
   double most = 0;
+  bool may_hide =
+      false;  ///< behind a slower level, where it has no slope: the fit also starts from half of it
 };
 
 struct Observation {

@@ -56,12 +56,12 @@ std::vector<Command> all_commands() {
   };
 }
 
-std::optional<double> percentage_from(const Arguments& arguments, std::string_view key) {
+std::optional<double> percentage_from(const Arguments& arguments, std::string_view key, double most_percent) {
   const std::optional<Field> given = arguments.find(key);
   if (!given) return {};
   Value percent = given->value;
   if (percent.text.ends_with('%')) percent.text.pop_back();
-  return read_real({percent, given->path}, 0, 1e6) / 100;
+  return read_real({percent, given->path}, 0, most_percent) / 100;
 }
 
 }  // namespace shardline

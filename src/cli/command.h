@@ -46,7 +46,8 @@ struct Arguments {
 };
 
 /// An option that is typed as a percentage, as a fraction.
-std::optional<double> percentage_from(const Arguments& arguments, std::string_view key);
+std::optional<double> percentage_from(const Arguments& arguments, std::string_view key,
+                                      double most_percent = 1e6);
 
 struct Command {
   std::string name;  ///< one word, or two

@@ -59,7 +59,7 @@ SweepQuestion sweep_question_from(const Arguments& arguments) {
   if (const auto speed = arguments.find("node_gbit_per_s")) flags.push_back(speed->value);
   SweepQuestion question = read_sweep_question(document, flags);
   if (const auto goal = arguments.find("objective")) question.goal = read_enum<SweepGoal>(*goal);
-  if (const auto margin = arguments.find("margin")) question.margin = read_real(*margin, 0, 99) / 100;
+  question.margin = percentage_from(arguments, "margin", 99).value_or(0);
   if (const auto days = arguments.find("days")) question.most_days = read_real(*days, 1e-6, 1e6);
   question.budget = budget_from(arguments);
   question.each_case = arguments.is_on("each");

@@ -26,8 +26,13 @@ double read_finite(const Field& field) {
   const auto number = scalar ? parse_whole_text<double>(trim(field.value.text)) : std::nullopt;
   if (!number || !std::isfinite(*number)) {
     const bool grouped = field.value.text.find_first_of(",_ ") != std::string::npos;
+    if (grouped)
+      field.refuse("{} is not a number: write digits only, with a point for decimals", field.shown());
+    const std::string word = lower_case(field.value.text);
+    const bool thousands =
+        word.size() > 1 && word.back() == 'k' && word.find_first_not_of("0123456789") == word.size() - 1;
     field.refuse("{} is not a number{}", field.shown(),
-                 grouped ? ": write digits only, with a point for decimals" : "");
+                 thousands ? ": k may be 1000 or 1024, so write it out, as in 32768" : "");
   }
   return *number;
 }

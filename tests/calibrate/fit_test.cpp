@@ -1,5 +1,6 @@
 #include "calibrate/fit.h"
 
+#include <algorithm>
 #include <vector>
 
 #include "support/check.h"
@@ -30,6 +31,17 @@ TEST_CASE("a fit finds the constants that made the data, and leaves one that the
   CHECK(problem.latency == near(5, 0.005));
   CHECK(problem.rate == near(0.25, 0.005));
   CHECK(problem.unseen == near(3));
+}
+
+TEST_CASE("a fit finds a slow level that a faster start hides") {
+  double rate = 1;
+  double latency = 1;
+  std::vector<Observation> observations;
+  for (const double size : {1.0, 10.0, 100.0, 1000.0})
+    observations.push_back({[&, size] { return latency + size / std::min(0.8, rate); }, 1 + size / 0.4});
+  const std::vector<Constant> constants{{"rate", &rate, 0.01, 1, true}, {"latency", &latency, 0.1, 100}};
+  fit(constants, observations, 1e-5);
+  CHECK(rate == near(0.4, 0.005));
 }
 
 TEST_CASE("a fit is hardly moved by one wild row") {
