@@ -125,8 +125,9 @@ void add_loads(Simulation& result, const FabricRun& run, const std::vector<doubl
       result.tiers[tier].mean_load = 2 * result.tiers[tier].bytes / (capacities[tier] * result.seconds);
   }
   // Loads that differ only by rounding keep the order of their links.
-  std::stable_sort(result.links.begin(), result.links.end(), [](const LinkLoad& a, const LinkLoad& b) {
-    return static_cast<float>(a.mean_load) > static_cast<float>(b.mean_load);
+  std::sort(result.links.begin(), result.links.end(), [](const LinkLoad& a, const LinkLoad& b) {
+    return std::pair(static_cast<float>(a.mean_load), b.link) >
+           std::pair(static_cast<float>(b.mean_load), a.link);
   });
 }
 

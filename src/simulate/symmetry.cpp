@@ -3,7 +3,9 @@
 #include <algorithm>
 #include <bit>
 #include <numeric>
+#include <tuple>
 #include <unordered_map>
+#include <utility>
 
 #include "base/random.h"
 
@@ -84,7 +86,8 @@ class Colouring {
 
 /// Sorts by link, and adds up the uses of each.
 void merge_uses(std::vector<LinkUse>& uses) {
-  std::stable_sort(uses.begin(), uses.end(), [](LinkUse a, LinkUse b) { return a.link < b.link; });
+  std::sort(uses.begin(), uses.end(),
+            [](LinkUse a, LinkUse b) { return std::tie(a.link, a.weight) < std::tie(b.link, b.weight); });
   std::size_t kept = 0;
   for (std::size_t i = 1; i < uses.size(); ++i) {
     if (uses[i].link == uses[kept].link) {

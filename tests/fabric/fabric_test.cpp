@@ -33,8 +33,8 @@ std::string switches_of(const Fabric& fabric) {
 
 TEST_CASE("switch counts are those of the known designs") {
   // A k-ary fat tree has k^3/4 hosts, k^2/2 leaves, as many spines and k^2/4 cores (Al-Fares et al. 2008).
-  CHECK(switches_of(fabric_with(R"("topology": "fat_tree", "nics_per_node": 1, "switch_ports": 8)",
-                                8 * 128)) == "32 32 16");
+  CHECK(switches_of(fabric_with(R"("topology": "fat_tree", "nics_per_node": 1, "switch_ports": 8)", 1024)) ==
+        "32 32 16");
   // Four rail-aligned units of 32 nodes: 8 leaves each, and 1,024 uplinks over 64-port spines.
   CHECK(switches_of(fabric_with(R"("topology": "rail_optimised")", 1024)) == "32 16");
   CHECK(switches_of(fabric_with(R"("nodes_per_leaf": 32, "oversubscription": 2)", 1024)) == "32 8");

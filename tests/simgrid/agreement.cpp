@@ -24,7 +24,7 @@ bool agrees_with_simgrid() {
     const std::vector<double> found = finish_times(cases[i].capacities, cases[i].flows);
     for (std::size_t j = 0; j < found.size(); ++j, ++flows) {
       const double error = std::abs(found[j] - expected[i][j]) / (expected[i][j] - cases[i].flows[j].start);
-      if (!(error >= 0 && error <= kTolerance)) {
+      if (std::isnan(error) || error < 0 || error > kTolerance) {
         fmt::print("case {}, flow {}: through at {} s, and in SimGrid at {} s\n", i, j, found[j],
                    expected[i][j]);
         return false;
