@@ -65,7 +65,7 @@ Exit run_reuse(const Arguments& arguments) {
   if (const std::optional<Field> path = arguments.find("scenario")) {
     const TextFile file = read_text_file(path->value.text, kMaxReuseFileBytes);
     if (!looks_like_json(file)) return reuse_buffers(arguments, page, file, options);
-    document = parse_json(file);
+    document = parse_json(file, kMaxBulkJsonValues);
   }
   if (document && is_graph(*document)) {
     refuse_scenario_flags(arguments);

@@ -8,6 +8,8 @@
 namespace shardline {
 namespace {
 
+constexpr std::size_t kMaxExpressionBytes = 262'144;
+
 std::string_view first_token(std::string_view text) {
   if (text.starts_with(kEllipsis)) return kEllipsis;
   return text.starts_with("->") ? "->" : first_character(text);
@@ -34,6 +36,8 @@ std::string_view objection_to(std::string_view token, const Term& term) {
 }  // namespace
 
 Subscripts parse_subscripts(std::string_view text) {
+  if (text.size() > kMaxExpressionBytes)
+    refuse("the expression passes the limit of {} bytes", kMaxExpressionBytes);
   Subscripts subscripts;
   subscripts.operands.emplace_back();
   std::size_t position = 1;

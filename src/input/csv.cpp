@@ -63,6 +63,7 @@ CsvReader::CsvReader(const TextFile& file) : file_(file), rest_(file.text) {
 
 bool CsvReader::next(std::vector<std::string>& cells) {
   while (!rest_.empty()) {
+    for (; rest_.starts_with('\n'); ++line_) rest_.remove_prefix(1);
     row_line_ = line_;
     cells.assign(1, take_cell());
     while (rest_.starts_with(separator_)) {

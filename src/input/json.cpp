@@ -55,9 +55,6 @@ class TreeBuilder {
   }
 
   bool open(Value::Kind kind) {
-    if (open_.size() > kMaxJsonDepth) {
-      refuse("{}:{}: the nesting passes the limit of {} levels", origin_->name, line_, kMaxJsonDepth);
-    }
     open_.push_back({kind, line_, std::exchange(key_, {}), {}, {}, origin_});
     return true;
   }
@@ -79,8 +76,8 @@ class TreeBuilder {
 
 }  // namespace
 
-Value parse_json(const TextFile& file) {
-  const StrictJson json = to_strict_json(file);
+Value parse_json(const TextFile& file, std::size_t most_values) {
+  const StrictJson json = to_strict_json(file, most_values);
   if (trim(json.text).empty()) refuse("{}: there is nothing to read: a JSON object is expected", file.name);
   TreeBuilder builder(file, json);
   nlohmann::json::sax_parse(json.text, &builder);

@@ -1,14 +1,13 @@
 #pragma once
 
+#include "input/limits.h"
 #include "input/text_file.h"
 #include "input/value.h"
 
 namespace shardline {
 
-constexpr std::size_t kMaxJsonDepth = 64;
-
 /// JSON as people and Python write it: comments and trailing commas are allowed, and a bare `NaN` or
 /// `Infinity` reads as a string, which no numeric key accepts.
-Value parse_json(const TextFile& file);
+Value parse_json(const TextFile& file, std::size_t most_values = kMaxJsonValues);
 
 }  // namespace shardline

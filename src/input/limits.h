@@ -6,7 +6,9 @@
 
 namespace shardline {
 
-constexpr std::size_t kMaxJsonValues = 2'000'000;
+constexpr int kMaxJsonDepth = 64;
+constexpr std::size_t kMaxJsonValues = 100'000;        ///< a whole chain of bases is in memory at once
+constexpr std::size_t kMaxBulkJsonValues = 2'000'000;  ///< of a graph or a list of runs
 constexpr std::size_t kMaxListItems = 65'536;
 constexpr std::size_t kMaxCsvColumns = 16'384;  ///< as in a spreadsheet
 constexpr std::size_t kMaxCsvTitleRows = 100;

@@ -125,7 +125,8 @@ std::vector<MeasuredRun> read_measured_runs(const TextFile& file, const std::opt
   std::vector<MeasuredRun> runs;
   if (holds_json_lines(file.text)) {
     runs = read_run_lines(file, cluster);
-  } else if (const Value document = parse_json(file); document.kind != Value::Kind::array) {
+  } else if (const Value document = parse_json(file, kMaxBulkJsonValues);
+             document.kind != Value::Kind::array) {
     runs.push_back(read_run(document, file.name, cluster));
   } else {
     check_run_count(file, document.items.size());

@@ -11,7 +11,8 @@ namespace {
 
 class Cleaner {
  public:
-  explicit Cleaner(const TextFile& file) : name_(file.name), rest_(file.text) {
+  Cleaner(const TextFile& file, std::size_t most_values)
+      : name_(file.name), rest_(file.text), most_values_(most_values) {
     json_.text.reserve(rest_.size());
   }
 
@@ -56,14 +57,22 @@ class Cleaner {
     return std::min(end + 1, rest_.size());
   }
 
+  /// Before the tree is built, where a value takes fifty times its shortest text.
+  void check_limits(char token) {
+    const bool opens = token == '[' || token == '{';
+    if (token == ']' || token == '}') --depth_;
+    if (opens && ++depth_ > kMaxJsonDepth)
+      refuse("{}:{}: the nesting passes the limit of {} levels", name_, line_, kMaxJsonDepth);
+    if ((opens || token == ',') && ++values_ > most_values_)
+      refuse("{}:{}: the file passes the limit of {} values", name_, line_, most_values_);
+  }
+
   void copy_token() {
     const char first = rest_.front();
     if (first == '\'' || rest_.starts_with("\xe2\x80\x9c") || rest_.starts_with("\xe2\x80\x9d")) {
       refuse("{}: line {}: JSON needs straight double quotes (\"), not single or curly ones", name_, line_);
     }
-    // Counted here, because a value in the tree takes fifty times its shortest text.
-    if ((first == ',' || first == '[' || first == '{') && ++values_ > kMaxJsonValues)
-      refuse("{}: line {}: the file passes the limit of {} values", name_, line_, kMaxJsonValues);
+    check_limits(first);
     if (first == ':') json_.key_lines.push_back(line_);
     if ((first == '}' || first == ']') && comma_) json_.text[*comma_] = ' ';
     const bool follows_value = previous_ != '[' && previous_ != '{';
@@ -83,15 +92,19 @@ class Cleaner {
 
   const std::string& name_;
   std::string_view rest_;
+  std::size_t most_values_;
   StrictJson json_;
   std::uint32_t line_ = 1;
   std::size_t values_ = 0;
+  int depth_ = 0;
   std::optional<std::size_t> comma_;  // where the last token stands, if it is a comma after a value
   char previous_ = '[';
 };
 
 }  // namespace
 
-StrictJson to_strict_json(const TextFile& file) { return Cleaner(file).run(); }
+StrictJson to_strict_json(const TextFile& file, std::size_t most_values) {
+  return Cleaner(file, most_values).run();
+}
 
 }  // namespace shardline

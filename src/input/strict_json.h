@@ -13,6 +13,6 @@ struct StrictJson {
 };
 
 /// Blanks comments, trailing commas and no-break spaces, and quotes Python's bare `NaN` and `Infinity`.
-StrictJson to_strict_json(const TextFile& file);
+StrictJson to_strict_json(const TextFile& file, std::size_t most_values);
 
 }  // namespace shardline

@@ -122,6 +122,15 @@ void check_timing_header(const std::string& place, const TimingLayout& layout,
   }
 }
 
+/// On a copy of the reader, because counting rows is far quicker than reading them.
+void check_timing_count(const TextFile& file, CsvReader reader) {
+  std::size_t rows = 0;
+  for (std::vector<std::string> cells; reader.next(cells);) {
+    if (++rows > kMaxTimings)
+      refuse("{}:{}: the file passes the limit of {} timings", file.name, reader.line(), kMaxTimings);
+  }
+}
+
 void check_timing_cells(const Field& row, const TimingLayout& layout) {
   for (const std::string_view column : layout.required) {
     if (!peek(row, column))
@@ -143,13 +152,13 @@ std::vector<Sample> read_timing_csv(const TextFile& file, std::vector<std::strin
   std::vector<std::string> header;
   const TimingLayout layout = find_timing_layout(file, reader, header);
   check_timing_header(fmt::format("{}:{}", file.name, reader.line()), layout, header);
+  check_timing_count(file, reader);
   blank_unused_columns(file, layout, header, warnings);
   const auto origin = std::make_shared<Origin>(Origin{file.name, file.folder});
   std::vector<Sample> samples;
   for (std::vector<std::string> cells; reader.next(cells);) {
     Value row{.kind = Value::Kind::object, .line = reader.line(), .origin = origin};
     const Field whole{row, ""};
-    if (samples.size() == kMaxTimings) whole.refuse("the file passes the limit of {} timings", kMaxTimings);
     for (std::size_t i = 0; i < cells.size(); ++i) {
       if (cells[i].empty()) continue;
       if (i >= header.size())

@@ -42,7 +42,12 @@ TEST_CASE("endless input stops at each command's size limit") {
 }
 
 TEST_CASE("JSON values and list items are limited") {
-  check_refused([] { parse_json(big_file("[" + copies_of("0,", 2'000'000) + "0]")); }, {"2000000 values"});
+  const auto zeros = [](int count) { return "[" + copies_of("0,", count - 1) + "0]"; };
+  CHECK(parse_json(big_file(zeros(100'000))).items.size() == 100'000);
+  check_refused([&] { parse_json(big_file(zeros(100'001))); }, {"100000 values"});
+  for (const char* command : {"reuse -", "validate runs -"})
+    check_holds(run_program(command, zeros(2'000'001)).err, {"2000000 values"});
+  check_refused([] { parse_json(big_file(copies_of("[", 200'000))); }, {"64 levels"});
   const auto items = [](int count) {
     return read_list({flag_value("split", copies_of("1,", count)), ""}).size();
   };
@@ -50,6 +55,11 @@ TEST_CASE("JSON values and list items are limited") {
   check_refused([&] { items(65'537); }, {"--split", "65536 items"});
   check_refused([] { read_shapes({flag_value("shapes", copies_of("1x", 65'536) + "1"), ""}); },
                 {"65536 items"});
+}
+
+TEST_CASE("an expression's length is limited") {
+  CHECK(parse_expression("a" + copies_of(" ", 262'143), {{2}}).sizes.size() == 1);
+  check_refused([] { parse_expression(copies_of(",", 262'145), {}); }, {"262144 bytes"});
 }
 
 TEST_CASE("a CSV's columns, titles and timings are limited") {
