@@ -17,9 +17,9 @@ void write_field(JsonWriter& json, const Key& key, const T& value) {
   }
 }
 
-/// A count below its range is one that was left out.
+/// A count outside its range is one that was left out: still 0, or derived from others, as `ffn` is.
 void write_field(JsonWriter& json, const Key& key, const Count& value) {
-  if (value.real() >= key.least) json.member(key.name, value);
+  if (value.real() >= key.least && value.real() <= key.most) json.member(key.name, value);
 }
 
 void write_field(JsonWriter& json, const Key& key, const std::vector<Count>& list) {

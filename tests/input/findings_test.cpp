@@ -18,7 +18,13 @@ TEST_CASE("a repeat in a layer pattern does not reach out of its brackets") {
                 {"--layout", "`*`"});
 }
 
-TEST_CASE("a config's rounded head width keeps to the limit") {
+TEST_CASE("the native form reads back where a derived width passes its key's range") {
+  const std::string model = R"({"layers": 1, "hidden": 8388608, "heads": 2, "vocab": 8})";
+  const Outcome native = run_program("model - --native", model);
+  const Outcome again = run_program("model - --json", native.out);
+  CHECK(again.status == 0);
+  CHECK(again.out == run_program("model - --json", model).out);
+
   const Outcome rounded =
       run_program("model -", R"({"model_type": "llama", "hidden_size": 1000000, "num_attention_heads": 3})");
   CHECK(rounded.status == 2);
