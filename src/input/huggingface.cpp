@@ -99,8 +99,8 @@ std::optional<Moe> read_experts(const HfConfig& config, const Model& model) {
   Moe moe{.experts = config.count_or_zero("num_experts", kMaxExperts)};
   if (moe.experts == 0) return {};
   moe.top_k = config.count("num_experts_per_tok", kMaxExperts);
-  moe.expert_ffn =
-      config.find("moe_intermediate_size") ? config.count("moe_intermediate_size", kMaxWidth) : model.ffn;
+  moe.expert_ffn = config.count(
+      config.find("moe_intermediate_size") ? "moe_intermediate_size" : "intermediate_size", kMaxWidth);
   moe.shared_experts = config.count_or_zero("n_shared_experts", kMaxHeads);
   moe.dense_layers = std::min(model.layers, config.count_or_zero("first_k_dense_replace", kMaxLayers));
   const bool listed = config.find("moe_layers").has_value();
@@ -121,6 +121,11 @@ std::optional<Mla> read_latents(const HfConfig& config) {
              config.count("v_head_dim", kMaxHeads)};
 }
 
+/// In a `Model` 0 asks for the default, so a 0 that was written must not get there.
+Count size_or_default(const HfConfig& config, std::string_view key, double most) {
+  return config.find(key) ? config.count(key, most) : 0;
+}
+
 Model read_type(const Field& field, const HfType& type) {
   const HfConfig config(field, fmt::format("{} {}", type.keys, type.more_keys));
   for (const std::string_view key : {"add_cross_attention", "use_bidirectional_attention"}) {
@@ -132,8 +137,8 @@ Model read_type(const Field& field, const HfType& type) {
   model.hidden = config.count("hidden_size", kMaxWidth);
   model.heads = config.count("num_attention_heads", kMaxHeads);
   model.vocab = config.count("vocab_size", kMaxWidth);
-  model.kv_heads = config.count_or_zero("num_key_value_heads", kMaxHeads);
-  model.ffn = config.count_or_zero("intermediate_size", kMaxWidth);
+  model.kv_heads = size_or_default(config, "num_key_value_heads", kMaxHeads);
+  model.ffn = size_or_default(config, "intermediate_size", kMaxWidth);
   model.tied = config.flag("tie_word_embeddings");
   model.mla = read_latents(config);
   model.head_dim = config.count_or_zero("head_dim", kMaxHeads);

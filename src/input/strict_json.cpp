@@ -35,7 +35,11 @@ class Cleaner {
   }
 
   bool skip_blank_or_comment() {
-    if (std::string_view(" \t\r\n\x1a").find(rest_.front()) != std::string_view::npos) {
+    if (rest_.front() == ' ') {
+      const std::size_t run = std::min(rest_.find_first_not_of(' '), rest_.size());
+      json_.text += rest_.substr(0, run);
+      rest_.remove_prefix(run);
+    } else if (std::string_view("\t\r\n\x1a").find(rest_.front()) != std::string_view::npos) {
       blank_out(1);
     } else if (rest_.starts_with("\xc2\xa0")) {
       blank_out(2);

@@ -31,4 +31,14 @@ TEST_CASE("the native form reads back where a derived width passes its key's ran
   check_holds(rounded.err, {"333333 wide", "65536"});
 }
 
+TEST_CASE("a config's width of 0 or null is neither divided by nor taken for the default") {
+  for (const char* config : {R"({"model_type": "mixtral", "intermediate_size": 0})",
+                             R"({"model_type": "mixtral", "intermediate_size": null})",
+                             R"({"model_type": "llama", "intermediate_size": 0})"}) {
+    const Outcome run = run_program("model -", config);
+    CHECK(run.status == 2);
+    check_holds(run.err, {"intermediate_size"});
+  }
+}
+
 }  // namespace shardline

@@ -19,6 +19,7 @@
 #include "report/model_report.h"
 #include "report/reuse_report.h"
 #include "report/run_report.h"
+#include "report/simulation_report.h"
 
 namespace shardline::fuzz {
 namespace {
@@ -58,7 +59,23 @@ void check_arena(const ArenaPlan& plan) {
   check_text(arena_text(plan, {}, {}));
 }
 
-void run_scenario(const TextFile& file) { check_estimate(read_scenario(parse_json(file), {})); }
+/// Only a simulation reads the names of faults. Its time grows with the job, so it takes the small ones.
+bool is_small_faulty_job(const Scenario& scenario) {
+  const FabricSpec& fabric = scenario.cluster.fabric;
+  return !fabric.faults.empty() && fabric.queue_pairs <= 4 &&
+         scenario.model.layers + scenario.model.mtp_layers <= 8 && scenario.plan.global_batch <= 16 &&
+         make_layout(scenario.model, scenario.framework, scenario.plan).plan.gpus <= 32;
+}
+
+void run_scenario(const TextFile& file) {
+  const Scenario scenario = read_scenario(parse_json(file), {});
+  check_estimate(scenario);
+  if (!is_small_faulty_job(scenario)) return;
+  const Simulation simulation = simulate(scenario);
+  check_json(simulation_json(simulation, {}));
+  check_text(simulation_text(simulation, {}, {}));
+  check_messages(simulation.warnings);
+}
 
 void run_config(const TextFile& file) {
   const Value document = parse_json(file);
