@@ -109,6 +109,10 @@ Model megatron_model(MegatronFlags& flags, std::optional<Count> vocab) {
   model.gated = swiglu || flags.has("quick-geglu");
   const Count usual_ffn = swiglu ? Count(model.hidden.value() * 8 / 3 / 64 * 64) : 4 * model.hidden;
   model.ffn = bounded(flags, "ffn-hidden-size", usual_ffn, kMaxWidth);
+  if (model.ffn == 0) {
+    refuse("{}: with --swiglu, --hidden-size {} gives an MLP of width 0: add --ffn-hidden-size", flags.file(),
+           model.hidden);
+  }
   model.tied = !flags.has("untie-embeddings-and-output-weights");
   const bool rms = flags.choice("normalization", "", {{"layernorm", ""}, {"rmsnorm", "rms"}}) == "rms";
   model.norm = rms ? Norm::rms : Norm::layer;
