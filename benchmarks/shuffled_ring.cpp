@@ -24,9 +24,7 @@ FlowCase ring_round() {
   const Fabric fabric = make_fabric(cluster, kHosts);
   FlowCase round{fabric.capacities, {}};
   for (int rank = 0; rank < kHosts; ++rank) {
-    const FabricPath path = route(fabric, rank, (rank + 1) % kHosts, 0);
-    round.flows.push_back({0, kPieceBytes, {}});
-    for (const LinkId link : path.links()) round.flows.back().uses.push_back({link});
+    round.flows.push_back({0, kPieceBytes, route(fabric, rank, (rank + 1) % kHosts, 0).uses});
   }
   return round;
 }

@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "cli/console.h"
+#include "cli/interrupt.h"
 #include "cli/scenario_options.h"
 #include "estimate/warnings.h"
 #include "input/scalars.h"
@@ -52,7 +53,8 @@ void print_written(const Arguments& arguments, const std::string& path, Count fi
 
 void export_perfetto(const Arguments& arguments, Scenario scenario) {
   apply_network_flags(arguments, scenario.cluster);
-  const std::optional<Field> output = arguments.find("output");
+  const std::optional<Field> output =
+      arguments.text("output") == "-" ? std::nullopt : arguments.find("output");
   if (output) check_writable(output->value.text, arguments.is_on("force"));
   const std::optional<Field> given_rank = arguments.find("rank");
   const Count rank = given_rank ? read_count(*given_rank, 0, kMaxGpus) : 0;
@@ -68,13 +70,19 @@ void export_perfetto(const Arguments& arguments, Scenario scenario) {
 
 void export_chakra(const Arguments& arguments, const Cluster& cluster, const Layout& layout) {
   const std::string path = arguments.text("output");
-  if (path.empty()) refuse("--format chakra writes a file for each rank: name a folder with --output");
+  if (path.empty() || path == "-")
+    refuse("--format chakra writes a file for each rank: name a folder with --output");
+  catch_interrupt();
   const WholeFolder folder(path);
-  write_chakra(cluster, layout,
-               [&](const std::string& name, const std::string& content) { folder.add(name, content); });
+  write_chakra(cluster, layout, [&](const std::string& name, const std::string& content) {
+    if (was_interrupted()) throw IoError("interrupted: nothing was written");
+    folder.add(name, content);
+  });
   folder.publish();
   print_written(arguments, path, layout.plan.gpus + 1);
   for (const std::string& warning : plan_warnings(ideal_cluster(cluster), layout)) log_warning(warning);
+  if (!cluster.fabric.faults.empty())
+    log_warning("the traces leave out the cluster's faults: all GPUs run at full speed");
   if (layout.plan.imbalance != 1 || dispatches_once(layout.plan))
     log_warning(
         "Chakra's all-to-all is even and sends every row: imbalance and dispatch_once do not change its "

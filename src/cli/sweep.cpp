@@ -1,12 +1,11 @@
 #include <unistd.h>
 
-#include <atomic>
 #include <chrono>
-#include <csignal>
 #include <thread>
 
 #include "cli/console.h"
 #include "cli/html_output.h"
+#include "cli/interrupt.h"
 #include "cli/scenario_options.h"
 #include "estimate/warnings.h"
 #include "input/json.h"
@@ -21,14 +20,6 @@ namespace {
 constexpr std::int64_t kMostRanked = 100'000;
 constexpr std::int64_t kMostPlansForFront = 1'000'000;
 
-std::atomic<bool> interrupted{false};
-
-/// The first Ctrl-C ends the search with what it has; a second one ends the program.
-void on_interrupt(int signal) {
-  interrupted = true;
-  static_cast<void>(std::signal(signal, SIG_DFL));
-}
-
 /// Shows a line on a terminal once the sweep has run for a while.
 class ProgressLine {
  public:
@@ -38,7 +29,7 @@ class ProgressLine {
       next_ = Clock::now() + std::chrono::milliseconds(200);
       shown_ = true;
     }
-    return !interrupted;
+    return !was_interrupted();
   }
 
   void clear() const {
@@ -126,7 +117,7 @@ Exit run_sweep(const Arguments& arguments) {
   if (const auto threads = arguments.find("threads")) control.threads = read_count(*threads, 1, 4096).index();
   if (arguments.is_on("all"))
     control.stream = [&](const Candidate& candidate) { print(rows.row(candidate)); };
-  static_cast<void>(std::signal(SIGINT, on_interrupt));
+  catch_interrupt();  // it ends the search with what it has
   const SweepResult result = sweep(question, control);
   progress.clear();
 

@@ -16,10 +16,20 @@ constexpr auto names_of(Way /*tag*/) { return name_list("up", "down"); }
 /// Cable k of GPU, node, leaf or spine i has the number `i * per_owner + k`. GPUs and nodes count in the
 /// job's order.
 struct Cables {
+  /// Cables of a bank that spraying treats as one link.
+  struct Pool {
+    Count first;
+    Count size;
+  };
+
   Count per_owner;
-  Count per_link = 1;           ///< spraying pools them
   double bytes_per_second = 0;  ///< that collectives reach on a sound one
   std::vector<double> speeds;   ///< 1 unless it has a fault
+
+  // A bank is the uplinks of a leaf or a pod where traffic is sprayed, and otherwise one cable. All have the
+  // same pools.
+  std::vector<LinkId> pool_of{0};  ///< for each cable of a bank
+  std::vector<Pool> pools{{0, 1}};
   LinkId first_link = 0;
 };
 
@@ -37,13 +47,15 @@ struct Fabric {
   std::vector<std::string> warnings;
 
   [[nodiscard]] LinkId link(Tier tier, Count cable, Way way) const {
-    return cables[tier].first_link +
-           static_cast<LinkId>(2 * floor_div(cable, cables[tier].per_link).value()) +
-           static_cast<LinkId>(way);
+    const Cables& all = cables[tier];
+    const std::size_t bank = cable.index() / all.pool_of.size();
+    const std::size_t pool = bank * all.pools.size() + all.pool_of[cable.index() % all.pool_of.size()];
+    return all.first_link + static_cast<LinkId>(2 * pool) + static_cast<LinkId>(way);
   }
   [[nodiscard]] Tier tier_of(LinkId link) const;
   [[nodiscard]] static Way way_of(LinkId link) { return static_cast<Way>(link % 2); }
-  /// As a fault names it: "node3.nic5", or "leaf2.up" for all uplinks of a leaf.
+  /// As a fault names it: "node3.nic5", or "leaf2.up" for all uplinks of a leaf. Other pools are "spine0.up0
+  /// (+63)".
   [[nodiscard]] std::string name_of_link(LinkId link) const;
 
   [[nodiscard]] Count node_of(Count rank) const { return nodes[floor_div(rank, gpus_per_node).index()]; }

@@ -73,10 +73,19 @@ class FaultSite {
   NamePart port_;
 };
 
+/// The fault lies above the `index`-th run of `length` nodes.
+void warn_if_unused(Fabric& fabric, const FabricFault& fault, Count index, Count length) {
+  if (std::none_of(fabric.nodes.begin(), fabric.nodes.end(),
+                   [&](Count node) { return floor_div(node, length) == index; }))
+    fabric.warnings.push_back(
+        fmt::format("the fault at {} changes nothing here: the job has no node there", fault.at));
+}
+
 }  // namespace
 
 void apply_fault(Fabric& fabric, const FabricFault& fault) {
   const FaultSite site(fault.at);
+  const FabricShape& shape = fabric.shape;
   if (fault.speed > 0 && fault.speed < kLeastSpeed)
     refuse("cluster.faults: the speed of {} must be 0, or at least {}", in_quotes(fault.at), kLeastSpeed);
   if (site.is("rank", "")) {
@@ -86,17 +95,17 @@ void apply_fault(Fabric& fabric, const FabricFault& fault) {
   } else if (site.is("rank", "nvlink")) {
     site.slow(fabric.cables[Tier::nvlink], site.owner(fabric.gpus), fault.speed);
   } else if (site.is("node", "nic")) {
-    const auto node = std::find(fabric.nodes.begin(), fabric.nodes.end(), site.owner(fabric.shape.nodes));
-    if (node == fabric.nodes.end()) {
-      fabric.warnings.push_back(
-          fmt::format("the fault at {} changes nothing here: the job does not use that node", fault.at));
-    } else {
+    const auto node = std::find(fabric.nodes.begin(), fabric.nodes.end(), site.owner(shape.nodes));
+    if (node != fabric.nodes.end())
       site.slow(fabric.cables[Tier::nic], node - fabric.nodes.begin(), fault.speed);
-    }
+    warn_if_unused(fabric, fault, site.owner(shape.nodes), 1);
   } else if (site.is("leaf", "up")) {
-    site.slow(fabric.cables[Tier::leaf_spine], site.owner(fabric.shape.leaves()), fault.speed);
+    site.slow(fabric.cables[Tier::leaf_spine], site.owner(shape.leaves()), fault.speed);
+    warn_if_unused(fabric, fault, floor_div(site.owner(shape.leaves()), shape.rails()), shape.nodes_per_leaf);
   } else if (site.is("spine", "up")) {
-    site.slow(fabric.cables[Tier::spine_core], site.owner(fabric.shape.spines()), fault.speed);
+    site.slow(fabric.cables[Tier::spine_core], site.owner(shape.spines()), fault.speed);
+    warn_if_unused(fabric, fault, floor_div(site.owner(shape.spines()), shape.planes() * shape.leaf_uplinks),
+                   shape.nodes_per_pod);
   } else {
     site.refuse_name();
   }

@@ -35,8 +35,8 @@ NodeMap place_job(const Cluster& cluster, Count gpus) {
   const Count segment = ceil_div(domain_in_use(cluster, gpus), cluster.gpus_per_node);
   const Count least = ceil_div(needed, segment) * rack;
   if (spec.cluster_nodes > 0 && spec.cluster_nodes < least)
-    refuse("cluster: cluster_nodes={} is less than the {} nodes that the plan takes", spec.cluster_nodes,
-           least);
+    refuse("cluster: cluster_nodes={} is less than the {} nodes that the plan takes, in whole NVLink domains",
+           spec.cluster_nodes, least);
 
   NodeMap map{.cluster_nodes = std::max(spec.cluster_nodes, least)};
   std::vector<Count> racks;

@@ -1,22 +1,15 @@
 #pragma once
 
-#include <array>
-#include <span>
-
 #include "fabric/fabric.h"
 
 namespace shardline {
 
 struct FabricPath {
-  std::array<LinkId, 10> steps{};  ///< the longest: NVLink at both ends, and three tiers up and down
-  std::size_t length = 0;
-  int forwards = 0;  ///< NVLink hops to or from another GPU's NIC
+  std::vector<LinkUse> uses;  ///< weights are below 1 where the flow is sprayed over several pools
+  int forwards = 0;           ///< NVLink hops to or from another GPU's NIC
   bool over_nics = false;
   Count from_leaf;
   Count to_leaf;
-
-  void add(LinkId link) { steps.at(length++) = link; }
-  [[nodiscard]] std::span<const LinkId> links() const { return std::span(steps).first(length); }
 };
 
 /// The way from one rank to another. On rails, traffic moves to the receiver's rail over NVLink before it

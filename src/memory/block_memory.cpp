@@ -32,6 +32,9 @@ void ActivationBytes::append(const ActivationBytes& block, Count count) {
   const Count before_last = saved + (count - 1) * block.saved;
   forward_peak = std::max(forward_peak, before_last + block.forward_peak);
   backward_peak = std::max(backward_peak, before_last + block.backward_peak);
+  split_backward_peak =
+      std::max({split_backward_peak + count * block.for_weight_gradients, before_last + block.backward_peak,
+                saved + block.backward_peak + (count - 1) * block.for_weight_gradients});
   saved = before_last + block.saved;
   for_weight_gradients += count * block.for_weight_gradients;
 }

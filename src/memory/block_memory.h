@@ -11,6 +11,8 @@ struct ActivationBytes {
   Count backward_peak;
   Count for_weight_gradients;  ///< what a schedule holds on to if it puts those off
 
+  Count split_backward_peak;  ///< of a chunk whose blocks leave that behind as backward passes them
+
   /// Adds `count` blocks after those already here.
   void append(const ActivationBytes& block, Count count);
 };

@@ -28,7 +28,9 @@ Count peak_activations(const PipelineOrder& order, Count stage, std::span<const 
 
     const Count growth = ahead.saved - back.saved;
     const Count highest = live + std::max<Count>(0, (length - 1) * growth);
-    peak = std::max({peak, highest + ahead.forward_peak, highest + growth + back.backward_peak});
+    const Count backward_peak =
+        std::max(back.backward_peak, order.schedule == Schedule::zero_bubble ? back.split_backward_peak : 0);
+    peak = std::max({peak, highest + ahead.forward_peak, highest + growth + backward_peak});
     live += length * growth;
     if (goes_forward) forwards += length;
     if (goes_backward) backwards += length;

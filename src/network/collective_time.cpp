@@ -45,6 +45,7 @@ class Router {
         bytes_(call.payload_bytes),
         ranks_(call.placement.ranks.real()),
         members_(call.placement.per_domain.real()),
+        fewest_(call.placement.fewest.real()),
         per_leaf_(call.placement.per_leaf.real()),
         domains_(std::ceil(ranks_ / members_)),
         nvlink_(cluster.nvlink_gb_per_s * 1e9 * cluster.nvlink_efficiency *
@@ -73,7 +74,7 @@ class Router {
   [[nodiscard]] double between_domains(double bytes) const {
     if (domains_ == 1) return 0;
     const double through_spine = per_leaf_ < ranks_ ? bytes * cluster_.oversubscription / per_leaf_ : 0;
-    return std::max(bytes / members_, through_spine) / nic_;
+    return std::max(bytes / fewest_, through_spine) / nic_;
   }
 
   /// Each rank sends to one neighbour, however large the group: only the last in a leaf uses its uplinks.
@@ -115,6 +116,7 @@ class Router {
   double bytes_;
   double ranks_;
   double members_;  // of one domain
+  double fewest_;
   double per_leaf_;
   double domains_;
   double nvlink_;  // bytes per second and GPU

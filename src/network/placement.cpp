@@ -22,12 +22,22 @@ Count members_within(const GroupShape& shape, Count span, Count gpus) {
   return inner < shape.inner.size ? inner : inner * members_within(shape.outer, span);
 }
 
+/// A group that does not end where a domain does leaves a few members in the last.
+Count fewest_within(const GroupShape& shape, Count span, Count gpus, Count most) {
+  const Count length = shape.inner.size * shape.inner.stride;
+  if (length <= span || divides(span, length)) return most;
+  const Count rest = length == gpus ? length % span : Count{std::gcd(length.value(), span.value())};
+  return std::clamp<Count>(floor_div(rest, shape.inner.stride), 1, most);
+}
+
 }  // namespace
 
 Placement place_group(const Cluster& cluster, const GroupShape& shape, Count gpus) {
-  const Count per_domain = members_within(shape, domain_in_use(cluster, gpus), gpus);
+  const Count domain = domain_in_use(cluster, gpus);
+  const Count per_domain = members_within(shape, domain, gpus);
   const Count leaf = cluster.nodes_per_leaf == 0 ? gpus : cluster.nodes_per_leaf * cluster.gpus_per_node;
-  return {shape.size(), per_domain, std::max(per_domain, members_within(shape, leaf, gpus))};
+  return {shape.size(), per_domain, std::max(per_domain, members_within(shape, leaf, gpus)),
+          fewest_within(shape, domain, gpus, per_domain)};
 }
 
 Placement place_pipeline_link(const Cluster& cluster, const GroupShape& pipeline, Count gpus) {

@@ -8,8 +8,9 @@ namespace shardline {
 /// How a group lies on the fabric.
 struct Placement {
   Count ranks = 1;
-  Count per_domain = 1;  ///< members that share an NVLink domain
-  Count per_leaf = 1;    ///< members that reach each other without a spine
+  Count per_domain = 1;       ///< members that share an NVLink domain
+  Count per_leaf = 1;         ///< members that reach each other without a spine
+  Count fewest = per_domain;  ///< members in the least filled domain, whose NICs all its rings must pass
 };
 
 /// For the worst placed of the groups of this shape, in a job of `gpus` consecutive GPUs.

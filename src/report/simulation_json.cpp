@@ -95,12 +95,14 @@ void write_cheapest(JsonWriter& json, const CheapestFabric& cheapest) {
         [&] {
           json.member("value", setting->value);
           json.member("seconds", setting->seconds);
+          json.member("end_of_range", setting->is_last);
         },
         JsonWriter::Style::one_line);
   };
   json.key("within").object([&] {
     json.member("share", cheapest.within);
     json.member("limit_seconds", cheapest.limit_seconds);
+    json.member("uplinks_have_faults", cheapest.uplinks_have_faults);
     write_setting("node_gbit_per_s", cheapest.least_nic_speed);
     write_setting("oversubscription", cheapest.most_oversubscription);
   });

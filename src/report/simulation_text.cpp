@@ -23,11 +23,11 @@ std::string describe_fabric(const Simulation& simulation) {
       fmt::format("{} x {:g} Gb/s per node", shape.nics_per_node,
                   simulation.cluster.node_gbit_per_s / shape.nics_per_node.real())};
   if (shape.leaf_uplinks > 0) {
-    parts.push_back(fmt::format("{} per leaf at {:.3g}:1", several(shape.nodes_per_leaf, "node"),
+    parts.push_back(fmt::format("{} per leaf at {:.4g}:1", several(shape.nodes_per_leaf, "node"),
                                 simulation.cluster.oversubscription));
     if (shape.spine_uplinks > 0)
       parts.push_back(
-          fmt::format("{} per pod at {:.3g}:1", shape.nodes_per_pod, spec.spine_oversubscription));
+          fmt::format("{} per pod at {:.4g}:1", shape.nodes_per_pod, spec.spine_oversubscription));
     parts.emplace_back(name_of(spec.routing));
   }
   parts.push_back(fmt::format("{} nodes", spec.nodes.empty() ? name_of(spec.placement) : "listed"));
@@ -106,15 +106,18 @@ std::vector<std::string> cheapest_lines(const Simulation& simulation, const Chea
   const FabricShape& shape = simulation.fabric.shape;
   std::vector<std::string> lines;
   if (const auto& nics = cheapest.least_nic_speed) {
-    lines.push_back(fmt::format("NICs of {:.4g} Gb/s (node_gbit_per_s={:g}) give {}",
+    lines.push_back(fmt::format("NICs of {:.4g} Gb/s (node_gbit_per_s={:g}){} give {}",
                                 nics->value / shape.nics_per_node.real(), nics->value,
-                                format_seconds(nics->seconds)));
+                                nics->is_last ? ", the slowest tried," : "", format_seconds(nics->seconds)));
   } else {
     lines.push_back(fmt::format("no NIC up to {:g} times as fast is enough", kFastestNics));
   }
   if (const auto& thinnest = cheapest.most_oversubscription) {
     lines.push_back(fmt::format("oversubscription of {:.4g}:1, at {} per leaf, gives {}", thinnest->value,
                                 several(shape.nodes_per_leaf, "node"), format_seconds(thinnest->seconds)));
+  } else if (cheapest.uplinks_have_faults) {
+    lines.emplace_back(
+        "oversubscription is not searched, because faults name the uplinks that it would remove");
   } else {
     lines.emplace_back(shape.leaf_uplinks == 0
                            ? "there are no uplinks to oversubscribe: all nodes share their leaves"

@@ -15,6 +15,8 @@ namespace shardline {
 WholeFolder::WholeFolder(std::string path) : path_(std::move(path)) {
   namespace fs = std::filesystem;
   while (path_.size() > 1 && path_.ends_with('/')) path_.pop_back();
+  if (fs::path(path_).filename() == ".")
+    refuse("the folder is put in place whole, so it cannot be {}: name it", in_quotes(path_));
   std::error_code error;
   const fs::file_status status = fs::symlink_status(path_, error);
   if (!fs::exists(status)) {

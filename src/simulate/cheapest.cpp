@@ -13,13 +13,15 @@ constexpr double kSpeedStep = 1.01;
 std::optional<FabricSetting> lowest_level(Count least, Count most, double limit,
                                           const std::function<FabricSetting(Count)>& try_level) {
   FabricSetting best = try_level(most);
+  Count good = most;
   if (best.seconds > limit) return {};
-  for (Count bad = least - 1, good = most; good - bad > 1;) {
+  for (Count bad = least - 1; good - bad > 1;) {
     const Count middle = bad + floor_div(good - bad, 2);
     const FabricSetting tried = try_level(middle);
     (tried.seconds <= limit ? good : bad) = middle;
     if (tried.seconds <= limit) best = tried;
   }
+  best.is_last = good == least;
   return best;
 }
 
@@ -51,7 +53,10 @@ CheapestFabric cheapest_fabric(const Simulation& simulation, double within) {
       });
 
   const FabricShape& shape = simulation.fabric.shape;
-  if (shape.leaf_uplinks == 0) return result;
+  for (const Tier tier : {Tier::leaf_spine, Tier::spine_core}) {
+    for (const double speed : simulation.fabric.cables[tier].speeds) result.uplinks_have_faults |= speed != 1;
+  }
+  if (shape.leaf_uplinks == 0 || result.uplinks_have_faults) return result;
   result.most_oversubscription = lowest_level(1, shape.leaf_downlinks(), limit, [&](Count uplinks) {
     Scenario tried = given;
     tried.cluster.nodes_per_leaf = shape.nodes_per_leaf;

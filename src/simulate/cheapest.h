@@ -8,6 +8,7 @@ namespace shardline {
 struct FabricSetting {
   double value = 0;
   double seconds = 0;
+  bool is_last = false;  ///< the search goes no further
 };
 
 /// How far each of two keys can go, with all else as given, while the step stays within a share of the ideal
@@ -20,6 +21,8 @@ struct CheapestFabric {
   std::optional<FabricSetting> least_nic_speed;
   /// `oversubscription`, in whole uplinks. Empty if none will do, or the fabric has no spines.
   std::optional<FabricSetting> most_oversubscription;
+  bool uplinks_have_faults =
+      false;  ///< then it is not searched, since that would remove the cables that they name
 };
 
 constexpr double kSlowestNics = 1.0 / 256;

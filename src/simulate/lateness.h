@@ -1,5 +1,7 @@
 #pragma once
 
+#include <algorithm>
+
 #include "spec/plan.h"
 
 namespace shardline {
@@ -15,10 +17,11 @@ struct Lateness {
     return sum;
   }
 
-  /// After waiting `waited` seconds for something that was itself this late. Lateness that slack took up is
-  /// not passed on.
+  /// After waiting `waited` seconds for something that was itself this late. No more than the wait moves to
+  /// its causes: slack took up the rest.
   void inherit(const Lateness& cause, double waited) {
-    const double more = cause.total() - total();
+    double more = std::max(0.0, cause.slow_gpus - slow_gpus);
+    for (const Axis axis : all_of_enum<Axis>()) more += std::max(0.0, cause.axes[axis] - axes[axis]);
     const double share = more > waited ? waited / more : 1;
     for (const Axis axis : all_of_enum<Axis>()) axes[axis] += share * (cause.axes[axis] - axes[axis]);
     slow_gpus += share * (cause.slow_gpus - slow_gpus);

@@ -1,6 +1,7 @@
 #include "simulate/simulate.h"
 
 #include <algorithm>
+#include <cmath>
 
 #include "base/format.h"
 #include "base/units.h"
@@ -12,6 +13,7 @@ namespace {
 
 /// Instructions over all teams that differ: about ten minutes.
 constexpr double kMaxInstructions = 4e9;
+constexpr double kNotableGap = 0.1;
 
 /// The step on one fabric.
 struct FabricRun {
@@ -30,8 +32,9 @@ class Simulator {
         options_(options) {
     if (options.watched_rank && *options.watched_rank >= layout.plan.gpus)
       refuse("there is no rank {}: the last is {}", *options.watched_rank, layout.plan.gpus - 1);
-    ideal_wiring_ =
-        wire_up(layout, program, fabric_for(ideal_cluster(scenario.cluster)), options.watched_rank);
+    Cluster ideal = ideal_cluster(scenario.cluster);
+    ideal.fabric.topology = fabric.shape.topology;  // the default depends on the number of nodes
+    ideal_wiring_ = wire_up(layout, program, fabric_for(ideal), options.watched_rank);
     paces_ = channel_paces(program, ideal_wiring_);
   }
 
@@ -134,6 +137,13 @@ void add_loads(Simulation& result, const FabricRun& run, const std::vector<doubl
 void add_warnings(Simulation& result, const Footprint& footprint) {
   result.warnings = plan_warnings(ideal_cluster(result.cluster), result.layout);
   result.warnings.insert(result.warnings.end(), result.fabric.warnings.begin(), result.fabric.warnings.end());
+  const double priced = price_step(ideal_cluster(result.cluster), result.layout, footprint).seconds;
+  if (std::abs(result.ideal_seconds / priced - 1) > kNotableGap) {
+    result.warnings.push_back(
+        fmt::format("even on an ideal fabric this step takes {}, where `estimate` gives {}: that prices "
+                    "collectives one by one, and the pipeline by a formula",
+                    format_seconds(result.ideal_seconds), format_seconds(priced)));
+  }
   if (footprint.reserved_bytes() > usable_bytes(result.cluster)) {
     result.warnings.push_back(
         fmt::format("the plan does not fit: it needs {} of {} per GPU; `estimate` has remedies",
@@ -146,7 +156,7 @@ void add_warnings(Simulation& result, const Footprint& footprint) {
 Cluster ideal_cluster(Cluster cluster) {
   const FabricSpec& given = cluster.fabric;
   cluster.oversubscription = 1;
-  cluster.fabric = FabricSpec{given.topology, given.nics_per_node, given.switch_ports, given.nodes_per_pod};
+  cluster.fabric = FabricSpec{given.topology, given.nics_per_node, given.switch_ports};
   return cluster;
 }
 

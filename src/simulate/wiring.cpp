@@ -53,9 +53,9 @@ class WireLayer {
 
  private:
   void add(Wire& wire, const FabricPath& path, double share) {
-    for (const LinkId link : path.links()) {
+    for (const auto [link, weight] : path.uses) {
       if (shares_[link] == 0) wire.uses.push_back({link});
-      shares_[link] += share;
+      shares_[link] += share * weight;
     }
     wire.over_nics += path.over_nics ? share : 0;
     wire.forwarded += path.forwards * share;

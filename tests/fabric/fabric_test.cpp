@@ -19,7 +19,7 @@ Fabric fabric_with(const std::string& keys, Count gpus, const std::string& base 
 std::string way_between(const Fabric& fabric, Count from, Count to) {
   const FabricPath path = route(fabric, from, to, 0);
   std::set<std::string> names;
-  for (const LinkId link : path.links()) names.insert(fabric.name_of_link(link));
+  for (const auto [link, weight] : path.uses) names.insert(fabric.name_of_link(link));
   return join(names, " ");
 }
 
@@ -51,7 +51,8 @@ TEST_CASE("a path climbs only as far as it must, and changes rails over NVLink")
   CHECK(way_between(rails, 1, 9) == "node0.nic1 node1.nic1");
   CHECK(way_between(rails, 1, 10) == "node0.nic2 node1.nic2 rank1.nvlink rank2.nvlink");
   CHECK(way_between(rails, 1, 17) == "leaf1.up leaf9.up node0.nic1 node2.nic1");
-  CHECK(way_between(rails, 0, 32) == "leaf0.up leaf16.up node0.nic0 node4.nic0 spine0-1.up spine2-3.up");
+  CHECK(way_between(rails, 0, 32) ==
+        "leaf0.up leaf16.up node0.nic0 node4.nic0 spine0.up0 (+31) spine2.up0 (+31)");
   const Fabric tree = fabric_with(sizes + R"(, "topology": "fat_tree", "nics_per_node": 2)", 64);
   CHECK(way_between(tree, 1, 20) == "leaf0.up leaf1.up node0.nic0 node2.nic1");
   CHECK(tree.capacities[tree.link(Tier::nic, 0, Way::up)] ==
@@ -76,7 +77,7 @@ TEST_CASE("ECMP collides as balls in bins do, and each seed differently") {
     std::set<LinkId> used;
     for (Count rank = 0; rank < 2048; ++rank) {
       const FabricPath path = route(fabric, rank, (rank + 256) % 2048, 0);
-      for (const LinkId link : path.links()) {
+      for (const auto [link, weight] : path.uses) {
         if (fabric.tier_of(link) == Tier::leaf_spine && Fabric::way_of(link) == Way::up) used.insert(link);
       }
     }
@@ -94,13 +95,29 @@ TEST_CASE("traffic goes round dead cables, and a cut names the ranks") {
   CHECK(way_between(fabric_with(sizes + R"("faults": [{"at": "node0.nic0", "speed": 0}])", 32), 0, 8) ==
         "node0.nic1 node1.nic1 rank0.nvlink rank1.nvlink rank8.nvlink rank9.nvlink");
   CHECK(way_between(fabric_with(R"("faults": "rank1.nvlink=0")", 16), 0, 1) == "node0.nic0 node0.nic1");
-  const Fabric thinner =
-      fabric_with(R"("nodes_per_leaf": 4, "faults": ["leaf0.up0=0", "leaf0.up1=0.5"])", 64);
-  CHECK(thinner.capacities[thinner.link(Tier::leaf_spine, 0, Way::down)] ==
-        near(2.5 * thinner.cables[Tier::nic].bytes_per_second));
+  CHECK(way_between(fabric_with(R"("faults": "node3.nic=0")", 128, "gb200"), 12, 76) ==
+        "node21.nic0 node4.nic0 rank12.nvlink rank16.nvlink");
   check_refused(
       [&] { route(fabric_with(sizes + R"("topology": "fat_tree", "faults": "leaf1.up=0")", 48), 0, 16, 0); },
       {"cut the fabric in two", "ranks 0-15, 32-47", "not ranks 16-31"});
+}
+
+TEST_CASE("spraying uses only the spines that both ends reach") {
+  const auto nics_worth = [](const std::string& faults) {
+    const Fabric fabric = fabric_with(
+        R"("topology": "fat_tree", "nics_per_node": 4, "nodes_per_leaf": 1, "nodes_per_pod": 2, "faults": )" +
+            faults,
+        32);
+    double rate = 1e30;
+    for (const auto [link, weight] : route(fabric, 0, 16, 0).uses) {
+      if (fabric.tier_of(link) != Tier::nic) rate = std::min(rate, fabric.capacities[link] / weight);
+    }
+    return rate / fabric.cables[Tier::nic].bytes_per_second;
+  };
+  CHECK(nics_worth("[]") == near(4));
+  CHECK(nics_worth(R"("leaf0.up0=0,leaf0.up1=0.5")") == near(2.5));
+  CHECK(nics_worth(R"("leaf0.up0=0,leaf0.up1=0,leaf2.up2=0")") == near(1));
+  CHECK(nics_worth(R"("spine0.up=0,spine1.up=0,spine6.up=0")") == near(1));
 }
 
 TEST_CASE("a fabric that cannot be is refused with the cause") {
@@ -124,6 +141,11 @@ TEST_CASE("a fabric that cannot be is refused with the cause") {
   check_refused([] { fabric_with(R"("seed": 0)", 1 << 19); }, {"262144", "use estimate"});
   check_holds(join(fabric_with(R"("queue_pairs": 4, "spine_oversubscription": 2)", 32).warnings),
               {"queue_pairs", "one pod"});
+  check_holds(join(fabric_with(R"("topology": "fat_tree", "nodes_per_leaf": 64)", 512).warnings),
+              {"512 ports"});
+  check_holds(
+      join(fabric_with(R"("nodes_per_leaf": 2, "cluster_nodes": 16, "faults": "leaf60.up=0")", 32).warnings),
+      {"leaf60.up changes nothing"});
 }
 
 }  // namespace shardline

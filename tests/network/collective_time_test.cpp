@@ -44,6 +44,12 @@ TEST_CASE("the other algorithms move what their textbook forms do") {
         near(1.125 / 100));
 }
 
+TEST_CASE("a ring must pass the few NICs of a partly filled node") {
+  const Cluster cluster = plain_fabric();
+  CHECK(collective_seconds(cluster, Collective::all_gather, 1e9, place_group(cluster, {{10, 1}, {}}, 10)) ==
+        near(0.9 / 20));
+}
+
 TEST_CASE("a send to a neighbour costs the same in a group of any size") {
   for (const int ranks : {2, 16}) {
     CHECK(seconds_per_gigabyte(plain_fabric(), Collective::send_recv, {ranks, 8}, Algorithm::direct) ==

@@ -93,6 +93,22 @@ TEST_CASE("the axis that crosses the thin tier takes the blame") {
   CHECK(replicas_apart.lost.axes[Axis::pp] == 0);
 }
 
+TEST_CASE("gradients that starve behind expert traffic do not take its blame") {
+  const Simulation simulation = simulate(
+      on_fabric("qwen3-30b-a3b",
+                R"("gpus": 32, "ep": 32, "zero": 1, "seq": 4096, "global_batch": 32, "dp_overlap": true)",
+                R"("faults": "node3.nic5=0.01")"));
+  const double share_of_bytes = simulation.bytes[Axis::dp].over_nics / simulation.bytes[Axis::ep].over_nics;
+  CHECK(simulation.lost.axes[Axis::dp] / simulation.lost.axes[Axis::ep] < 2 * share_of_bytes);
+}
+
+TEST_CASE("spare nodes change the default topology of the ideal fabric too") {
+  const Simulation simulation = simulate(
+      on_fabric("qwen3-30b-a3b", R"("gpus": 64, "ep": 64, "zero": 1, "seq": 512, "global_batch": 64)",
+                R"("cluster_nodes": 9, "nvlink_gb_per_s": 20)"));
+  CHECK(simulation.seconds == near(simulation.ideal_seconds));
+}
+
 TEST_CASE("pipeline sends contend with gradients that are reduced beside them") {
   const Simulation simulation = llama(R"("pp": 2, "vpp": 4, "dp": 4, "global_batch": 16, "dp_overlap": true)",
                                       R"("node_gbit_per_s": 100)");
@@ -166,8 +182,11 @@ TEST_CASE("the cheapest fabric keeps the limit, and one step cheaper does not") 
   CHECK(keeps(3200, uplinks.value));
   CHECK_FALSE(keeps(3200, 8 / (8 / uplinks.value - 1)));
 
-  scenario.cluster.fabric.faults = {{"rank0", 0.5}};
-  CHECK_FALSE(cheapest_fabric(simulate(scenario), 0.05).least_nic_speed.has_value());
+  scenario.cluster.fabric.faults = {{"rank0", 0.5}, {"leaf0.up0", 0}};
+  scenario.cluster.oversubscription = 1;
+  const CheapestFabric with_faults = cheapest_fabric(simulate(scenario), 0.05);
+  CHECK_FALSE(with_faults.least_nic_speed.has_value());
+  CHECK(with_faults.uplinks_have_faults);
 }
 
 TEST_CASE("a step that is too long to play is refused") {

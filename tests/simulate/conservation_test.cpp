@@ -19,7 +19,11 @@ Scenario random_job(Dice& dice) {
   }
   if (!scenario.model.moe && dice.coin())
     plan.rank_order = {Axis::pp, Axis::dp, Axis::tp, Axis::ep, Axis::cp};
-  draw_fabric(dice, scenario.cluster, plan.tp * plan.cp * plan.dp * plan.pp);
+  const Count gpus = plan.tp * plan.cp * plan.dp * plan.pp;
+  draw_fabric(dice, scenario.cluster, gpus);
+  const Count tiers = make_fabric(scenario.cluster, gpus).shape.tiers();
+  if (tiers > 1 && dice.coin()) scenario.cluster.fabric.faults.push_back({"leaf1.up0", 0.3});
+  if (tiers > 2 && dice.coin()) scenario.cluster.fabric.faults.push_back({"spine0.up0", 0.6});
   return scenario;
 }
 
@@ -139,10 +143,11 @@ TEST_CASE("memory over time peaks where the estimate does") {
     for (std::size_t stage = 0; stage < timeline.stages.size(); ++stage) {
       Count peak = 0;
       for (const MemorySample& sample : timeline.stages[stage].memory) peak = std::max(peak, sample.bytes);
-      // The estimate holds the deferred tensors of the largest chunk throughout.
-      const bool bound = scenario.plan.schedule == Schedule::zero_bubble;
       const Count expected = analytic.stages[stage].memory.peak;
-      CHECK(peak.real() == near(expected.real(), bound ? 0.05 : 1e-12));
+      CHECK(peak <= expected);
+      // The estimate holds the deferred tensors of the largest chunk throughout.
+      CHECK(peak.real() ==
+            near(expected.real(), scenario.plan.schedule == Schedule::zero_bubble ? 0.05 : 1e-12));
     }
   }
 }

@@ -39,7 +39,7 @@ FlowCase random_flows(Dice& dice) {
     const FabricPath path =
         route(fabric, from, (from + dice.between(1, gpus - 1)) % gpus, result.flows.size());
     TimedFlow flow{dice.coin() ? 0 : dice.real(0, 2 * seconds), 1e6 * dice.between(50, 2000), {}};
-    for (const LinkId link : path.links()) flow.uses.push_back({link});
+    flow.uses = path.uses;
     result.flows.push_back(std::move(flow));
   }
   return result;
