@@ -1,5 +1,6 @@
 #include "targets.h"
 
+#include <array>
 #include <cmath>
 
 #include "checks.h"
@@ -148,11 +149,16 @@ void run_kernels(const TextFile& file) {
 }  // namespace
 
 std::span<const Target> targets() {
-  static constexpr Target all[] = {
-      // NOLINT(*-avoid-c-arrays): its length follows from the rows
-      {"scenario", run_scenario}, {"config", run_config},  {"script", run_script},   {"einsum", run_einsum},
-      {"buffers", run_buffers},   {"graph", run_graph},    {"timings", run_timings}, {"nccl", run_nccl},
-      {"runs", run_runs},         {"kernels", run_kernels}};
+  static constexpr auto all = std::to_array<Target>({{"scenario", run_scenario},
+                                                     {"config", run_config},
+                                                     {"script", run_script},
+                                                     {"einsum", run_einsum},
+                                                     {"buffers", run_buffers},
+                                                     {"graph", run_graph},
+                                                     {"timings", run_timings},
+                                                     {"nccl", run_nccl},
+                                                     {"runs", run_runs},
+                                                     {"kernels", run_kernels}});
   return all;
 }
 
