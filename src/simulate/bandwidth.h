@@ -18,15 +18,16 @@ class Bandwidth {
   [[nodiscard]] double slice_seconds() const { return slice_seconds_; }
   [[nodiscard]] const std::vector<AxisTraffic>& slices() const { return slices_; }
 
-  /// Carries on at `rates` from where the last call ended. Slices double in length so that there are 256 to
-  /// 512.
-  void extend_to(double time, const AxisTraffic& rates);
+  /// Each adds steady traffic between two times. Slices double in length so that there are 256 to 512.
+  void add(double start, double end, const AxisTraffic& rates);
+  void add(double start, double end, Axis axis, double sent_rate, double nic_rate);
 
  private:
-  void halve_resolution();
+  void make_room(double end);
+  void for_slices(double start, double end, const auto& add_seconds);
 
   double slice_seconds_ = 1e-6;
-  double end_ = 0;
+
   std::vector<AxisTraffic> slices_{1};
 };
 

@@ -32,6 +32,7 @@ struct Stream {
   std::vector<Posted> calls;
   std::uint32_t done = 0;
   std::uint32_t wires_left = 0;  ///< of the first call that is not done
+  Instant lone_end;              ///< of the last call, on a stream that needs no events
 
   [[nodiscard]] std::size_t left() const { return calls.size() - done; }
 };
@@ -42,6 +43,7 @@ struct Runner {
   const Instruction* next = nullptr;
   const Instruction* after_block = nullptr;
   std::array<std::uint32_t, 2> received{};  ///< tensors that have come and are not yet used
+  EnumSet<Axis> lone;
   Trace* trace = nullptr;
   EnumMap<Axis, Stream> streams;
 
@@ -61,11 +63,13 @@ struct WireState {
   double largest_flow = 0;  ///< 0 without links
   double sent = 0;          ///< by all its copies, for each byte of that flow
   double over_nics = 0;
+  double lone_seconds = 0;  ///< for each byte of that flow, with its links to itself
 };
 
 class Executor {
  public:
-  Executor(const Program& program, const Wiring& wiring, std::span<const double> paces)
+  Executor(const Program& program, const Wiring& wiring, std::span<const double> paces,
+           std::span<const EnumSet<Axis>> lone)
       : book_(program.book),
         blocks_(program.blocks),
         wiring_(wiring),
@@ -78,6 +82,7 @@ class Executor {
       runners_[wiring.watched[i]].trace = &result_.traces[i];
     for (TeamId team = 0; team < runners_.size(); ++team)
       runners_[team].next = program.stages[wiring.teams[team].stage].script.steps().data();
+    for (TeamId team = 0; team < lone.size(); ++team) runners_[team].lone = lone[team];
     for (const Wire& wire : wiring.wires) {
       const WireId id = network_.define(wire.uses);
       const double scale = wire.copies / wire.largest_flow;
@@ -86,6 +91,9 @@ class Executor {
                         .largest_flow = wire.uses.empty() ? 0 : wire.largest_flow,
                         .sent = scale * wire.sent,
                         .over_nics = scale * wire.over_nics});
+      for (const LinkUse& use : wire.uses)
+        wires_.back().lone_seconds =
+            std::max(wires_.back().lone_seconds, use.weight / wiring.capacities[use.link]);
       for (const TeamId team : wire.teams) wires_of(team, wire.channel).push_back(id);
     }
   }
@@ -101,10 +109,9 @@ class Executor {
     }
     result_.seconds = end.time;
     result_.lateness = end.lateness;
-    result_.bandwidth.extend_to(end.time, {});
+    result_.bandwidth.add(now_, end.time, {});
     for (const WireState& wire : wires_) result_.carried.push_back(wire.carried);
-    for (LinkId link = 0; link < wiring_.capacities.size(); ++link)
-      result_.peak_loads.push_back(network_.peak_load(link));
+    add_peak_loads();
     return std::move(result_);
   }
 
@@ -113,12 +120,23 @@ class Executor {
     return wires_of_[team * book_.channels.size() + channel];
   }
 
+  void add_peak_loads() {
+    std::vector<double>& peaks = result_.peak_loads;
+    for (LinkId link = 0; link < wiring_.capacities.size(); ++link) peaks.push_back(network_.peak_load(link));
+    for (WireId id = 0; id < wires_.size(); ++id) {
+      const Wire& wire = wiring_.wires[id];
+      if (!runners_[wire.teams.front()].lone.contains(axis_of(book_.channels[wire.channel].group))) continue;
+      for (const auto [link, weight] : wire.uses)
+        peaks[link] = std::max(peaks[link], weight / wiring_.capacities[link] / wires_[id].lone_seconds);
+    }
+  }
+
   bool next_events() {
     for (const auto [id, by] : network_.settle(now_)) meter(wires_[id], by);
     double time = network_.next_finish();
     if (!starts_.empty()) time = std::min(time, starts_.top().first);
     if (std::isinf(time)) return false;
-    result_.bandwidth.extend_to(time, rates_);
+    result_.bandwidth.add(now_, time, rates_);
     now_ = time;
     while (const std::optional<FlowId> wire = network_.take_finished(now_ * kTogether)) finish(*wire);
     while (!starts_.empty() && starts_.top().first <= now_ * kTogether) {
@@ -157,13 +175,10 @@ class Executor {
         break;
       }
       case Instruction::Kind::pause: runner.clock.time += step.seconds; break;
-      case Instruction::Kind::post: {
-        Stream& stream = runner.streams[book_.calls[step.index].axis];
-        stream.calls.push_back({step.index, runner.clock});
-        if (stream.left() == 1) arrive(team, stream);
-        break;
-      }
-      case Instruction::Kind::wait: return runner.streams[step.axis].left() <= step.index;
+      case Instruction::Kind::post: post(team, runner, step.index); break;
+      case Instruction::Kind::wait:
+        runner.clock.wait_for(runner.streams[step.axis].lone_end);
+        return runner.streams[step.axis].left() <= step.index;
       case Instruction::Kind::receive:
         if (runner.received.at(step.index) == 0) return false;
         --runner.received.at(step.index);
@@ -180,6 +195,26 @@ class Executor {
         break;
     }
     return true;
+  }
+
+  void post(TeamId team, Runner& runner, CallId id) {
+    const Call& call = book_.calls[id];
+    Stream& stream = runner.streams[call.axis];
+    if (!runner.lone.contains(call.axis)) {
+      stream.calls.push_back({id, runner.clock});
+      if (stream.left() == 1) arrive(team, stream);
+      return;
+    }
+    WireState& wire = wires_[wires_of(team, call.channel).front()];
+    wire.ready = runner.clock;
+    wire.ready.wait_for(stream.lone_end);
+    const double start = wire.ready.time + delay(call);
+    const double end = start + call.bytes * call.travelling * wire.largest_flow * wire.lone_seconds;
+    if (end > start)
+      result_.bandwidth.add(start, end, call.axis, wire.sent / wire.lone_seconds,
+                            wire.over_nics / wire.lone_seconds);
+    stream.lone_end = account(wire, call, end);
+    if (runner.trace != nullptr) runner.trace->calls[call.axis].push_back({id, wire.ready.time, end});
   }
 
   bool reach_barrier(TeamId team) {
@@ -214,12 +249,21 @@ class Executor {
       wire.ready.wait_for(posted.ready);
       if (wire.arrived < wire.teams) continue;
       wire.call = posted.call;
-      starts_.emplace(wire.ready.time + std::max(0.0, call.seconds - ideal_flow_seconds(call)), id);
+      starts_.emplace(wire.ready.time + delay(call), id);
     }
   }
 
-  [[nodiscard]] double ideal_flow_seconds(const Call& call) const {
-    return call.bytes * call.travelling * paces_[call.channel];
+  [[nodiscard]] double delay(const Call& call) const {
+    return std::max(0.0, call.seconds - call.bytes * call.travelling * paces_[call.channel]);
+  }
+
+  /// For a call that ends at `time`.
+  static Instant account(WireState& wire, const Call& call, double time) {
+    wire.carried.by_ledger += call.bytes;
+    wire.carried.travelled += call.bytes * call.travelling;
+    Instant end{time, wire.ready.lateness};
+    end.lateness.axes[call.axis] += time - wire.ready.time - call.seconds;
+    return end;
   }
 
   void start(WireId id) {
@@ -235,10 +279,7 @@ class Executor {
   void finish(WireId id) {
     WireState& wire = wires_[id];
     const Call& call = book_.calls[wire.call];
-    wire.carried.by_ledger += call.bytes;
-    wire.carried.travelled += call.bytes * call.travelling;
-    Instant end{now_, wire.ready.lateness};
-    end.lateness.axes[call.axis] += now_ - wire.ready.time - call.seconds;
+    const Instant end = account(wire, call, now_);
     wire.arrived = 0;
     for (const TeamId team :
          wire.teams == 1 ? std::span<const TeamId>(&wire.first_team, 1) : wiring_.wires[id].teams) {
@@ -251,7 +292,8 @@ class Executor {
     Runner& runner = runners_[team];
     Stream& stream = runner.streams[call.axis];
     const Stream::Posted& posted = stream.calls[stream.done++];
-    if (runner.trace != nullptr) runner.trace->calls.push_back({posted.call, posted.ready.time, end.time});
+    if (runner.trace != nullptr)
+      runner.trace->calls[call.axis].push_back({posted.call, posted.ready.time, end.time});
     if (stream.left() > 0) {
       stream.calls[stream.done].ready.wait_for(end);
       arrive(team, stream);
@@ -291,8 +333,9 @@ class Executor {
 
 }  // namespace
 
-Execution execute(const Program& program, const Wiring& wiring, std::span<const double> paces) {
-  return Executor(program, wiring, paces).run();
+Execution execute(const Program& program, const Wiring& wiring, std::span<const double> paces,
+                  std::span<const EnumSet<Axis>> lone) {
+  return Executor(program, wiring, paces, lone).run();
 }
 
 }  // namespace shardline

@@ -16,7 +16,7 @@ struct Trace {
     double end = 0;
   };
   std::vector<double> marks;  ///< the start and the end of each block
-  std::vector<CallTime> calls;
+  EnumMap<Axis, std::vector<CallTime>> calls;
 };
 
 /// Bytes per rank, over all calls on a wire.
@@ -35,7 +35,9 @@ struct Execution {
 };
 
 /// Plays the step on every team. A call is a delay and then a flow: `paces` gives the flow's time on an ideal
-/// fabric, and the delay is the rest of the call's price, so only the flow feels congestion.
-Execution execute(const Program& program, const Wiring& wiring, std::span<const double> paces);
+/// fabric, and the delay is the rest of the call's price, so only the flow feels congestion. `lone` is empty,
+/// or from `lone_streams`.
+Execution execute(const Program& program, const Wiring& wiring, std::span<const double> paces,
+                  std::span<const EnumSet<Axis>> lone = {});
 
 }  // namespace shardline

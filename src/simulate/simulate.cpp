@@ -6,6 +6,7 @@
 #include "base/format.h"
 #include "base/units.h"
 #include "estimate/estimate.h"
+#include "simulate/lone_streams.h"
 #include "simulate/symmetry.h"
 
 namespace shardline {
@@ -58,7 +59,7 @@ class Simulator {
   }
 
   [[nodiscard]] FabricRun run(Wiring wiring) const {
-    FoldedWiring folded = options_.use_symmetry ? fold_symmetries(wiring) : fold_nothing(wiring);
+    FoldedWiring folded = options_.use_shortcuts ? fold_symmetries(wiring) : fold_nothing(wiring);
     double instructions = 0;
     for (const Team& team : folded.wiring.teams)
       instructions += program.stages[team.stage].instructions.real();
@@ -69,7 +70,9 @@ class Simulator {
           "or use routing=spray with packed nodes",
           instructions, kMaxInstructions);
     }
-    Execution execution = execute(program, folded.wiring, paces_);
+    Execution execution = execute(
+        program, folded.wiring, paces_,
+        options_.use_shortcuts ? lone_streams(program.book, folded.wiring) : std::vector<EnumSet<Axis>>{});
     return {std::move(wiring), std::move(folded), std::move(execution)};
   }
 

@@ -50,7 +50,7 @@ struct Simulation {
 
 struct SimulationOptions {
   std::optional<Count> watched_rank = 0;  ///< the timeline is that of its pipeline; without one there is none
-  bool use_symmetry = true;
+  bool use_shortcuts = true;              ///< symmetry and lone streams
 };
 
 /// Throws InputError if the plan cannot run the model, or the fabric cannot carry it.

@@ -69,9 +69,11 @@ Timeline make_timeline(const Layout& layout, const Footprint& footprint, const P
       stage.blocks.push_back({label, {mark[0], mark[1]}});
       mark += 2;
     }
-    for (const Trace::CallTime& time : trace.calls) {
-      const Call& call = program.book.calls[time.call];
-      stage.calls.push_back({call.name, call.collective, call.axis, call.bytes, {time.start, time.end}});
+    for (const Axis axis : all_of_enum<Axis>()) {
+      for (const Trace::CallTime& time : trace.calls[axis]) {
+        const Call& call = program.book.calls[time.call];
+        stage.calls.push_back({call.name, call.collective, call.axis, call.bytes, {time.start, time.end}});
+      }
     }
     join_passes(stage);
     add_memory(stage, layout, footprint.stages[index], activations);

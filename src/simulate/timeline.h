@@ -39,7 +39,7 @@ struct MemorySample {
   Count bytes;
 };
 
-/// One GPU of a stage. Each list is in order of time; calls are by their end.
+/// One GPU of a stage. Each list is in order of time; calls are by axis first.
 struct StageTimeline {
   std::vector<PassSpan> passes;
   std::vector<BlockSpan> blocks;

@@ -64,14 +64,15 @@ TEST_CASE("bytes on the links, over time and between ranks add up to the ledger"
   }
 }
 
-TEST_CASE("folding symmetries changes nothing") {
+TEST_CASE("folding symmetries and skipping the events of lone streams change nothing") {
   Dice dice(12);
   for (int trial = 0; trial < 80; ++trial) {
     CAPTURE(trial);
     const Scenario scenario = random_job(dice);
     const Simulation folded = simulate(scenario);
-    const Simulation whole = simulate(scenario, {.use_symmetry = false});
+    const Simulation whole = simulate(scenario, {.use_shortcuts = false});
     CHECK(folded.seconds == near(whole.seconds, 1e-7));
+    CHECK(folded.tiers[Tier::nvlink].peak_load == doctest::Approx(whole.tiers[Tier::nvlink].peak_load));
     CHECK(folded.ideal_seconds == near(whole.ideal_seconds, 1e-7));
     for (const Tier tier : all_of_enum<Tier>())
       CHECK(folded.tiers[tier].bytes == doctest::Approx(whole.tiers[tier].bytes));
