@@ -57,19 +57,26 @@ void read_object(const Field& field, Framework& framework, Reading reading) {
 }
 
 template <class Spec>
-void read_spec(const Field& field, PresetKind kind, Spec& spec, int depth = 0) {
-  if (depth > kMaxBases)
-    field.refuse("the chain of bases is longer than {}: does a file name itself?", kMaxBases);
+void read_spec(const Field& field, PresetKind kind, Spec& spec, std::vector<std::string> files = {},
+               int depth = 0) {
+  if (depth > kMaxBases) field.refuse("the chain of bases is longer than {}", kMaxBases);
   if (field.value.kind != Value::Kind::object) {
-    const Value document = parse_json(resolve(field, kind));
+    const TextFile file = resolve(field, kind);
+    for (const std::string& earlier : files) {
+      std::error_code not_a_file;
+      if (std::filesystem::equivalent(earlier, file.name, not_a_file))
+        field.refuse("{} is among its own bases: a file cannot name itself", in_quotes(file.name));
+    }
+    files.push_back(file.name);
+    const Value document = parse_json(file);
     const Field whole{document, std::string(name_of(kind))};
     if (document.kind != Value::Kind::object) whole.refuse("an object is expected, not {}", whole.shown());
-    read_spec(whole, kind, spec, depth);
+    read_spec(whole, kind, spec, std::move(files), depth);
     return;
   }
   const std::optional<Field> base = peek(field, "base");
   if (base) {
-    read_spec(*base, kind, spec, depth + 1);
+    read_spec(*base, kind, spec, std::move(files), depth + 1);
     if (!spec.name.empty() && !spec.name.ends_with(" (changed)")) spec.name += " (changed)";
   }
   read_object(field, spec, base ? Reading::changes : Reading::whole);
