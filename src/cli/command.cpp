@@ -39,7 +39,8 @@ std::vector<Command> all_commands() {
   return {
       // clang-format off
       estimate_command(),
-      sweep_command(), simulate_command(),
+      sweep_command(),
+      simulate_command(),
       export_command(),
       model_command(),
       collective_command(),

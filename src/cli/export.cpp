@@ -1,5 +1,3 @@
-#include <algorithm>
-
 #include "base/text.h"
 #include "cli/console.h"
 #include "cli/interrupt.h"
@@ -24,10 +22,9 @@ constexpr auto names_of(ExportFormat /*tag*/) {
 
 /// Refuses the options that the format would not use.
 void check_export_options(const Arguments& arguments, ExportFormat format) {
-  const auto forbid = [&](std::string key) {
-    if (!arguments.find(key)) return;
-    std::replace(key.begin(), key.end(), '_', '-');
-    refuse("--{} does not apply to --format {}", key, name_of(format));
+  const auto forbid = [&](const std::string& key) {
+    if (arguments.find(key))
+      refuse("{} does not apply to --format {}", Option{.key = key}.flag(), name_of(format));
   };
   if (format == ExportFormat::perfetto) {
     if (arguments.find("force") && !arguments.find("output")) refuse("--force goes with --output");

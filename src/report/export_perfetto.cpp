@@ -96,8 +96,7 @@ std::string perfetto_trace(const Simulation& simulation, Count watched_rank) {
     json.key("traceEvents").open('[');
     for (Count stage = 0; stage < layout.plan.pp; ++stage) {
       StageEvents(json, stage)
-          .write(simulation.timeline.stages[stage.index()],
-                 pipeline_peer(layout, watched_rank, stage - stage_of(layout, watched_rank)));
+          .write(simulation.timeline.stages[stage.index()], rank_in_stage(layout, watched_rank, stage));
     }
     json.close(']');
     json.member("displayTimeUnit", "ms");

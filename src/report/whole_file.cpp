@@ -13,11 +13,6 @@
 namespace shardline {
 namespace {
 
-[[noreturn]] void fail_to_write(const std::string& path) {
-  const std::string reason = std::generic_category().message(errno);
-  throw IoError(fmt::format("cannot write {}: {}", in_quotes(path), reason));
-}
-
 /// A hidden file beside the target, which is gone in the end whatever happens.
 class DraftFile {
  public:
@@ -79,6 +74,10 @@ void check_file_name(const std::string& path, bool replace) {
 }
 
 }  // namespace
+
+void fail_to_write(const std::string& path, int reason) {
+  throw IoError(fmt::format("cannot write {}: {}", in_quotes(path), std::generic_category().message(reason)));
+}
 
 void check_writable(const std::string& path, bool replace) {
   check_file_name(path, replace);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cerrno>
 #include <string>
 
 namespace shardline {
@@ -10,5 +11,8 @@ void write_whole_file(const std::string& path, const std::string& text, bool rep
 
 /// The same refusals, before the work that would lead to the file.
 void check_writable(const std::string& path, bool replace);
+
+/// Throws the IoError of a failed write.
+[[noreturn]] void fail_to_write(const std::string& path, int reason = errno);
 
 }  // namespace shardline

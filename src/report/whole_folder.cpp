@@ -25,7 +25,7 @@ WholeFolder::WholeFolder(std::string path) : path_(std::move(path)) {
     refuse("{} exists: name a new or an empty folder", in_quotes(path_));
   }
   draft_ = fmt::format("{}.{}.tmp", path_, getpid());
-  if (!fs::create_directory(draft_, error)) fail(error ? error.value() : EEXIST);
+  if (!fs::create_directory(draft_, error)) fail_to_write(path_, error ? error.value() : EEXIST);
 }
 
 WholeFolder::~WholeFolder() {
@@ -33,20 +33,15 @@ WholeFolder::~WholeFolder() {
   std::filesystem::remove_all(draft_, ignored);
 }
 
-void WholeFolder::fail(int reason) const {
-  throw IoError(
-      fmt::format("cannot write {}: {}", in_quotes(path_), std::generic_category().message(reason)));
-}
-
 void WholeFolder::add(const std::string& name, const std::string& content) const {
   std::FILE* file = std::fopen((draft_ + "/" + name).c_str(), "wx");
-  if (file == nullptr) fail(errno);
+  if (file == nullptr) fail_to_write(path_);
   const bool written = std::fwrite(content.data(), 1, content.size(), file) == content.size();
-  if (std::fclose(file) != 0 || !written) fail(errno);
+  if (std::fclose(file) != 0 || !written) fail_to_write(path_);
 }
 
 void WholeFolder::publish() const {
-  if (std::rename(draft_.c_str(), path_.c_str()) != 0) fail(errno);
+  if (std::rename(draft_.c_str(), path_.c_str()) != 0) fail_to_write(path_);
 }
 
 }  // namespace shardline

@@ -19,8 +19,6 @@ class WholeFolder {
   void publish() const;
 
  private:
-  [[noreturn]] void fail(int reason) const;
-
   std::string path_;
   std::string draft_;
 };

@@ -305,7 +305,7 @@ class Executor {
          [&](const Instruction& step) { return step.axis == call.axis && stream.left() <= step.index; });
 
     const Pattern pattern = book_.channels[call.channel].pattern;
-    if (pattern != Pattern::next_stage && pattern != Pattern::previous_stage) return;
+    if (!hands_over(pattern)) return;
     const std::uint32_t direction = pattern == Pattern::next_stage ? 0 : 1;
     const TeamId receiver = wiring_.teams[team].neighbours.at(direction);
     ++runners_[receiver].received.at(direction);

@@ -122,10 +122,12 @@ Count stage_of(const Layout& layout, Count rank) {
   return floor_div(rank, layout.grid[Group::pp].inner.stride) % layout.plan.pp;
 }
 
+Count rank_in_stage(const Layout& layout, Count rank, Count stage) {
+  return rank + (stage - stage_of(layout, rank)) * layout.grid[Group::pp].inner.stride;
+}
+
 Count pipeline_peer(const Layout& layout, Count rank, Count stages) {
-  const Count stage = stage_of(layout, rank);
-  return rank +
-         ((stage + stages + layout.plan.pp) % layout.plan.pp - stage) * layout.grid[Group::pp].inner.stride;
+  return rank_in_stage(layout, rank, (stage_of(layout, rank) + stages + layout.plan.pp) % layout.plan.pp);
 }
 
 Count first_member(const GroupShape& shape, Count rank) {
@@ -167,12 +169,11 @@ void for_each_communicator(const Layout& layout, const Fabric& fabric, Channel c
         "estimate",
         shape.size(), plan.gpus, kMaxAllToAllRanks, kMaxPairs);
   }
-  const bool hands_over =
-      channel.pattern == Pattern::next_stage || channel.pattern == Pattern::previous_stage;
+  const bool sends = hands_over(channel.pattern);
   for (Count rank = 0; rank < plan.gpus; ++rank) {
-    if ((!hands_over && first_member(shape, rank) != rank) || !is_used(stage_of(layout, rank))) continue;
+    if ((!sends && first_member(shape, rank) != rank) || !is_used(stage_of(layout, rank))) continue;
     Communicator communicator{{rank}, {}};
-    if (hands_over) {
+    if (sends) {
       const Count peer = pipeline_peer(layout, rank, channel.pattern == Pattern::next_stage ? 1 : -1);
       communicator.flows.push_back({rank, peer, 1});
     } else {

@@ -20,6 +20,11 @@ enum class Pattern : std::uint8_t {
   previous_stage,
 };
 
+/// A pipeline send, which needs only its sender.
+constexpr bool hands_over(Pattern pattern) {
+  return pattern == Pattern::next_stage || pattern == Pattern::previous_stage;
+}
+
 /// The calls of one channel take the same paths, and differ only in size.
 struct Channel {
   Group group{};
@@ -44,7 +49,10 @@ struct Communicator {
 /// The stage that a rank belongs to.
 Count stage_of(const Layout& layout, Count rank);
 
-/// The rank at the same place, `stages` further round the pipeline.
+/// The rank at the same place in `stage`.
+Count rank_in_stage(const Layout& layout, Count rank, Count stage);
+
+/// The same, `stages` further round the pipeline.
 Count pipeline_peer(const Layout& layout, Count rank, Count stages);
 
 /// The first member of the rank's group.

@@ -73,8 +73,7 @@ Wiring wire_up(const Layout& layout, const Program& program, const Fabric& fabri
   Wiring wiring{.capacities = fabric.capacities};
   const std::vector<TeamId> team_of = form_teams(wiring, layout, fabric);
   for (Count stage = 0; watched_rank && stage < layout.plan.pp; ++stage)
-    wiring.watched.push_back(
-        team_of[pipeline_peer(layout, *watched_rank, stage - stage_of(layout, *watched_rank)).index()]);
+    wiring.watched.push_back(team_of[rank_in_stage(layout, *watched_rank, stage).index()]);
 
   WireLayer layer(fabric);
   for (ChannelId id = 0; id < program.book.channels.size(); ++id) {
@@ -103,8 +102,7 @@ Wiring wire_one_pipeline(const Program& program) {
   }
   for (ChannelId id = 0; id < program.book.channels.size(); ++id) {
     const Channel channel = program.book.channels[id];
-    if (channel.group == Group::pp && channel.pattern != Pattern::next_stage &&
-        channel.pattern != Pattern::previous_stage) {
+    if (channel.group == Group::pp && !hands_over(channel.pattern)) {
       wiring.wires.push_back({id, {0, stages - 1}});
       continue;
     }
