@@ -28,6 +28,7 @@ endif()
 if(SHARDLINE_WERROR)
   list(APPEND warnings -Werror)
 endif()
+list(APPEND warnings -Werror=switch) # a new enumerator must be handled in every switch
 add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:${warnings}>")
 if(SHARDLINE_SANITIZE)
   set(sanitizers -fsanitize=address,undefined -fno-sanitize-recover=all)
@@ -39,18 +40,21 @@ include(cmake/sources.cmake)
 include(cmake/fmt.cmake)
 
 # The engine: plain structs in, plain structs out.
-shardline_sources(engine_sources src EXCEPT src/api src/bench src/cli src/input src/report)
+set(format_folders src/syntax src/output src/input src/launch src/report)
+shardline_sources(engine_sources src EXCEPT src/api src/bench src/cli ${format_folders})
 add_library(shardline_engine STATIC ${engine_sources})
 target_include_directories(shardline_engine PUBLIC src)
 target_link_libraries(shardline_engine PUBLIC shardline_fmt Threads::Threads)
 
 # Formats in and out.
 include(cmake/presets.cmake)
+include(cmake/uchardet.cmake)
 shardline_embed_presets("${PROJECT_BINARY_DIR}/generated/presets.cpp")
-shardline_sources(format_sources src/input src/report)
-add_library(shardline_formats STATIC ${format_sources} "${PROJECT_BINARY_DIR}/generated/presets.cpp")
+shardline_sources(format_sources ${format_folders})
+add_library(shardline_formats STATIC ${format_sources} "${PROJECT_BINARY_DIR}/generated/presets.cpp"
+            "${shardline_uchardet_object}")
 target_link_libraries(shardline_formats PUBLIC shardline_engine PRIVATE nlohmann_json::nlohmann_json)
-target_include_directories(shardline_formats SYSTEM PRIVATE "${PROTOZERO_INCLUDE_DIR}")
+target_include_directories(shardline_formats SYSTEM PRIVATE "${PROTOZERO_INCLUDE_DIR}" "${UCHARDET_INCLUDE_DIR}")
 
 include(cmake/library.cmake)
 if(NOT PROJECT_IS_TOP_LEVEL)

@@ -14,7 +14,7 @@ function(shardline_embed_presets output)
     endforeach()
   endforeach()
   file(CONFIGURE OUTPUT "${output}" @ONLY CONTENT [[
-#include "input/presets.h"
+#include "presets/presets.h"
 
 std::span<const shardline::Preset> shardline::presets() {
   static constexpr Preset all[] = {

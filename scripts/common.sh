@@ -30,22 +30,37 @@ require_python() {
   "$PYTHON" -m pip install --quiet "$@" >&2
 }
 
-require_build_packages() {
-  require_packages g++ cmake ninja-build libcli11-dev nlohmann-json3-dev libspdlog-dev libfmt-dev libopenblas-dev \
-    libprotozero-dev libboost-context-dev doctest-dev libsimgrid-dev libvalijson-dev zsh
+require_program_packages() {
+  require_packages g++ cmake ninja-build libcli11-dev nlohmann-json3-dev libspdlog-dev libfmt-dev libprotozero-dev \
+    libuchardet-dev
+}
+
+require_test_packages() {
+  require_packages libopenblas-dev libboost-context-dev doctest-dev libsimgrid-dev libvalijson-dev zsh
 }
 
 # configure FOLDER [CMAKE OPTION...]
 configure() {
   local folder=$root/$1
   shift
-  require_build_packages
+  require_program_packages
   if [[ ! -f $folder/CMakeCache.txt ]]; then
     echo "Configuring $folder; the first build takes a few minutes" >&2
     cmake -S "$root" -B "$folder" -G Ninja --log-level=WARNING "$@" >&2
   elif (($#)); then
     cmake -S "$root" -B "$folder" --log-level=WARNING "$@" >&2
   fi
+}
+
+# configure_program    Configures build/ without the tests, unless scripts/test has asked for them there.
+configure_program() {
+  if [[ -f $root/build/CMakeCache.txt ]]; then configure build; else configure build -DSHARDLINE_TESTS=OFF; fi
+}
+
+# configure_tests FOLDER [CMAKE OPTION...]
+configure_tests() {
+  require_test_packages
+  configure "$@" -DSHARDLINE_TESTS=ON
 }
 
 # build FOLDER [TARGET...]

@@ -1,10 +1,10 @@
 #include "shardline/shardline.h"
 
-#include "input/json.h"
 #include "input/scenario.h"
 #include "input/sweep_question.h"
-#include "report/estimate_report.h"
-#include "report/sweep_report.h"
+#include "report/estimate/report.h"
+#include "report/sweep/report.h"
+#include "syntax/json.h"
 
 namespace shardline::v1 {
 namespace {

@@ -9,7 +9,7 @@
 
 #include "base/format.h"
 #include "base/text.h"
-#include "report/kernel_run_json.h"
+#include "report/validate/kernel_run_json.h"
 
 namespace shardline {
 

@@ -9,8 +9,8 @@
 #include <filesystem>
 
 #include "base/text.h"
-#include "input/json.h"
-#include "input/kernel_run.h"
+#include "input/measurements/kernel_run.h"
+#include "syntax/json.h"
 
 namespace shardline {
 namespace {

@@ -5,13 +5,13 @@
 #include "base/text.h"
 #include "cli/command.h"
 #include "cli/console.h"
-#include "input/measured_runs.h"
-#include "input/measurements.h"
-#include "input/presets.h"
-#include "input/scalars.h"
+#include "input/measurements/measured_runs.h"
+#include "input/measurements/measurements.h"
 #include "input/specs.h"
-#include "report/calibration_report.h"
-#include "report/whole_file.h"
+#include "output/whole_file.h"
+#include "presets/presets.h"
+#include "report/calibrate/report.h"
+#include "syntax/scalars.h"
 
 namespace shardline {
 namespace {

@@ -1,8 +1,8 @@
 #include "cli/command.h"
 #include "cli/console.h"
-#include "input/scalars.h"
 #include "input/specs.h"
-#include "report/collective_report.h"
+#include "report/collective/report.h"
+#include "syntax/scalars.h"
 
 namespace shardline {
 namespace {

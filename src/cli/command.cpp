@@ -1,6 +1,6 @@
 #include "cli/command.h"
 
-#include "input/scalars.h"
+#include "syntax/scalars.h"
 
 namespace shardline {
 

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "base/enum.h"
-#include "input/value.h"
+#include "syntax/value.h"
 
 namespace shardline {
 

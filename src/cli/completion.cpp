@@ -1,9 +1,9 @@
 #include "cli/completion.h"
 
 #include "cli/console.h"
-#include "input/presets.h"
-#include "input/scalars.h"
-#include "report/json_writer.h"
+#include "output/json_writer.h"
+#include "presets/presets.h"
+#include "syntax/scalars.h"
 
 namespace shardline {
 namespace {

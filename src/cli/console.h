@@ -2,7 +2,7 @@
 
 #include <string_view>
 
-#include "report/style.h"
+#include "output/style.h"
 
 namespace shardline {
 

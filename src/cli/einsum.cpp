@@ -5,10 +5,10 @@
 #include "cli/command.h"
 #include "cli/console.h"
 #include "input/einsum_input.h"
-#include "input/json.h"
-#include "input/scalars.h"
 #include "input/specs.h"
-#include "report/einsum_report.h"
+#include "report/einsum/report.h"
+#include "syntax/json.h"
+#include "syntax/scalars.h"
 
 namespace shardline {
 namespace {

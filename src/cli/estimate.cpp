@@ -1,8 +1,9 @@
 #include "cli/console.h"
 #include "cli/html_output.h"
 #include "cli/scenario_options.h"
-#include "input/scalars.h"
-#include "report/estimate_report.h"
+#include "report/estimate/page.h"
+#include "report/estimate/report.h"
+#include "syntax/scalars.h"
 
 namespace shardline {
 namespace {

@@ -3,14 +3,14 @@
 #include "cli/interrupt.h"
 #include "cli/scenario_options.h"
 #include "estimate/warnings.h"
-#include "input/scalars.h"
-#include "report/export_chakra.h"
-#include "report/export_megatron.h"
-#include "report/export_perfetto.h"
-#include "report/export_torchtitan.h"
-#include "report/json_writer.h"
-#include "report/whole_file.h"
-#include "report/whole_folder.h"
+#include "launch/megatron/write.h"
+#include "launch/torchtitan/write.h"
+#include "output/json_writer.h"
+#include "output/whole_file.h"
+#include "output/whole_folder.h"
+#include "report/trace/chakra.h"
+#include "report/trace/perfetto.h"
+#include "syntax/scalars.h"
 
 namespace shardline {
 namespace {

@@ -4,8 +4,8 @@
 #include <fstream>
 
 #include "base/text.h"
-#include "report/html/page.h"
-#include "report/whole_file.h"
+#include "output/html/page.h"
+#include "output/whole_file.h"
 
 namespace shardline {
 namespace {

@@ -3,7 +3,6 @@
 #include <functional>
 
 #include "cli/command.h"
-#include "report/html/pages.h"
 
 namespace shardline {
 

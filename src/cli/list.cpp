@@ -1,8 +1,8 @@
 #include "cli/command.h"
 #include "cli/console.h"
-#include "input/presets.h"
 #include "input/specs.h"
-#include "report/preset_report.h"
+#include "presets/presets.h"
+#include "report/list/report.h"
 
 namespace shardline {
 namespace {

@@ -1,10 +1,10 @@
 #include "base/text.h"
 #include "cli/command.h"
 #include "cli/console.h"
-#include "input/scalars.h"
 #include "input/specs.h"
 #include "locality/levels.h"
-#include "report/locality_report.h"
+#include "report/locality/report.h"
+#include "syntax/scalars.h"
 
 namespace shardline {
 namespace {

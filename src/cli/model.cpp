@@ -1,7 +1,7 @@
 #include "cli/command.h"
 #include "cli/console.h"
 #include "input/specs.h"
-#include "report/model_report.h"
+#include "report/model/report.h"
 
 namespace shardline {
 namespace {

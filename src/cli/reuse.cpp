@@ -3,11 +3,12 @@
 #include "cli/console.h"
 #include "cli/html_output.h"
 #include "cli/scenario_options.h"
-#include "input/json.h"
 #include "input/reuse_input.h"
-#include "input/scalars.h"
 #include "input/scenario.h"
-#include "report/reuse_report.h"
+#include "report/reuse/pages.h"
+#include "report/reuse/report.h"
+#include "syntax/json.h"
+#include "syntax/scalars.h"
 
 namespace shardline {
 namespace {

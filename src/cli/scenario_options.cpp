@@ -4,10 +4,10 @@
 
 #include "base/text.h"
 #include "input/fields.h"
-#include "input/json.h"
-#include "input/scalars.h"
 #include "input/scenario.h"
 #include "spec/keys.h"
+#include "syntax/json.h"
+#include "syntax/scalars.h"
 
 namespace shardline {
 namespace {

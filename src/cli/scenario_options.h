@@ -1,7 +1,7 @@
 #pragma once
 
 #include "cli/command.h"
-#include "input/megatron.h"
+#include "launch/megatron/read.h"
 #include "spec/scenario.h"
 
 namespace shardline {

@@ -1,7 +1,7 @@
 #include "cli/command.h"
 #include "cli/console.h"
-#include "input/scalars.h"
 #include "report/schema/json_schema.h"
+#include "syntax/scalars.h"
 
 namespace shardline {
 namespace {

@@ -8,11 +8,12 @@
 #include "cli/interrupt.h"
 #include "cli/scenario_options.h"
 #include "estimate/warnings.h"
-#include "input/json.h"
-#include "input/scalars.h"
 #include "input/sweep_question.h"
-#include "report/sweep_report.h"
-#include "report/whole_file.h"
+#include "output/whole_file.h"
+#include "report/sweep/page.h"
+#include "report/sweep/report.h"
+#include "syntax/json.h"
+#include "syntax/scalars.h"
 
 namespace shardline {
 namespace {

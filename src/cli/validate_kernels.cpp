@@ -2,11 +2,12 @@
 #include "cli/command.h"
 #include "cli/console.h"
 #include "cli/html_output.h"
-#include "input/json.h"
-#include "input/kernel_run.h"
-#include "input/scalars.h"
+#include "input/measurements/kernel_run.h"
 #include "input/specs.h"
-#include "report/kernel_report.h"
+#include "report/validate/kernel_report.h"
+#include "report/validate/pages.h"
+#include "syntax/json.h"
+#include "syntax/scalars.h"
 
 namespace shardline {
 namespace {

@@ -1,8 +1,9 @@
 #include "cli/command.h"
 #include "cli/console.h"
 #include "cli/html_output.h"
-#include "input/measured_runs.h"
-#include "report/run_report.h"
+#include "input/measurements/measured_runs.h"
+#include "report/validate/pages.h"
+#include "report/validate/run_report.h"
 
 namespace shardline {
 namespace {

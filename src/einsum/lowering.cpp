@@ -6,7 +6,7 @@
 #include <functional>
 #include <tuple>
 
-#include "locality/kernel_time.h"
+#include "kernels/kernel_time.h"
 
 namespace shardline {
 namespace {

@@ -4,8 +4,8 @@
 #include <limits>
 
 #include "base/text.h"
-#include "input/object.h"
-#include "input/scalars.h"
+#include "syntax/object.h"
+#include "syntax/scalars.h"
 
 namespace shardline {
 namespace {

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "einsum/expression.h"
-#include "input/value.h"
+#include "syntax/value.h"
 
 namespace shardline {
 

@@ -2,9 +2,9 @@
 
 // Reads the structs of spec/ through their key tables.
 
-#include "input/object.h"
-#include "input/scalars.h"
 #include "spec/keys.h"
+#include "syntax/object.h"
+#include "syntax/scalars.h"
 
 namespace shardline {
 

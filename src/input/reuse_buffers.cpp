@@ -2,10 +2,10 @@
 #include <unordered_map>
 
 #include "base/text.h"
-#include "input/csv.h"
-#include "input/limits.h"
 #include "input/reuse_input.h"
-#include "input/scalars.h"
+#include "syntax/csv.h"
+#include "syntax/limits.h"
+#include "syntax/scalars.h"
 
 namespace shardline {
 namespace {

@@ -1,9 +1,9 @@
 #include <unordered_map>
 
 #include "base/text.h"
-#include "input/object.h"
 #include "input/reuse_input.h"
-#include "input/scalars.h"
+#include "syntax/object.h"
+#include "syntax/scalars.h"
 
 namespace shardline {
 namespace {

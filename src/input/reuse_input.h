@@ -1,8 +1,8 @@
 #pragma once
 
-#include "input/text_file.h"
-#include "input/value.h"
 #include "reuse/arena.h"
+#include "syntax/text_file.h"
+#include "syntax/value.h"
 
 namespace shardline {
 

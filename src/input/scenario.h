@@ -2,8 +2,8 @@
 
 #include <optional>
 
-#include "input/value.h"
 #include "spec/scenario.h"
+#include "syntax/value.h"
 
 namespace shardline {
 

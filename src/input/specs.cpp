@@ -4,9 +4,9 @@
 
 #include "base/text.h"
 #include "input/fields.h"
-#include "input/huggingface.h"
-#include "input/json.h"
-#include "input/presets.h"
+#include "input/huggingface/huggingface.h"
+#include "presets/presets.h"
+#include "syntax/json.h"
 
 namespace shardline {
 namespace {

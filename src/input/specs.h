@@ -3,8 +3,8 @@
 // A model, a cluster or a framework is given as a preset's name, a path or an object. An object with `base`
 // changes another one, given in the same three ways.
 
-#include "input/value.h"
 #include "spec/scenario.h"
+#include "syntax/value.h"
 
 namespace shardline {
 

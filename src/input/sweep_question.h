@@ -1,7 +1,7 @@
 #pragma once
 
-#include "input/value.h"
 #include "sweep/question.h"
+#include "syntax/value.h"
 
 namespace shardline {
 

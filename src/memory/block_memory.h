@@ -1,6 +1,6 @@
 #pragma once
 
-#include "reuse/storage.h"
+#include "memory/storage.h"
 
 namespace shardline {
 

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "estimate/run_cost.h"
-#include "report/json_writer.h"
+#include "output/json_writer.h"
 
 namespace shardline {
 

@@ -3,7 +3,7 @@
 // Writes the structs of spec/ as the members of an open object, in the form that input/ reads back.
 
 #include "graph/census.h"
-#include "report/json_writer.h"
+#include "output/json_writer.h"
 #include "spec/scenario.h"
 
 namespace shardline {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "reuse/dataflow.h"
+#include "memory/dataflow.h"
 
 namespace shardline {
 

@@ -5,7 +5,7 @@
 
 #include "graph/blocks.h"
 #include "graph/step_ops.h"
-#include "locality/kernel_time.h"
+#include "kernels/kernel_time.h"
 
 namespace shardline {
 

@@ -2,7 +2,7 @@
 
 #include "base/format.h"
 #include "base/text.h"
-#include "locality/kernel_time.h"
+#include "kernels/kernel_time.h"
 #include "locality/transfers.h"
 
 namespace shardline {

@@ -4,7 +4,7 @@
 
 #include "base/format.h"
 #include "input/specs.h"
-#include "report/kernel_run_json.h"
+#include "report/validate/kernel_run_json.h"
 #include "support/program.h"
 #include "support/scenarios.h"
 

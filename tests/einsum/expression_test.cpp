@@ -1,7 +1,7 @@
 #include "einsum/expression.h"
 
 #include "einsum/big_count.h"
-#include "report/einsum_notation.h"
+#include "report/einsum/notation.h"
 #include "support/check.h"
 
 namespace shardline {

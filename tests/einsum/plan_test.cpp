@@ -1,7 +1,7 @@
 #include "einsum/plan.h"
 
 #include "input/specs.h"
-#include "locality/kernel_time.h"
+#include "kernels/kernel_time.h"
 #include "support/check.h"
 
 namespace shardline {

@@ -1,7 +1,7 @@
-#include "input/encoding.h"
+#include "syntax/encoding.h"
 
-#include "input/measured_runs.h"
-#include "input/nccl_log.h"
+#include "input/measurements/measured_runs.h"
+#include "input/measurements/nccl_log.h"
 #include "support/check.h"
 
 namespace shardline {
@@ -20,9 +20,15 @@ void check_undecodable(const std::string& bytes, const std::string& cause) {
 TEST_CASE("each encoding gives the same text") {
   const std::string text = "a\xc3\xa9\xe2\x82\xac";  // U+0061, U+00E9, U+20AC
   for (const std::string& bytes :
-       {text, "\xef\xbb\xbf" + text, "a\xe9\x80"s, "a\0\xe9\0\xac\x20"s, "\xff\xfe\x61\0\xe9\0\xac\x20"s,
-        "\xfe\xff\0a\0\xe9\x20\xac"s, "\xff\xfe\0\0a\0\0\0\xe9\0\0\0\xac\x20\0\0"s})
+       {text, "\xef\xbb\xbf" + text, "\xff\xfe\x61\0\xe9\0\xac\x20"s, "\xfe\xff\0a\0\xe9\x20\xac"s,
+        "\xff\xfe\0\0a\0\0\0\xe9\0\0\0\xac\x20\0\0"s})
     CHECK(decoded(bytes) == text);
+  CHECK(decoded("{\"name\": \"mod\xe8le \x96 essai\"}") == "{\"name\": \"modèle – essai\"}");  // Windows-1252
+}
+
+TEST_CASE("UTF-8 with a single accented letter stays as it is") {
+  for (const std::string text : {R"({"name": "modèle"})", R"({"name": "tamaño"})", "time (µs)"})
+    CHECK(decoded(text) == text);
 }
 
 TEST_CASE("joined files lose each part's byte-order mark") {
@@ -44,7 +50,7 @@ TEST_CASE("a file that is not the text it should be is named for what it is") {
   check_undecodable("{\\rtf1\\ansi", "RTF");
   check_undecodable("\n<!DOCTYPE html>\n", "web page");
   check_undecodable("version https://git-lfs.github.com/spec/v1\n", "git lfs pull");
-  check_undecodable("\xff\xfex\0y"s, "UTF-16LE text is cut off");
+  check_undecodable("\xff\xfex\0y"s, "cut off");
   check_undecodable("first\nsecond\nx\0y\0"s, "saved:3: a zero byte");
 }
 

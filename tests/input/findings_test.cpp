@@ -1,9 +1,9 @@
 // One case for each kind of fault that malformed input has brought to light.
 
 #include "base/text.h"
-#include "input/json.h"
-#include "input/megatron_pattern.h"
+#include "launch/megatron/pattern.h"
 #include "support/program.h"
+#include "syntax/json.h"
 
 namespace shardline {
 

@@ -1,9 +1,9 @@
-#include "input/json.h"
-#include "input/object.h"
 #include "input/specs.h"
-#include "report/model_report.h"
+#include "report/model/report.h"
 #include "support/program.h"
 #include "support/scenarios.h"
+#include "syntax/json.h"
+#include "syntax/object.h"
 
 namespace shardline {
 namespace {

@@ -1,16 +1,16 @@
 // The figures are those of the table in docs/input.md.
 
-#include "input/csv.h"
 #include "input/einsum_input.h"
-#include "input/json.h"
-#include "input/measured_runs.h"
-#include "input/megatron_pattern.h"
-#include "input/nccl_tests.h"
+#include "input/measurements/measured_runs.h"
+#include "input/measurements/nccl_tests.h"
+#include "input/measurements/timing_csv.h"
 #include "input/reuse_input.h"
-#include "input/scalars.h"
-#include "input/shell_script.h"
-#include "input/timing_csv.h"
+#include "launch/megatron/pattern.h"
 #include "support/program.h"
+#include "syntax/csv.h"
+#include "syntax/json.h"
+#include "syntax/scalars.h"
+#include "syntax/shell/script.h"
 
 namespace shardline {
 namespace {

@@ -1,5 +1,5 @@
-#include "input/nccl_log.h"
-#include "input/timing_csv.h"
+#include "input/measurements/nccl_log.h"
+#include "input/measurements/timing_csv.h"
 #include "support/check.h"
 
 namespace shardline {

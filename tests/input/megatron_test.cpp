@@ -1,4 +1,4 @@
-#include "input/megatron.h"
+#include "launch/megatron/read.h"
 
 #include <filesystem>
 

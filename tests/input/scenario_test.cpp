@@ -1,11 +1,11 @@
 #include "input/scenario.h"
 
-#include "input/json.h"
-#include "input/presets.h"
 #include "input/specs.h"
+#include "presets/presets.h"
 #include "report/spec_json.h"
 #include "support/program.h"
 #include "support/scenarios.h"
+#include "syntax/json.h"
 
 namespace shardline {
 namespace {

@@ -1,4 +1,4 @@
-#include "locality/kernel_time.h"
+#include "kernels/kernel_time.h"
 
 #include <cmath>
 

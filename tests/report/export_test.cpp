@@ -1,10 +1,10 @@
 #include <cstdlib>
 #include <set>
 
-#include "input/megatron.h"
-#include "input/presets.h"
 #include "input/specs.h"
-#include "report/export_megatron.h"
+#include "launch/megatron/read.h"
+#include "launch/megatron/write.h"
+#include "presets/presets.h"
 #include "report/spec_json.h"
 #include "support/program.h"
 #include "support/scenarios.h"

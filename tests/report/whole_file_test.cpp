@@ -1,4 +1,4 @@
-#include "report/whole_file.h"
+#include "output/whole_file.h"
 
 #include <sys/resource.h>
 #include <unistd.h>

@@ -1,9 +1,9 @@
 #include "estimate/estimate.h"
-#include "input/json.h"
 #include "input/reuse_input.h"
 #include "reuse/checker.h"
 #include "reuse/ladder.h"
 #include "support/scenarios.h"
+#include "syntax/json.h"
 
 namespace shardline {
 namespace {

@@ -23,9 +23,9 @@ struct nlohmann::adl_serializer<valijson::adapters::NlohmannJsonObject> {};
 #include <valijson/validator.hpp>
 
 #include "input/fields.h"
-#include "input/json.h"
-#include "input/measured_runs.h"
+#include "input/measurements/measured_runs.h"
 #include "support/program.h"
+#include "syntax/json.h"
 
 namespace shardline {
 namespace {

@@ -2,10 +2,10 @@
 
 #include <algorithm>
 
-#include "input/encoding.h"
-#include "input/json.h"
 #include "input/scenario.h"
 #include "input/specs.h"
+#include "syntax/encoding.h"
+#include "syntax/json.h"
 
 namespace shardline {
 namespace {

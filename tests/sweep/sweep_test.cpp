@@ -2,11 +2,11 @@
 
 #include <set>
 
-#include "input/json.h"
 #include "input/sweep_question.h"
 #include "support/program.h"
 #include "support/scenarios.h"
 #include "sweep/floors.h"
+#include "syntax/json.h"
 
 namespace shardline {
 namespace {

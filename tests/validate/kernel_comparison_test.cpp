@@ -2,7 +2,7 @@
 
 #include "bench/harness.h"
 #include "input/specs.h"
-#include "report/kernel_run_json.h"
+#include "report/validate/kernel_run_json.h"
 #include "support/program.h"
 
 namespace shardline {

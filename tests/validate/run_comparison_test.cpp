@@ -2,7 +2,7 @@
 
 #include <nlohmann/json.hpp>
 
-#include "input/measured_runs.h"
+#include "input/measurements/measured_runs.h"
 #include "support/program.h"
 #include "support/scenarios.h"
 

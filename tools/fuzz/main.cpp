@@ -5,7 +5,7 @@
 
 #include "base/format.h"
 #include "checks.h"
-#include "input/encoding.h"
+#include "syntax/encoding.h"
 #include "targets.h"
 
 namespace {

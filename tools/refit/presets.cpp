@@ -4,11 +4,11 @@
 #include <deque>
 #include <filesystem>
 
-#include "input/json.h"
-#include "input/object.h"
-#include "input/presets.h"
 #include "input/specs.h"
-#include "report/whole_file.h"
+#include "output/whole_file.h"
+#include "presets/presets.h"
+#include "syntax/json.h"
+#include "syntax/object.h"
 
 namespace shardline {
 namespace {

@@ -5,7 +5,7 @@
 
 #include "base/text.h"
 #include "calibrate/constants.h"
-#include "input/measured_runs.h"
+#include "input/measurements/measured_runs.h"
 #include "timings.h"
 #include "validate/run_comparison.h"
 

@@ -4,8 +4,8 @@
 #include <cmath>
 
 #include "base/format.h"
-#include "input/measured_runs.h"
-#include "input/timing_csv.h"
+#include "input/measurements/measured_runs.h"
+#include "input/measurements/timing_csv.h"
 #include "validate/run_comparison.h"
 
 namespace shardline {

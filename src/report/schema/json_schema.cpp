@@ -1,7 +1,7 @@
 #include "report/schema/json_schema.h"
 
 #include "base/format.h"
-#include "input/presets.h"
+#include "presets/presets.h"
 #include "report/schema/key_schema.h"
 
 namespace shardline {

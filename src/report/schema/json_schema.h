@@ -1,6 +1,6 @@
 #pragma once
 
-#include "report/json_writer.h"
+#include "output/json_writer.h"
 
 namespace shardline {
 

@@ -3,7 +3,7 @@
 // JSON Schema for the key tables of spec/. Each `write_type` mirrors a `read_field` of input/fields.h, and
 // writes the members of an open object.
 
-#include "report/json_writer.h"
+#include "output/json_writer.h"
 #include "spec/keys.h"
 
 namespace shardline::key_schema {

@@ -1,9 +1,9 @@
 #include <cmath>
 
-#include "report/html/bar_chart.h"
-#include "report/html/heat_map.h"
-#include "report/html/thinning.h"
-#include "report/html/timeline_charts.h"
+#include "output/html/bar_chart.h"
+#include "output/html/heat_map.h"
+#include "output/html/thinning.h"
+#include "report/estimate/timeline_charts.h"
 #include "support/check.h"
 
 namespace shardline::html {

@@ -1,0 +1,11 @@
+# Defines shardline_uchardet_object: all of uchardet as one object, so that neither the program nor our archive needs
+# its library. Its inner symbols are made local, which also lets Debian's build, which is not position-independent,
+# go into a shared library.
+find_path(UCHARDET_INCLUDE_DIR uchardet/uchardet.h REQUIRED)
+find_library(UCHARDET_ARCHIVE libuchardet.a REQUIRED)
+set(shardline_uchardet_object "${PROJECT_BINARY_DIR}/generated/uchardet.o")
+add_custom_command(OUTPUT "${shardline_uchardet_object}"
+  COMMAND "${CMAKE_LINKER}" -r --force-group-allocation --whole-archive "${UCHARDET_ARCHIVE}"
+          -o "${shardline_uchardet_object}"
+  COMMAND "${CMAKE_OBJCOPY}" --wildcard "--keep-global-symbol=uchardet_*" "${shardline_uchardet_object}"
+  DEPENDS "${UCHARDET_ARCHIVE}" VERBATIM)

@@ -1,0 +1,12 @@
+#pragma once
+
+#include "syntax/value.h"
+#include "validate/kernel_run.h"
+
+namespace shardline {
+
+/// Reads what a benchmark binary or `validate kernels --json` wrote. Predictions in it are passed over, to be
+/// made anew.
+KernelRun read_kernel_run(const Value& document);
+
+}  // namespace shardline

@@ -1,0 +1,105 @@
+#include "input/measurements/measurements.h"
+
+#include <algorithm>
+
+#include "base/text.h"
+#include "input/measurements/kernel_run.h"
+#include "input/measurements/measured_runs.h"
+#include "input/measurements/timing_csv.h"
+#include "syntax/json.h"
+
+namespace shardline {
+namespace {
+
+std::vector<Sample> bench_samples(const Value& document, const Cluster& base,
+                                  std::vector<std::string>& warnings) {
+  const auto run = std::make_shared<const KernelRun>(read_kernel_run(document));
+  const std::string& name = document.origin->name;
+  if (run->backend == Backend::cpu) {
+    refuse(
+        "{}: this run is of the CPU {}, and a cluster file describes GPUs: measure with `validate kernels "
+        "--backend cuda`",
+        name, in_quotes(run->device));
+  }
+  if (run->processors != base.sms) {
+    warnings.push_back(fmt::format("{}: {} has {} SMs and {} has {}: is --cluster the same GPU?", name,
+                                   in_quotes(run->device), run->processors, in_quotes(base.name), base.sms));
+  }
+  std::vector<Sample> samples;
+  for (std::size_t i = 0; i < run->cases.size(); ++i) {
+    const KernelCase& measured = run->cases[i];
+    if (!measured.correct)
+      warnings.push_back(
+          fmt::format("{}: {} gave a wrong result, and is left out", name, in_quotes(measured.name)));
+    if (measured.correct && measured.tuned) samples.push_back({BenchCall{run, i}, measured.timing.seconds});
+  }
+  return samples;
+}
+
+/// Steps are priced on the base cluster, so a run that states other hardware would mislead the fit.
+void check_same_hardware(const MeasuredRun& run, const Cluster& base) {
+  Cluster stated = run.scenario.cluster;
+  for (const FitLevel level : all_of_enum<FitLevel>()) copy_constants(base, stated, level);
+  stated.name = base.name;
+  if (stated == base) return;
+  refuse(
+      "{}: its cluster {} is other hardware than --cluster {}: make them agree, or drop the run's "
+      "\"cluster\"",
+      printable(run.id), in_quotes(run.scenario.cluster.name), in_quotes(base.name));
+}
+
+StepCall prepare_step(const MeasuredRun& run) {
+  try {
+    const auto layout = std::make_shared<const Layout>(
+        make_layout(run.scenario.model, run.scenario.framework, run.scenario.plan));
+    return {layout, std::make_shared<const Footprint>(measure_footprint(*layout))};
+  } catch (const InputError& error) {
+    refuse("{}: {}", printable(run.id), error.what());
+  }
+}
+
+std::vector<Sample> step_samples(const TextFile& file, const MeasurementContext& context,
+                                 std::vector<std::string>& warnings) {
+  std::vector<Sample> samples;
+  const std::vector<MeasuredRun> runs = read_measured_runs(file, context.base_name);
+  for (const MeasuredRun& run : runs) {
+    if (!run.failure.empty()) throw InputError(run.failure);
+    if (!run.measured.step_seconds) continue;
+    check_same_hardware(run, context.base);
+    samples.push_back({prepare_step(run), *run.measured.step_seconds});
+  }
+  if (samples.size() < runs.size()) {
+    warnings.push_back(fmt::format("{}: {} of {} runs have no step_s, and are left out", file.name,
+                                   runs.size() - samples.size(), runs.size()));
+  }
+  return samples;
+}
+
+/// Whether the first line that is not a comment opens a JSON object or list.
+bool opens_json(std::string_view text) {
+  for (text = trim(text); text.starts_with('#') || text.starts_with("//");)
+    text = trim(text.substr(std::min(text.find_first_of("\r\n"), text.size())));
+  return text.starts_with('{') || text.starts_with('[') || text.starts_with("/*");
+}
+
+std::vector<Sample> json_samples(const TextFile& file, const MeasurementContext& context,
+                                 std::vector<std::string>& warnings) {
+  if (lower_case(file.text).find("backend\"") != std::string::npos &&
+      file.text.find("\"plan\"") == std::string::npos)
+    return bench_samples(parse_json(file), context.base, warnings);
+  return step_samples(file, context, warnings);
+}
+
+}  // namespace
+
+std::vector<Sample> read_measurements(const TextFile& file, const MeasurementContext& context,
+                                      std::vector<std::string>& warnings) {
+  if (trim(file.text).empty()) refuse("{}: the file is empty", file.name);
+  if (is_nccl_log(file.text)) return read_nccl_log(file, context.hints, warnings);
+  std::vector<Sample> samples =
+      opens_json(file.text) ? json_samples(file, context, warnings) : read_timing_csv(file, warnings);
+  if (samples.empty()) refuse("{}: there is no measured time to calibrate with", file.name);
+  return samples;
+}
+
+}  // namespace shardline

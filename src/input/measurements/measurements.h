@@ -1,0 +1,20 @@
+#pragma once
+
+#include "input/measurements/nccl_log.h"
+#include "syntax/value.h"
+
+namespace shardline {
+
+/// What reading needs to know of the calibration that the measurements are for.
+struct MeasurementContext {
+  Value base_name;
+  Cluster base;
+  NcclHints hints;
+};
+
+/// An nccl-tests log, a saved `validate kernels` run, timings in CSV or measured steps, told apart by
+/// content.
+std::vector<Sample> read_measurements(const TextFile& file, const MeasurementContext& context,
+                                      std::vector<std::string>& warnings);
+
+}  // namespace shardline

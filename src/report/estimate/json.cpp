@@ -1,0 +1,150 @@
+#include "report/cost_json.h"
+#include "report/estimate/report.h"
+#include "report/spec_json.h"
+
+namespace shardline {
+namespace {
+
+constexpr auto kOneLine = JsonWriter::Style::one_line;
+
+void write_traffic(JsonWriter& json, const Estimate& estimate, const StageEstimate& stage) {
+  auto links = stage.links.begin();
+  json.key("traffic").array(stage.traffic, [&](const TrafficRow& row) {
+    const Count nic = nic_bytes_per_gpu(estimate, *links++);
+    json.object(
+        [&] {
+          json.member("axis", row.axis());
+          json.member("collective", row.collective);
+          json.member("part", row.part);
+          json.member("group", row.group);
+          json.member("ranks", row.ranks);
+          if (row.peer_stage >= 0) json.member("peer_stage", row.peer_stage);
+          json.member("calls", row.calls);
+          json.member("payload_bytes", row.payload_bytes);
+          json.member("sent_bytes", row.sent_bytes);
+          json.member("nvlink_bytes", row.sent_bytes - nic);
+          json.member("nic_bytes", nic);
+        },
+        kOneLine);
+  });
+}
+
+void write_memory(JsonWriter& json, const StageMemory& memory) {
+  json.key("memory").object([&] {
+    json.member("weights_bytes", memory.weights);
+    json.member("gradients_bytes", memory.gradients);
+    json.member("optimizer_bytes", memory.optimizer);
+    json.member("activations_bytes", memory.activations);
+    json.member("buffers_bytes", memory.buffers);
+    json.member("peak_bytes", memory.peak);
+    json.member("reserved_bytes", memory.reserved);
+  });
+}
+
+void write_ops(JsonWriter& json, const std::vector<OpRow>& ops) {
+  json.key("ops").array(ops, [&](const OpRow& op) {
+    json.object(
+        [&] {
+          json.member("name", op.name);
+          json.member("calls", op.calls);
+          json.member("flops", op.flops);
+          json.member("bytes", op.bytes);
+          json.member("intensity", op.intensity());
+          json.member("balance", op.balance);
+          json.member("bound", op.time.bound());
+          json.member("seconds", op.time.seconds);
+        },
+        kOneLine);
+  });
+}
+
+void write_step(JsonWriter& json, const Estimate& estimate) {
+  const StepTime& step = estimate.step;
+  json.key("step").object([&] {
+    json.member("seconds", step.seconds);
+    json.member("error", step_error(estimate.layout));
+    json.member("tokens_per_second", estimate.tokens_per_second);
+    json.member("mfu", estimate.mfu);
+    json.member("flop_convention", kFlopConvention);
+    json.member("model_flops", estimate.census.flops_per_sequence * estimate.layout.plan.global_batch.real());
+    json.member("micro_batches", estimate.layout.order.micro_batches);
+    json.member("busiest_stage", step.busiest_stage);
+    json.key("parts").object([&] {
+      for (const StepPart& part : step_parts(step)) json.member(part.name, part.seconds);
+    });
+  });
+  json.key("cost").object([&] { write_cost_members(json, estimate.cost); });
+  json.key("roofline").object([&] {
+    json.member("flops", estimate.roofline.flops);
+    json.member("bytes", estimate.roofline.bytes);
+    json.member("intensity", estimate.roofline.intensity());
+    json.member("balance", machine_balance(estimate.cluster, estimate.layout.plan.dtype));
+    json.member("bound", estimate.roofline.bound());
+  });
+}
+
+void write_verdict(JsonWriter& json, const Estimate& estimate) {
+  json.member("fits", estimate.fits);
+  json.member("tight", estimate.tight);
+  json.member("usable_bytes", estimate.usable_bytes);
+  json.member("headroom_bytes", estimate.usable_bytes - estimate.fullest_memory().reserved);
+  json.member("fullest_stage", estimate.fullest_stage);
+  json.member("max_micro_batch", estimate.max_micro_batch);
+  json.member("max_global_batch", estimate.max_global_batch);
+  json.key("remedies").array(estimate.remedies, [&](const Remedy& remedy) {
+    json.object(
+        [&] {
+          json.member("key", remedy.key);
+          json.member("value", remedy.value);
+          json.member("dp", remedy.dp);
+          json.member("reserved_bytes", remedy.reserved_bytes);
+          json.member("seconds", remedy.seconds);
+        },
+        kOneLine);
+  });
+}
+
+void write_cluster_traffic(JsonWriter& json, const Estimate& estimate) {
+  json.key("cluster_traffic").object([&] {
+    for (const Axis axis : all_of_enum<Axis>()) {
+      const LinkBytes& links = estimate.cluster_traffic[axis];
+      json.key(name_of(axis))
+          .object(
+              [&] {
+                json.member("sent_bytes", links.sent);
+                json.member("nvlink_bytes", links.nvlink());
+                json.member("nic_bytes", links.nic);
+              },
+              kOneLine);
+    }
+  });
+}
+
+}  // namespace
+
+std::string estimate_json(const Estimate& estimate, const std::vector<std::string>& ignored_flags) {
+  return json_document([&](JsonWriter& json) {
+    json.member("model", estimate.layout.model.name);
+    json.member("cluster", estimate.cluster.name);
+    json.key("plan").object([&] {
+      json.member("framework", estimate.layout.framework.name);
+      write_keys(json, estimate.layout.plan);
+    });
+    write_parameters(json, estimate.census);
+    write_verdict(json, estimate);
+    write_step(json, estimate);
+    write_cluster_traffic(json, estimate);
+    json.key("warnings").array(estimate.warnings, JsonWriter::Style::indented);
+    json.key("ignored_flags").array(ignored_flags, JsonWriter::Style::indented);
+    json.key("stages").array(estimate.stages, [&](const StageEstimate& stage) {
+      json.object([&] {
+        json.member("layers", stage.layers);
+        write_memory(json, stage.memory);
+        write_traffic(json, estimate, stage);
+        write_ops(json, stage.ops);
+      });
+    });
+  });
+}
+
+}  // namespace shardline

@@ -1,0 +1,36 @@
+#pragma once
+
+#include "estimate/estimate.h"
+#include "output/style.h"
+#include "output/table.h"
+
+namespace shardline {
+
+/// One screen that leads with the answer.
+std::string estimate_text(const Estimate& estimate, Style style);
+
+/// The opening lines of that screen, without emphasis.
+std::string estimate_title(const Estimate& estimate);
+std::string estimate_verdict(const Estimate& estimate);
+
+/// Each ledger row as its formula with the numbers put in.
+std::string explain_ledger(const Estimate& estimate, Style style);
+
+/// `ignored_flags` are those of a launch script.
+std::string estimate_json(const Estimate& estimate, const std::vector<std::string>& ignored_flags = {});
+
+enum class EstimateTable : std::uint8_t { traffic, memory, ops, summary };
+constexpr auto names_of(EstimateTable /*tag*/) { return name_list("traffic", "memory", "ops", "summary"); }
+
+Table estimate_table(const Estimate& estimate, EstimateTable which);
+
+Table remedies_table(const Estimate& estimate);
+constexpr std::string_view kNoRemedy =
+    "No single change makes it fit: `shardline sweep` searches their combinations.";
+
+/// A row's bytes over the NICs for the average GPU of its stage, rounded down.
+inline Count nic_bytes_per_gpu(const Estimate& estimate, const LinkBytes& links) {
+  return static_cast<std::int64_t>(links.nic / estimate.layout.gpus_per_stage().wide());
+}
+
+}  // namespace shardline

@@ -1,0 +1,166 @@
+#include <algorithm>
+#include <set>
+
+#include "base/format.h"
+#include "base/text.h"
+#include "base/units.h"
+#include "report/estimate/report.h"
+
+namespace shardline {
+namespace {
+
+/// The first, a middle and the last stage, and the one that needs the most memory.
+std::set<Count> shown_stages(const Estimate& estimate) {
+  const Count last = estimate.layout.plan.pp - 1;
+  return {0, floor_div(last, 2), last, estimate.fullest_stage};
+}
+
+std::string title(const Estimate& estimate, Style style) {
+  const Layout& layout = estimate.layout;
+  const Plan& plan = layout.plan;
+  const Census& census = estimate.census;
+  const std::string active = census.active_parameters < census.parameters
+                                 ? ", " + format_parameters(census.active_parameters) + " active"
+                                 : "";
+  std::string sizes =
+      fmt::format("tp {}{}, pp {}, dp {}", plan.tp, plan.sp ? " with sp" : "", plan.pp, plan.dp);
+  if (plan.vpp > 1) sizes += fmt::format(", vpp {}", plan.vpp);
+  if (plan.cp > 1) sizes += fmt::format(", cp {}", plan.cp);
+  if (layout.model.moe) sizes += fmt::format(", ep {}, etp {}", plan.ep, plan.etp);
+  return fmt::format(
+      "{} ({} parameters{}) on {} x {}, with {}\n{}, zero {}, recompute {}, {}; {} micro-batch{} of {} x {} "
+      "tokens\n",
+      style.heading(printable(layout.model.name)), format_parameters(census.parameters), active,
+      format_grouped(plan.gpus), printable(estimate.cluster.name), printable(layout.framework.name), sizes,
+      plan.zero, name_of(plan.recompute), name_of(plan.dtype), format_grouped(layout.order.micro_batches),
+      layout.order.micro_batches == 1 ? "" : "es", plan.micro_batch, format_grouped(plan.seq));
+}
+
+std::string verdict(const Estimate& estimate, Style style) {
+  const Count needed = estimate.fullest_memory().reserved;
+  const Count usable = estimate.usable_bytes;
+  const std::string who =
+      estimate.layout.plan.pp > 1 ? fmt::format("stage {}", estimate.fullest_stage) : "each GPU";
+  std::string text =
+      fmt::format("{} {} needs {} of {} usable, {} {}\n",
+                  estimate.fits ? style.good("Fits:") : style.bad("Does not fit:"), who, format_bytes(needed),
+                  format_bytes(usable), format_bytes(estimate.fits ? usable - needed : needed - usable),
+                  estimate.fits ? "to spare" : "too much");
+  if (estimate.tight) {
+    text += fmt::format("{} that is within the model's error of {}, so a real run could go either way\n",
+                        style.bad("Tight:"), format_percent(kMemoryError));
+  }
+  text += style.heading("Largest micro-batch:");
+  text += estimate.max_micro_batch == 0
+              ? " none fits\n"
+              : fmt::format(" {} (global batch {})\n", format_grouped(estimate.max_micro_batch),
+                            format_grouped(estimate.max_global_batch));
+  const auto parts = step_parts(estimate.step);
+  const StepPart& largest =
+      *std::max_element(parts.begin(), parts.end(), [](auto a, auto b) { return a.seconds < b.seconds; });
+  const std::string limit = largest.name == "compute"
+                                ? fmt::format("{}-bound kernels", name_of(estimate.roofline.bound()))
+                                : std::string(largest.label);
+  return text + fmt::format("{} {}, {}, MFU {}; most of it is {}\n", style.heading("Step:"),
+                            format_seconds(estimate.step.seconds),
+                            format_si(estimate.tokens_per_second, " tokens/s"), format_percent(estimate.mfu),
+                            limit);
+}
+
+std::string outlook(const Estimate& estimate, Style style) {
+  const double seconds = estimate.step.seconds;
+  const std::optional<double> error = step_error(estimate.layout);
+  std::string text =
+      error ? fmt::format(
+                  "  likely {} to {}: four in five published runs like it were predicted that closely\n",
+                  format_seconds(seconds / (1 + *error)), format_seconds(seconds * (1 + *error)))
+            : "  no published run like it has checked this time\n";
+  const RunCost& cost = estimate.cost;
+  std::vector<std::string> parts;
+  if (cost.days) parts.push_back(format_amount(*cost.days) + " days");
+  if (cost.gpu_hours) parts.push_back(format_amount(*cost.gpu_hours) + " GPU-hours");
+  if (cost.price) parts.push_back("a price of " + format_amount(*cost.price));
+  if (cost.price_per_billion_tokens)
+    parts.push_back(format_amount(*cost.price_per_billion_tokens) + " per billion tokens");
+  if (!parts.empty()) text += fmt::format("{} {}\n", style.heading("Training:"), join(parts));
+  return text;
+}
+
+std::string remedies(const Estimate& estimate) {
+  if (estimate.fits) return {};
+  if (estimate.remedies.empty()) return fmt::format("\n{}\n", kNoRemedy);
+  return "\n" + table_text(remedies_table(estimate));
+}
+
+std::string traffic(const Estimate& estimate, Style style) {
+  Table table{{"axis"}, {}};
+  for (const Count stage : shown_stages(estimate)) {
+    table.header.push_back(estimate.layout.plan.pp > 1 ? fmt::format("GPU of stage {}", stage) : "each GPU");
+  }
+  table.header.insert(table.header.end(), {"all GPUs", "over NICs"});
+  for (const Axis axis : all_of_enum<Axis>()) {
+    const LinkBytes& all = estimate.cluster_traffic[axis];
+    if (all.sent == 0) continue;
+    std::vector<Cell>& cells = table.rows.emplace_back(1, text_cell(axis));
+    for (const Count stage : shown_stages(estimate)) {
+      Count sent = 0;
+      for (const TrafficRow& row : estimate.stages[stage.index()].traffic)
+        sent += row.axis() == axis ? row.sent_bytes : 0;
+      cells.push_back(bytes_cell(sent));
+    }
+    cells.push_back(bytes_cell(all.sent));
+    cells.push_back(percent_cell(static_cast<double>(all.nic) / static_cast<double>(all.sent)));
+  }
+  return "\n" + style.heading("Bytes sent per step") +
+         (table.rows.empty() ? ": none\n" : "\n" + table_text(table)) +
+         (dispatches_once(estimate.layout.plan) ? "  ep counts a plain all-to-all; with dispatch_once, the "
+                                                  "time is for each token going only once\n"
+                                                : "");
+}
+
+std::string memory(const Estimate& estimate, Style style) {
+  Table all = estimate_table(estimate, EstimateTable::memory);
+  Table table;
+  for (const std::string& name : all.header) table.header.push_back(name.substr(0, name.find('_')));
+  for (const Count stage : shown_stages(estimate)) table.rows.push_back(all.rows[stage.index()]);
+  return "\n" + style.heading("Memory per GPU") + "\n" + table_text(table);
+}
+
+std::string time(const Estimate& estimate, Style style) {
+  Table table{{"part", "time", "share"}, {}};
+  for (const StepPart& part : step_parts(estimate.step)) {
+    if (part.seconds == 0) continue;
+    table.rows.push_back({text_cell(part.label), seconds_cell(part.seconds),
+                          percent_cell(part.seconds / estimate.step.seconds)});
+  }
+  const RooflineTotals& roofline = estimate.roofline;
+  const auto share = [&](Bound bound) {
+    return format_percent(roofline.seconds[bound] /
+                          (roofline.seconds[Bound::compute] + roofline.seconds[Bound::memory] +
+                           roofline.seconds[Bound::launch]));
+  };
+  const std::string where = estimate.layout.plan.pp > 1
+                                ? fmt::format(" on stage {}, the busiest", estimate.step.busiest_stage)
+                                : "";
+  return fmt::format(
+      "\n{}\n{}\n{} {} over {} is {:.0f} FLOP/B, against a machine balance of {:.0f}\n"
+      "  kernel time is bound by compute {}, memory {}, launch {}\n  MFU counts {}\n",
+      style.heading("Time" + where), table_text(table), style.heading("Roofline:"),
+      format_si(roofline.flops, "FLOP"), format_bytes(roofline.bytes), roofline.intensity(),
+      machine_balance(estimate.cluster, estimate.layout.plan.dtype), share(Bound::compute),
+      share(Bound::memory), share(Bound::launch), kFlopConvention);
+}
+
+}  // namespace
+
+std::string estimate_title(const Estimate& estimate) { return title(estimate, {}); }
+std::string estimate_verdict(const Estimate& estimate) {
+  return verdict(estimate, {}) + outlook(estimate, {});
+}
+
+std::string estimate_text(const Estimate& estimate, Style style) {
+  return title(estimate, style) + "\n" + verdict(estimate, style) + outlook(estimate, style) +
+         remedies(estimate) + traffic(estimate, style) + memory(estimate, style) + time(estimate, style);
+}
+
+}  // namespace shardline
