@@ -19,11 +19,33 @@ constexpr auto name_list(Names... names) {
 template <class E>
 concept NamedEnum = requires(E value) { names_of(value); };
 
+namespace detail {
+
+/// GCC and Clang spell a value that has no enumerator as a cast, such as `(Axis)5`.
+template <auto Value>
+constexpr bool is_enumerator() {
+  constexpr std::string_view signature = __PRETTY_FUNCTION__;
+  return signature[signature.find("Value = ") + std::string_view("Value = ").size()] != '(';
+}
+
 template <NamedEnum E>
-constexpr std::size_t enum_size = names_of(E{}).size();
+constexpr std::size_t count_enumerators() {
+  constexpr std::size_t names = names_of(E{}).size();
+#ifndef __CUDACC__
+  static_assert(is_enumerator<static_cast<E>(names - 1)>() && !is_enumerator<static_cast<E>(names)>(),
+                "names_of must have one name for each enumerator");
+#endif
+  return names;
+}
+
+}  // namespace detail
+
+template <NamedEnum E>
+constexpr std::size_t enum_size = detail::count_enumerators<E>();
 
 template <NamedEnum E>
 constexpr std::string_view name_of(E value) {
+  static_assert(enum_size<E> > 0);
   return names_of(value)[static_cast<std::size_t>(value)];
 }
 
@@ -34,10 +56,17 @@ constexpr std::array<E, enum_size<E>> all_of_enum() {
   return values;
 }
 
-/// One value per enumerator.
+/// One value per enumerator. A list that is too short does not compile, so no table can miss a new
+/// enumerator.
 template <NamedEnum E, class T>
 struct EnumMap {
   std::array<T, enum_size<E>> values{};
+
+  constexpr EnumMap() = default;
+  template <std::size_t Size>
+    requires(Size == enum_size<E>)
+  // NOLINTNEXTLINE(*-explicit-*, *-avoid-c-arrays): only a built-in array takes its length from a list
+  constexpr EnumMap(const T (&list)[Size]) : values(std::to_array(list)) {}
 
   constexpr T& operator[](E key) { return values[static_cast<std::size_t>(key)]; }
   constexpr const T& operator[](E key) const { return values[static_cast<std::size_t>(key)]; }

@@ -7,7 +7,7 @@ namespace {
 
 void add_stages(Estimate& result, const Footprint& footprint) {
   const Layout& layout = result.layout;
-  const BlockOps block_ops = list_block_ops(result.cluster, layout.framework, footprint.graph);
+  const BlockOps block_ops = list_block_ops(result.cluster, layout, footprint.graph);
   const Count domain = domain_in_use(result.cluster, layout.plan.gpus);
   for (Count index = 0; index < layout.plan.pp; ++index) {
     const Stage& held = layout.stages[index.index()];
@@ -31,7 +31,7 @@ void add_verdict(Estimate& result, const Footprint& footprint) {
   const double needed = footprint.reserved_bytes().real();
   result.tight = std::abs(needed - result.usable_bytes.real()) <= kMemoryError * needed;
   result.max_micro_batch = max_micro_batch(layout, result.usable_bytes);
-  result.max_global_batch = result.max_micro_batch * layout.order.micro_batches * layout.plan.dp;
+  result.max_global_batch = result.max_micro_batch * layout.schedule.micro_batches * layout.plan.dp;
   if (!result.fits) result.remedies = find_remedies(result.cluster, layout, result.max_micro_batch);
 }
 
@@ -50,10 +50,8 @@ void add_speed(Estimate& result, const Footprint& footprint) {
 StepTime price_step(const Cluster& cluster, const Layout& layout, const Footprint& footprint) {
   const TransferPricer pricer(cluster, layout);
   ModelTimes times;
-  for (const BlockKind kind : all_of_enum<BlockKind>()) {
-    times[kind] = block_time(cluster, layout, pricer, footprint.graph[kind]);
-  }
-  return step_time(cluster, layout, pricer, footprint.weights, times);
+  for (const BlockGraph& block : footprint.graph) times.push_back(block_time(cluster, layout, pricer, block));
+  return step_time(cluster, layout, footprint.weights, {cluster, layout, footprint.weights, times});
 }
 
 std::optional<double> step_error(const Layout& layout) {

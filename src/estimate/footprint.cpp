@@ -11,17 +11,16 @@ Footprint measure_footprint(const Layout& layout) {
 
 Footprint measure_footprint(const Layout& layout, const BlockMeasure& measure) {
   Footprint footprint{.graph = build_graph(layout)};
-  ModelActivations activations;
+  footprint.weights = total_weights(layout, footprint.graph);
   ModelLoads loads;
-  for (const BlockKind kind : all_of_enum<BlockKind>()) {
-    if (footprint.graph[kind].ops.empty()) continue;
-    loads[kind] = allocator_load(footprint.graph[kind]);
-    footprint.weights[kind] = total_weights(layout, footprint.graph[kind]);
-    activations[kind] = measure(footprint.graph[kind]);
+  for (const BlockGraph& block : footprint.graph) {
+    loads.push_back(allocator_load(block));
+    footprint.activations.push_back(block.ops.empty() ? ActivationBytes{} : measure(block));
   }
   for (Count stage = 0; stage < layout.plan.pp; ++stage) {
     footprint.stages.push_back(stage_memory(layout, stage, footprint.weights,
-                                            stage_activation_bytes(layout, stage, activations), loads));
+                                            stage_activation_bytes(layout, stage, footprint.activations),
+                                            loads));
     if (footprint.stages.back().reserved > footprint.reserved_bytes()) footprint.fullest_stage = stage;
   }
   return footprint;

@@ -11,6 +11,7 @@ namespace shardline {
 struct Footprint {
   ModelGraph graph;
   ModelWeights weights;
+  ModelActivations activations;
   std::vector<StageMemory> stages;
   Count fullest_stage;
 

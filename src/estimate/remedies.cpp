@@ -59,7 +59,7 @@ class Search {
   }
 
   void try_micro_batches_up_to(Count largest) {
-    const std::vector<Count> sizes = divisors_of(plan_.micro_batch * layout_.order.micro_batches);
+    const std::vector<Count> sizes = divisors_of(plan_.micro_batch * layout_.schedule.micro_batches);
     for (auto size = std::upper_bound(sizes.begin(), sizes.end(), largest); size != sizes.begin();) {
       --size;
       if (attempt("micro_batch", *size, [&](Plan& plan) { plan.micro_batch = *size; })) return;

@@ -45,7 +45,7 @@ void warn_of_idle_options(std::vector<std::string>& warnings, const Layout& layo
   idle(plan.sp && !usual.sp && plan.tp == 1, "sp", "tp is 1");
   idle(plan.tp_overlap && !usual.tp_overlap && plan.tp == 1, "tp_overlap", "tp is 1");
   idle(plan.ep_overlap && plan.ep == 1, "ep_overlap", "ep is 1");
-  idle(plan.ep_overlap && layout.order.micro_batches == 1, "ep_overlap", "it needs a second micro-batch");
+  idle(plan.ep_overlap && layout.schedule.micro_batches == 1, "ep_overlap", "it needs a second micro-batch");
   idle(plan.cp_comm != usual.cp_comm && plan.cp == 1, "cp_comm", "cp is 1");
   idle(plan.dispatch != usual.dispatch && !layout.model.moe, "dispatch", "the model has no experts");
   idle(plan.reshard != usual.reshard && plan.zero < 2, "reshard", "only zero=3 frees gathered weights");
@@ -90,10 +90,10 @@ std::vector<std::string> plan_warnings(const Cluster& cluster, const Layout& lay
   }
   warn_of_hardware(warnings, cluster, layout);
   warn_of_fabric(warnings, cluster.fabric);
-  if (plan.vpp > 1 && plan.schedule != Schedule::gpipe && layout.order.group != plan.pp) {
+  if (plan.vpp > 1 && plan.schedule != Schedule::gpipe && layout.schedule.group() != plan.pp) {
     warnings.push_back(
         fmt::format("{} micro-batches are not a multiple of pp={}: they are interleaved in groups of {}",
-                    layout.order.micro_batches, plan.pp, layout.order.group));
+                    layout.schedule.micro_batches, plan.pp, layout.schedule.group()));
   }
   if (layout.model.positions == Positions::learned && plan.seq > layout.model.learned_positions) {
     warnings.push_back(fmt::format("seq={} is longer than the model's {} learned positions", plan.seq,

@@ -112,7 +112,7 @@ TensorId attention(Builder& b, TensorId x, bool windowed) {
   const Model& model = b.model();
   b.set_part(Part::attention);
   const Heads heads = model.mla ? latent_heads(b, x, *model.mla) : grouped_query_heads(b, x);
-  if (model.attention_sinks) b.weight({Part::biases, heads.count});
+  if (model.attention_sinks) b.weight_of_next_op({.part = Part::biases, .rows = heads.count});
   return row_linear(b, attention_core(b, heads, windowed),
                     {"out_proj", heads.count * heads.v_dim, model.hidden,
                      model.biases.contains(BiasSite::attention_output)});

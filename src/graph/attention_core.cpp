@@ -20,12 +20,12 @@ struct KeyExchange {
   /// Returns the buffer that they arrive in, if any.
   TensorList fetch(Builder& b, const Heads& heads) const {
     if (ranks == 1) return {};
-    const DType dtype = b[heads.k].dtype;
+    const NumberFormat format = format_of(b[heads.k].dtype);
     const bool ring = kind == CpComm::ring;
     const TensorId buffer = b.tensor("cp_keys", elements * (ring ? 2 : ranks));
     const Transfer what =
-        ring ? Transfer{Group::cp, Collective::send_recv, elements, dtype, ranks - 1, Overlap::feeds_next}
-             : Transfer{Group::cp, Collective::all_gather, elements * ranks, dtype};
+        ring ? Transfer{Group::cp, Collective::send_recv, elements, format, ranks - 1, Overlap::feeds_next}
+             : Transfer{Group::cp, Collective::all_gather, elements * ranks, format};
     b.emit({"cp_keys", what, {heads.k, heads.v}, {buffer}});
     return {buffer};
   }
@@ -33,11 +33,11 @@ struct KeyExchange {
   /// In a ring the gradients follow their keys all the way round, one hop more than the keys need.
   void return_gradients(Builder& b, TensorList gradients) const {
     if (ranks == 1) return;
-    const DType dtype = b[gradients.front()].dtype;
+    const NumberFormat format = format_of(b[gradients.front()].dtype);
     const Transfer what =
         kind == CpComm::ring
-            ? Transfer{Group::cp, Collective::send_recv, elements, dtype, ranks, Overlap::drains_previous}
-            : Transfer{Group::cp, Collective::reduce_scatter, elements * ranks, dtype};
+            ? Transfer{Group::cp, Collective::send_recv, elements, format, ranks, Overlap::drains_previous}
+            : Transfer{Group::cp, Collective::reduce_scatter, elements * ranks, format};
     b.emit({"cp_key_gradients", what, std::move(gradients)});
   }
 };

@@ -1,5 +1,7 @@
 #include "graph/blocks.h"
 
+#include <algorithm>
+
 #include "graph/elementwise.h"
 #include "graph/exchange.h"
 #include "graph/layer.h"
@@ -18,7 +20,7 @@ void head(Builder& b, TensorId x) {
 }
 
 /// DeepSeek-V3's: the next token's embedding joins the stream, passes one more layer and then the same head.
-void multi_token_prediction(Builder& b, TensorId x) {
+void multi_token_prediction(Builder& b, TensorId x, const BlockSpec& block) {
   const Model& model = b.model();
   const Plan& plan = b.plan();
   const TensorId next = embed_tokens(b, true);
@@ -29,46 +31,61 @@ void multi_token_prediction(Builder& b, TensorId x) {
       column_linears(b, both, {{"merge_proj", 2 * model.hidden, exact_div(model.hidden, plan.tp)}})[0];
   merged = join_over_tp(b, merged);
   if (plan.sp) merged = slice_over_tp(b, merged);
-  const Count last = model.layers - 1;
-  const LayerTraits traits{has_window(model, last), has_experts(model, last),
-                           plan.recompute != Recompute::none};
-  predict_tokens(b, hidden_norm(b, "final_norm", transformer_layer(b, merged, traits)), true);
+  const TensorId predicted = transformer_layer(b, merged, block.layer, block.recomputed);
+  predict_tokens(b, hidden_norm(b, "final_norm", predicted), true);
+}
+
+/// Whether a weight before the block may train. All layers share their graph, so the first counts as if
+/// others stood before it.
+bool trains_upstream(const Layout& layout) {
+  return std::ranges::any_of(all_of_enum<Part>(), [&](Part part) {
+    return part != Part::head && part != Part::mtp && layout.weight_states[part].trains;
+  });
 }
 
 }  // namespace
 
-BlockGraph build_block(const Layout& layout, BlockKind kind) {
+BlockGraph build_block(const Layout& layout, const BlockSpec& block) {
   Builder b(layout);
-  if (kind == BlockKind::embedding) {
-    b.weight(vocabulary_weight(layout, Part::embedding));
-    const TensorId output = embed_tokens(b, false);
-    return std::move(b).finish({}, output);
-  }
-  const TensorId input = b.tensor("input", layout.held_tokens() * layout.model.hidden);
+  const auto stream = [&] { return b.tensor("input", layout.held_tokens() * layout.model.hidden); };
+  std::optional<TensorId> input;
   std::optional<TensorId> output;
-  if (kind == BlockKind::head) {
-    head(b, input);
-  } else if (kind == BlockKind::mtp) {
-    multi_token_prediction(b, input);
-    output = input;
-  } else {
-    output = transformer_layer(b, input, traits_of(kind));
+  switch (block.role) {
+    case BlockRole::embedding:
+      b.weight(vocabulary_weight(layout, Part::embedding));
+      output = embed_tokens(b, false);
+      break;
+    case BlockRole::layer:
+      output = transformer_layer(b, input.emplace(stream()), block.layer, block.recomputed);
+      break;
+    case BlockRole::mtp:
+      multi_token_prediction(b, input.emplace(stream()), block);
+      output = input;
+      break;
+    case BlockRole::head: head(b, input.emplace(stream())); break;
   }
-  return std::move(b).finish(input, output);
+  return std::move(b).finish(input, output, trains_upstream(layout));
 }
 
 bool last_stage_copies_embedding(const Layout& layout) {
-  return layout.plan.pp > 1 && (layout.model.tied || layout.model.mtp_layers > 0);
+  return layout.schedule.placement.last_stage() != 0 && (layout.model.tied || layout.model.mtp_layers > 0);
 }
 
 ModelGraph build_graph(const Layout& layout) {
-  ModelGraph graph;
+  ModelGraph graph(layout.blocks.size());
   for (const Stage& stage : layout.stages) {
     for (const BlockRun run : stage.blocks) {
-      if (graph[run.kind].ops.empty()) graph[run.kind] = build_block(layout, run.kind);
+      if (graph[run.id].ops.empty()) graph[run.id] = build_block(layout, layout.blocks[run.id]);
     }
   }
   return graph;
+}
+
+Plan block_plan(Plan plan) {
+  plan.gpus = plan.pp = plan.dp = plan.vpp = plan.global_batch = plan.zero = plan.shard =
+      plan.recompute_layers = 0;
+  plan.split = {};
+  return plan;
 }
 
 }  // namespace shardline

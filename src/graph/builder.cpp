@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <stdexcept>
 
+#include "graph/pruning.h"
+
 namespace shardline {
 
 Builder::Builder(const Layout& layout) : layout_(layout) {
@@ -20,11 +22,28 @@ TensorId Builder::tensor(const Tensor& tensor) {
   return static_cast<TensorId>(graph_.tensors.size() - 1);
 }
 
-void Builder::weight(const Weight& weight) { graph_.weights.push_back(weight); }
+void Builder::weight(Weight weight) {
+  weight.state = state_of(weight.part);
+  graph_.weights.push_back(weight);
+  if (weight.state.home == Home::gpu) return;
+  if (weight.state.trains) throw std::logic_error("the update of a weight on the host is not modelled");
+  const auto fetch = [this, bytes = weight.state.format.bytes(weight.elements())] {
+    emit({.name = "fetch_weight", .work = HostCopy{}, .bytes = bytes});
+  };
+  fetch();
+  on_backward(fetch);
+}
+
+void Builder::weight_of_next_op(const Weight& weight) {
+  this->weight(weight);
+  // The tape runs in reverse, so this rule comes just after that of the next op.
+  if (trains(weight.part)) on_backward([this] { mark_training(); });
+}
 
 void Builder::emit(Op op) {
   op.pass = pass_;
   op.part = part_;
+  op.trains = pass_ == Pass::weight_gradient;
   graph_.ops.push_back(std::move(op));
 }
 
@@ -99,7 +118,8 @@ TensorId Builder::layer(bool recomputed, const std::function<TensorId()>& body) 
   return output;
 }
 
-BlockGraph Builder::finish(std::optional<TensorId> input, std::optional<TensorId> output) && {
+BlockGraph Builder::finish(std::optional<TensorId> input, std::optional<TensorId> output,
+                           bool input_needs_gradient) && {
   graph_.first_backward = graph_.ops.size();
   graph_.input = input;
   graph_.output = output;
@@ -110,7 +130,9 @@ BlockGraph Builder::finish(std::optional<TensorId> input, std::optional<TensorId
     pass_ = Pass::backward;
     tape_.back().second();
   }
-  if (input) graph_.input_gradient = gradient(*input);
+  if (input && input_needs_gradient) graph_.input_gradient = gradient(*input);
+  const auto& states = layout_.weight_states.values;
+  if (!std::ranges::all_of(states, &WeightState::trains)) prune_backward(graph_);
   apply_recompute(graph_, regions_, layout_.framework.recompute_stops_early);
   return std::move(graph_);
 }

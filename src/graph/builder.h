@@ -22,7 +22,13 @@ class Builder {
   TensorId tensor(const Tensor& tensor);
   [[nodiscard]] Tensor operator[](TensorId id) const { return graph_.tensors[id]; }
 
-  void weight(const Weight& weight);
+  /// Declares a weight whose gradient the caller's backward rule makes, if `trains(weight.part)`.
+  void weight(Weight weight);
+  /// Declares one whose gradient falls out of the backward kernel of the op that follows, as a norm's does.
+  void weight_of_next_op(const Weight& weight);
+  [[nodiscard]] const WeightState& state_of(Part part) const { return layout_.weight_states[part]; }
+  [[nodiscard]] bool trains(Part part) const { return state_of(part).trains; }
+
   void emit(Op op);
 
   /// Emits a kernel that reads all its inputs and writes all its outputs once.
@@ -58,8 +64,13 @@ class Builder {
   /// Runs a whole layer, under the plan's recompute if `recomputed`.
   TensorId layer(bool recomputed, const std::function<TensorId()>& body);
 
-  /// Plays the tape backwards.
-  BlockGraph finish(std::optional<TensorId> input, std::optional<TensorId> output) &&;
+  /// During backward: the latest op adds to the gradient of a weight.
+  void mark_training() { graph_.ops.back().trains = true; }
+
+  /// Plays the tape backwards, and keeps of it what leads to the gradient of a weight that trains or, if
+  /// `input_needs_gradient`, to that of the input.
+  BlockGraph finish(std::optional<TensorId> input, std::optional<TensorId> output,
+                    bool input_needs_gradient) &&;
 
  private:
   [[nodiscard]] bool just_dropped(TensorId id) const;

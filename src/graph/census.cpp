@@ -9,9 +9,9 @@ Census take_census(const Model& model, Count seq) {
   const ModelGraph graph = build_graph(layout);
   Census census;
   for (const BlockRun run : layout.stages.front().blocks) {
-    const BlockGraph& block = graph[run.kind];
+    const BlockGraph& block = graph[run.id];
     for (const Weight& weight : block.weights) {
-      if (run.kind == BlockKind::mtp) {
+      if (layout.blocks[run.id].role == BlockRole::mtp) {
         census.mtp_parameters += run.count * weight.elements();
         continue;
       }

@@ -109,8 +109,8 @@ TensorId dropout(Builder& b, std::string_view name, TensorId x) {
 TensorId norm(Builder& b, TensorId x, const NormSpec& spec) {
   const Norm kind = b.model().norm;
   const Weight scale{.part = Part::norms, .rows = spec.width, .summed_over_tp = spec.summed_over_tp};
-  if (spec.has_weights && kind != Norm::layer_weightless) b.weight(scale);
-  if (spec.has_weights && kind == Norm::layer) b.weight(scale);  // the shift
+  if (spec.has_weights && kind != Norm::layer_weightless) b.weight_of_next_op(scale);
+  if (spec.has_weights && kind == Norm::layer) b.weight_of_next_op(scale);  // the shift
 
   const Count rows = exact_div(b[x].elements, spec.width);
   const TensorId statistics =

@@ -26,7 +26,8 @@ TensorId take_slice(Builder& b, TensorId whole) {
 
 TensorId gather_slices(Builder& b, TensorId slice) {
   const Count whole = b[slice].elements * b.plan().tp;
-  return transfer(b, "tp_join", slice, whole, {Group::tp, Collective::all_gather, whole, b[slice].dtype});
+  return transfer(b, "tp_join", slice, whole,
+                  {Group::tp, Collective::all_gather, whole, format_of(b[slice].dtype)});
 }
 
 }  // namespace
@@ -43,7 +44,8 @@ TensorId exchange(Builder& b, TensorId x, const Exchange& spec) {
   const Tensor input = b[x];
   const Count result = spec.result > 0 ? spec.result : result_size(spec.collective, input.elements, ranks);
   const Count payload = spec.payload > 0 ? spec.payload : std::max(input.elements, result);
-  const Transfer forward{spec.group, spec.collective, payload, input.dtype, 1, spec.overlap, spec.skew};
+  const Transfer forward{spec.group, spec.collective, payload,  format_of(input.dtype),
+                         1,          spec.overlap,    spec.skew};
   const TensorId y = transfer(b, spec.name, x, result, forward);
   b.on_backward([&b, x, y, forward, name = spec.name] {
     Transfer backward = forward;
@@ -79,7 +81,8 @@ void reduce_scalars_over_tp(Builder& b, Count values, Count calls) {
   if (b.plan().tp == 1) return;
   const Part part = b.part();
   b.set_part(Part::scalars);
-  b.emit({"reduce_scalars", Transfer{Group::tp, Collective::all_reduce, values, DType::fp32, calls}});
+  b.emit(
+      {"reduce_scalars", Transfer{Group::tp, Collective::all_reduce, values, format_of(DType::fp32), calls}});
   b.set_part(part);
 }
 

@@ -11,28 +11,10 @@
 
 namespace shardline {
 
-/// What a tensor, a weight or a collective belongs to.
-enum class Part : std::uint8_t {
-  attention,
-  mlp,
-  experts,
-  router,
-  norms,
-  biases,
-  embedding,
-  head,
-  mtp,
-  scalars,
-  pipeline,
-  padding
-};
-constexpr auto names_of(Part /*tag*/) {
-  return name_list("attention", "mlp", "experts", "router", "norms", "biases", "embedding", "head", "mtp",
-                   "scalars", "pipeline", "padding");
+enum class Pass : std::uint8_t { forward, recompute, backward, weight_gradient, update };
+constexpr auto names_of(Pass /*tag*/) {
+  return name_list("forward", "recompute", "backward", "wgrad", "update");
 }
-
-enum class Pass : std::uint8_t { forward, recompute, backward, weight_gradient };
-constexpr auto names_of(Pass /*tag*/) { return name_list("forward", "recompute", "backward", "wgrad"); }
 
 using TensorId = std::uint32_t;
 using TensorList = std::vector<TensorId>;
@@ -44,7 +26,7 @@ struct Tensor {
   DType dtype{};
   bool differentiable = true;
 
-  [[nodiscard]] Count bytes() const { return elements * width_of(dtype); }
+  [[nodiscard]] Count bytes() const { return bytes_of(dtype, elements); }
 };
 
 /// How an op's first output relates to the storage of its first input.
@@ -67,17 +49,18 @@ struct Transfer {
   Group group{};
   Collective collective{};
   Count elements;  ///< of the whole tensor, on the average GPU
-  DType dtype{};
+  NumberFormat format;
   Count calls = 1;
   Overlap overlap = Overlap::none;
   double skew = 1;  ///< the busiest GPU's load over the average
 
-  [[nodiscard]] Count payload_bytes() const { return elements * width_of(dtype); }
+  [[nodiscard]] Count payload_bytes() const { return format.bytes(elements); }
 };
 
 struct Free {};       ///< a view or other bookkeeping: no kernel runs
 struct Streaming {};  ///< elementwise work, reductions and copies
-using Work = std::variant<Free, Streaming, MatmulShape, AttentionShape, Transfer>;
+struct HostCopy {};   ///< the op's bytes cross the link to the host
+using Work = std::variant<Free, Streaming, HostCopy, MatmulShape, AttentionShape, Transfer>;
 
 struct Op {
   std::string_view name;
@@ -89,6 +72,7 @@ struct Op {
   Count bytes;  ///< device memory traffic
   Pass pass = Pass::forward;
   Part part{};
+  bool trains = false;  ///< it adds to the gradient of a weight, so it runs even if nothing reads its outputs
 
   [[nodiscard]] bool is_product() const {
     return std::holds_alternative<MatmulShape>(work) || std::holds_alternative<AttentionShape>(work);
@@ -104,11 +88,13 @@ struct Weight {
   Grid grid = Grid::dense;
   bool summed_over_tp = false;  ///< TP ranks hold copies that see different tokens or heads
   bool cast_to_fp8 = false;
+  WeightState state;  ///< the builder fills this in from the part
 
   [[nodiscard]] Count elements() const { return experts * rows * columns; }
 };
 
-/// One GPU's work for one micro-batch in one block, in execution order: forward, then backward.
+/// One GPU's work for one micro-batch in one block, in execution order: forward, then backward. A stage's
+/// update is a block too, with no backward.
 struct BlockGraph {
   std::vector<Tensor> tensors;
   std::vector<Op> ops;

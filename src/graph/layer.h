@@ -5,6 +5,6 @@
 namespace shardline {
 
 /// One transformer layer, from the residual stream to the residual stream.
-TensorId transformer_layer(Builder& b, TensorId x, LayerTraits traits);
+TensorId transformer_layer(Builder& b, TensorId x, LayerSpec layer, bool recomputed);
 
 }  // namespace shardline

@@ -23,19 +23,48 @@ TensorId as_operand(Builder& b, TensorId x, const Linear& layer) {
 
 void declare_weights(Builder& b, const Linear& layer) {
   if (layer.borrows_weight) return;
-  b.weight({b.part(), layer.out, layer.in, layer.experts, layer.grid, layer.summed_over_tp,
-            runs_in_fp8(b, layer)});
+  b.weight({.part = b.part(),
+            .rows = layer.out,
+            .columns = layer.in,
+            .experts = layer.experts,
+            .grid = layer.grid,
+            .summed_over_tp = layer.summed_over_tp,
+            .cast_to_fp8 = runs_in_fp8(b, layer)});
   if (layer.bias) {
-    b.weight({Part::biases, layer.out, 1, layer.experts, layer.grid,
-              layer.summed_over_tp || layer.bias_summed_over_tp});
+    b.weight({.part = Part::biases,
+              .rows = layer.out,
+              .experts = layer.experts,
+              .grid = layer.grid,
+              .summed_over_tp = layer.summed_over_tp || layer.bias_summed_over_tp});
   }
+}
+
+Count matrix_elements(const Linear& layer) { return layer.experts * layer.in * layer.out; }
+
+const WeightState& matrix_state(const Builder& b, const Linear& layer) {
+  return b.state_of(layer.owner.value_or(b.part()));
+}
+
+/// A matrix that rests in fewer bits than its products take is written out in full for each of them.
+std::optional<TensorId> expand_matrix(Builder& b, const Linear& layer) {
+  const NumberFormat packed = matrix_state(b, layer).format;
+  const DType dtype = operand_dtype(b, layer);
+  if (packed.bits >= format_of(dtype).bits) return {};
+  const Count elements = matrix_elements(layer);
+  const TensorId matrix = b.tensor({"expanded_weight", elements, dtype, false});
+  b.emit({.name = "expand_weight",
+          .work = Streaming{},
+          .outputs = {matrix},
+          .flops = elements.real(),
+          .bytes = packed.bytes(elements) + b[matrix].bytes()});
+  return matrix;
 }
 
 /// The three products of a layer have the same FLOPs. Its tokens need not divide evenly over its experts, so
 /// the FLOPs and bytes come from the totals and only the shape is rounded.
 void emit_product(Builder& b, const Linear& layer, Count tokens, const MatmulShape& shape, TensorList inputs,
-                  TensorList outputs, Count weight_bytes) {
-  Count bytes = layer.experts * layer.in * layer.out * weight_bytes;
+                  TensorList outputs, Count matrix_bytes) {
+  Count bytes = matrix_bytes;
   for (const TensorId id : inputs) bytes += b[id].bytes();
   for (const TensorId id : outputs) bytes += b[id].bytes();
   const double flops = 2 * tokens.real() * layer.in.real() * layer.out.real();
@@ -48,20 +77,24 @@ TensorId apply_weight(Builder& b, TensorId operand, const Linear& layer, Count f
   const TensorId result = b.tensor(layer.name, tokens * to);
   const DType dtype = operand_dtype(b, layer);
   const MatmulShape shape{layer.experts, ceil_div(tokens, layer.experts), to, from, dtype, b[result].dtype};
-  emit_product(b, layer, tokens, shape, {operand}, {result}, width_of(dtype));
+  if (const std::optional<TensorId> matrix = expand_matrix(b, layer)) {
+    emit_product(b, layer, tokens, shape, {operand, *matrix}, {result}, 0);
+  } else {
+    emit_product(b, layer, tokens, shape, {operand}, {result}, bytes_of(dtype, matrix_elements(layer)));
+  }
   return result;
 }
 
-void weight_gradient(Builder& b, TensorId operand, TensorId output_gradient, const Linear& layer) {
+void matrix_gradient(Builder& b, TensorId operand, TensorId output_gradient, const Linear& layer) {
   const Layout& layout = b.layout();
   const Count tokens = exact_div(b[operand].elements, layer.in);
   MatmulShape shape{layer.experts,           layer.out,         layer.in, ceil_div(tokens, layer.experts),
                     operand_dtype(b, layer), layout.value_dtype};
-  b.set_pass(Pass::weight_gradient);
   if (layout.fuses(Fusion::gradient_accumulation)) {
     shape.result = layout.grad_dtype;
     shape.accumulates = true;
-    emit_product(b, layer, tokens, shape, {output_gradient, operand}, {}, 2 * width_of(layout.grad_dtype));
+    emit_product(b, layer, tokens, shape, {output_gradient, operand}, {},
+                 2 * bytes_of(layout.grad_dtype, matrix_elements(layer)));
     // The layers' dummies are kept for good, and counted with the weights. The head's is made each time.
     if (layout.framework.dummy_gradients && layer.borrows_weight) {
       b.emit({"dummy_gradient",
@@ -70,18 +103,24 @@ void weight_gradient(Builder& b, TensorId operand, TensorId output_gradient, con
               {b.tensor("dummy_gradient", layer.in * layer.out)}});
     }
   } else {
-    const TensorId fresh = b.tensor("weight_gradient", layer.experts * layer.in * layer.out);
+    const TensorId fresh = b.tensor("weight_gradient", matrix_elements(layer));
     emit_product(b, layer, tokens, shape, {output_gradient, operand}, {fresh}, 0);
     accumulate_weight_gradient(b, fresh);
   }
-  if (layer.bias) b.stream("bias", {output_gradient}, {}, b[output_gradient].elements.real());
+}
+
+void weight_gradient(Builder& b, TensorId operand, TensorId output_gradient, const Linear& layer) {
+  b.set_pass(Pass::weight_gradient);
+  if (matrix_state(b, layer).trains) matrix_gradient(b, operand, output_gradient, layer);
+  if (layer.bias && b.trains(Part::biases))
+    b.stream("bias", {output_gradient}, {}, b[output_gradient].elements.real());
   b.set_pass(Pass::backward);
 }
 
 TensorId gather_tokens(Builder& b, TensorId x, Overlap overlap) {
   const Count whole = b[x].elements * b.plan().tp;
   return transfer(b, "tp_gather", x, whole,
-                  {Group::tp, Collective::all_gather, whole, b.layout().value_dtype, 1, overlap});
+                  {Group::tp, Collective::all_gather, whole, format_of(b.layout().value_dtype), 1, overlap});
 }
 
 /// `saved` is the layers' operand, or this rank's tokens of it if `gathers_again`.
@@ -104,7 +143,7 @@ void column_backward(Builder& b, TensorId x, TensorId saved, bool gathers_again,
   if (plan.tp > 1) {
     const Collective collective = plan.sp ? Collective::reduce_scatter : Collective::all_reduce;
     sum = transfer(b, "tp_gather", sum, b[x].elements,
-                   {Group::tp, collective, b[sum].elements, b[sum].dtype, 1, overlap});
+                   {Group::tp, collective, b[sum].elements, format_of(b[sum].dtype), 1, overlap});
   }
   for (std::size_t i = 0; i < layers.size(); ++i) weight_gradient(b, operand, output_gradients[i], layers[i]);
   b.add_gradient(x, sum);
@@ -114,8 +153,9 @@ void column_backward(Builder& b, TensorId x, TensorId saved, bool gathers_again,
 
 void accumulate_weight_gradient(Builder& b, TensorId fresh) {
   const Count elements = b[fresh].elements;
-  const Count bytes = b[fresh].bytes() + 2 * elements * width_of(b.layout().grad_dtype);
+  const Count bytes = b[fresh].bytes() + 2 * bytes_of(b.layout().grad_dtype, elements);
   b.emit({"accumulate_gradient", Streaming{}, {fresh}, {}, Reuse::none, elements.real(), bytes});
+  b.mark_training();
 }
 
 TensorId linear(Builder& b, TensorId x, const Linear& layer) {

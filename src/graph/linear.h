@@ -18,6 +18,7 @@ struct Linear {
   bool bias_summed_over_tp = false;
   bool may_be_fp8 = true;
   bool borrows_weight = false;  ///< another layer owns the matrix
+  std::optional<Part> owner;    ///< the part that the matrix belongs to, where that is not the builder's
 };
 
 /// With no communication.

@@ -6,11 +6,9 @@
 namespace shardline {
 namespace {
 
-Count moments(Optimizer optimizer) { return optimizer == Optimizer::adam ? 2 : 1; }
-
 Transfer gradient_sum(const Layout& layout, Group group, Count elements) {
   const Count pieces = sharding_of(layout).gradients ? layout.size(Group::dp_shard) : 1;
-  return {group, Collective::all_reduce, ceil_div(elements, pieces), layout.grad_dtype};
+  return {group, Collective::all_reduce, ceil_div(elements, pieces), format_of(layout.grad_dtype)};
 }
 
 }  // namespace
@@ -18,10 +16,10 @@ Transfer gradient_sum(const Layout& layout, Group group, Count elements) {
 Boundary chunk_boundary(const Layout& layout) {
   const Plan& plan = layout.plan;
   const Count elements = layout.held_tokens() * layout.model.hidden;
-  Boundary boundary{{Group::pp, Collective::send_recv, elements, layout.value_dtype}, {}};
+  Boundary boundary{{Group::pp, Collective::send_recv, elements, format_of(layout.value_dtype)}, {}};
   if (layout.framework.scatter_gather_sends && plan.tp > 1 && !plan.sp) {
     boundary.send.elements = ceil_div(elements, plan.tp);
-    boundary.gather = {Group::tp, Collective::all_gather, elements, layout.value_dtype};
+    boundary.gather = {Group::tp, Collective::all_gather, elements, format_of(layout.value_dtype)};
   }
   return boundary;
 }
@@ -29,36 +27,21 @@ Boundary chunk_boundary(const Layout& layout) {
 std::optional<Transfer> tp_gradient_sum(const Layout& layout, const Stage& stage, const ModelWeights& weights,
                                         Part part) {
   Count elements = 0;
-  for (const BlockRun run : stage.blocks) elements += run.count * weights[run.kind].summed_over_tp[part];
+  for (const BlockRun run : stage.blocks) elements += run.count * weights[run.id].summed_over_tp[part];
   if (layout.plan.tp == 1 || elements == 0) return {};
   const Sharding sharding = sharding_of(layout);
   if (sharding.weights && layout.framework.pads_each_parameter) {
     // FSDP2, which shards each parameter by itself, sums the whole gradient before every reduce-scatter.
-    const Count calls = sharding.each_micro_batch ? layout.order.micro_batches : 1;
-    return Transfer{Group::tp, Collective::all_reduce, elements, layout.grad_dtype, calls};
+    const Count calls = sharding.each_micro_batch ? layout.schedule.micro_batches : 1;
+    return Transfer{Group::tp, Collective::all_reduce, elements, format_of(layout.grad_dtype), calls};
   }
   return gradient_sum(layout, Group::tp, elements);
 }
 
 std::optional<Transfer> embedding_gradient_sum(const Layout& layout, Count stage) {
-  if (!last_stage_copies_embedding(layout) || (stage != 0 && stage != layout.plan.pp - 1)) return {};
+  if (!last_stage_copies_embedding(layout) || !layout.weight_states[Part::embedding].trains) return {};
+  if (stage != 0 && stage != layout.plan.pp - 1) return {};
   return gradient_sum(layout, Group::pp, vocabulary_weight(layout, Part::embedding).elements());
-}
-
-Count optimizer_bytes_per_parameter(const Layout& layout) {
-  const bool master_copy = layout.value_dtype != DType::fp32 && !layout.framework.fp32_parameters;
-  return moments(layout.plan.optimizer) * width_of(layout.plan.optimizer_dtype) + (master_copy ? 4 : 0);
-}
-
-Op optimizer_op(const Layout& layout, const Stage& stage, const ModelWeights& weights) {
-  Count updated = 0;
-  for (const BlockRun run : stage.blocks) updated += run.count * weights[run.kind].shard;
-  const Count state = moments(layout.plan.optimizer) * width_of(layout.plan.optimizer_dtype) + 4;
-  // The gradient is read for its norm, read and written to clip it, read for the update, and zeroed.
-  const Count bytes = 5 * width_of(layout.grad_dtype) + 2 * state + 4 + width_of(layout.value_dtype);
-  const double flops = 4 + 5 * moments(layout.plan.optimizer).real();
-  return {
-      .name = "optimizer", .work = Streaming{}, .flops = flops * updated.real(), .bytes = bytes * updated};
 }
 
 }  // namespace shardline

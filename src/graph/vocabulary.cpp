@@ -15,6 +15,7 @@ TensorId look_up(Builder& b) {
   const TensorId rows = b.tensor("embedding", b.layout().tokens() * b.model().embedding_dim);
   b.emit({"lookup", Streaming{}, {}, {rows}, Reuse::none, 0, 2 * b[rows].bytes()});
   b.on_backward([&b, rows, table] {
+    if (!b.trains(Part::embedding)) return;
     const TensorId fresh = b.tensor("weight_gradient", table);
     b.stream("lookup", {b.gradient(rows)}, {fresh}, b[rows].elements.real());
     accumulate_weight_gradient(b, fresh);
@@ -97,7 +98,9 @@ void cross_entropy(Builder& b, TensorId logits) {
 }  // namespace
 
 Weight vocabulary_weight(const Layout& layout, Part part) {
-  return {part, exact_div(layout.padded_vocab(), layout.plan.tp), layout.model.embedding_dim};
+  return {.part = part,
+          .rows = exact_div(layout.padded_vocab(), layout.plan.tp),
+          .columns = layout.model.embedding_dim};
 }
 
 TensorId embed_tokens(Builder& b, bool borrows_weights) {
@@ -109,10 +112,10 @@ TensorId embed_tokens(Builder& b, bool borrows_weights) {
   x = project(b, x, model.embedding_dim, model.hidden, borrows_weights);
   if (model.positions == Positions::learned) {
     if (!borrows_weights) {
-      b.weight({.part = Part::embedding,
-                .rows = model.learned_positions,
-                .columns = model.hidden,
-                .summed_over_tp = sp});
+      b.weight_of_next_op({.part = Part::embedding,
+                           .rows = model.learned_positions,
+                           .columns = model.hidden,
+                           .summed_over_tp = sp});
     }
     x = map(b, "add_positions", x, b[x].dtype, 1);
   }
@@ -127,7 +130,8 @@ void predict_tokens(Builder& b, TensorId x, bool borrows_weights) {
                     .in = model.embedding_dim,
                     .out = vocabulary_weight(b.layout(), Part::head).rows,
                     .may_be_fp8 = false,
-                    .borrows_weight = true};
+                    .borrows_weight = true,
+                    .owner = model.tied ? Part::embedding : Part::head};
   cross_entropy(
       b, column_linears(b, project(b, x, model.hidden, model.embedding_dim, borrows_weights), {head})[0]);
 }

@@ -2,31 +2,92 @@
 
 #include <algorithm>
 
+#include "graph/update.h"
+
 namespace shardline {
+namespace {
+
+WeightGroup& group_for(std::vector<WeightGroup>& groups, const Weight& weight) {
+  const auto found =
+      std::ranges::find_if(groups, [&](const WeightGroup& group) { return group.holds(weight); });
+  return found != groups.end() ? *found : groups.emplace_back(WeightGroup{weight.grid, weight.state});
+}
+
+/// The one place that says what a weight costs in memory.
+TrainingState state_of(const Layout& layout, const Sharding& sharding, const WeightGroup& group) {
+  const WeightState& weight = group.state;
+  const Count shard = ceil_div(group.elements, layout.size(shard_group(group.grid)));
+  const NumberFormat working = working_format(layout, weight);
+  TrainingState state;
+  (weight.home == Home::host ? state.host_bytes : state.weight_bytes) =
+      weight.format.bytes(sharding.weights ? shard : group.elements);
+  if (sharding.weights || working != weight.format || weight.home == Home::host)
+    state.working_bytes = working.bytes(group.elements);
+  if (!weight.trains) return state;
+
+  const Count gradients = sharding.gradients ? shard : group.elements;
+  state.gradient_bytes = bytes_of(layout.grad_dtype, gradients);
+  if (layout.framework.keeps_half_gradients &&
+      format_of(layout.grad_dtype).bits > format_of(layout.value_dtype).bits)
+    state.gradient_bytes += bytes_of(layout.value_dtype, gradients);
+  if (sharding.gradients) state.whole_gradient_bytes = bytes_of(layout.grad_dtype, group.elements);
+  state.updated = shard;
+  state.optimizer_bytes = moment_bytes(layout.plan, shard);
+  if (weight.format != format_of(DType::fp32)) state.optimizer_bytes += bytes_of(DType::fp32, shard);
+  return state;
+}
+
+}  // namespace
+
+void TrainingState::add(const TrainingState& other, Count times) {
+  weight_bytes += times * other.weight_bytes;
+  gradient_bytes += times * other.gradient_bytes;
+  optimizer_bytes += times * other.optimizer_bytes;
+  host_bytes += times * other.host_bytes;
+  updated += times * other.updated;
+  working_bytes += times * other.working_bytes;
+  whole_gradient_bytes += times * other.whole_gradient_bytes;
+}
 
 WeightTotals total_weights(const Layout& layout, const BlockGraph& block) {
-  const bool pads = layout.framework.pads_each_parameter && sharding_of(layout).weights;
+  const Sharding sharding = sharding_of(layout);
+  const bool pads = layout.framework.pads_each_parameter && sharding.weights;
   WeightTotals totals;
   for (const Weight& weight : block.weights) {
     const Count elements = weight.elements();
     const Count rows = weight.experts * weight.rows;
     const Count padding =
         pads ? (round_up(rows, layout.size(shard_group(weight.grid))) - rows) * weight.columns : 0;
-    totals.by_part[weight.grid][weight.part] += elements;
-    totals.by_part[weight.grid][Part::padding] += padding;
-    totals.by_grid[weight.grid] += elements + padding;
+    WeightGroup& group = group_for(totals.groups, weight);
+    group.by_part[weight.part] += elements;
+    group.by_part[Part::padding] += padding;
+    group.elements += elements + padding;
+    // The cast is cached for the step, with its transpose.
+    if (weight.cast_to_fp8 && !sharding.weights)
+      totals.state.weight_bytes += 2 * bytes_of(DType::fp8, elements);
+    if (!weight.state.trains) continue;
     if (weight.summed_over_tp) totals.summed_over_tp[weight.part] += elements;
-    if (weight.cast_to_fp8) totals.cast_to_fp8 += elements;
     const auto same_shape = [&](const Weight& other) {
-      return other.rows == weight.rows && other.columns == weight.columns;
+      return other.state.trains && other.rows == weight.rows && other.columns == weight.columns;
     };
     if (weight.columns > 1 && std::none_of(block.weights.data(), &weight, same_shape))
       totals.distinct_matrices += weight.rows * weight.columns;
   }
-  for (const Grid grid : all_of_enum<Grid>()) {
-    totals.shard += ceil_div(totals.by_grid[grid], layout.size(shard_group(grid)));
-  }
+  for (const WeightGroup& group : totals.groups) totals.state.add(state_of(layout, sharding, group), 1);
   return totals;
+}
+
+ModelWeights total_weights(const Layout& layout, const PerBlock<BlockGraph>& graph) {
+  ModelWeights weights;
+  weights.reserve(graph.size());
+  for (const BlockGraph& block : graph) weights.push_back(total_weights(layout, block));
+  return weights;
+}
+
+TrainingState stage_state(const Stage& stage, const ModelWeights& weights) {
+  TrainingState state;
+  for (const BlockRun run : stage.blocks) state.add(weights[run.id].state, run.count);
+  return state;
 }
 
 }  // namespace shardline

@@ -4,18 +4,45 @@
 
 namespace shardline {
 
-/// Elements of a block's weights on one GPU, before ZeRO shards them.
-struct WeightTotals {
-  EnumMap<Grid, EnumMap<Part, Count>> by_part;  ///< with what sharding pads under Part::padding
-  EnumMap<Grid, Count> by_grid;
-  EnumMap<Part, Count> summed_over_tp;
-  Count cast_to_fp8;
-  Count distinct_matrices;  ///< one matrix of each shape
-  Count shard;              ///< what is left on one GPU after sharding
+/// Those of a block's weights that are sharded and sent together, as one GPU holds them before sharding.
+struct WeightGroup {
+  Grid grid{};
+  WeightState state;
+  EnumMap<Part, Count> by_part;  ///< with what sharding pads under Part::padding
+  Count elements;
 
-  [[nodiscard]] Count whole() const { return by_grid[Grid::dense] + by_grid[Grid::expert]; }
+  [[nodiscard]] bool holds(const Weight& weight) const {
+    return weight.grid == grid && weight.state == state;
+  }
 };
 
+/// What weights bring with them on one GPU, after sharding.
+struct TrainingState {
+  Count weight_bytes;
+  Count gradient_bytes;
+  Count optimizer_bytes;  ///< with the master weights
+  Count host_bytes;       ///< of weights that rest there
+  Count updated;          ///< parameters that this GPU's optimizer updates
+
+  // Bytes that exist only for a while.
+  Count working_bytes;  ///< the weights gathered, fetched or cast, where they cannot be used as they rest
+  Count whole_gradient_bytes;  ///< the gradients before they are reduced to shards
+
+  void add(const TrainingState& other, Count times);
+};
+
+struct WeightTotals {
+  std::vector<WeightGroup> groups;
+  TrainingState state;
+  EnumMap<Part, Count> summed_over_tp;  ///< elements that train, and that TP ranks hold copies of
+  Count distinct_matrices;              ///< elements of one matrix of each shape that trains
+};
+
+using ModelWeights = PerBlock<WeightTotals>;
+
 WeightTotals total_weights(const Layout& layout, const BlockGraph& block);
+ModelWeights total_weights(const Layout& layout, const PerBlock<BlockGraph>& graph);
+
+TrainingState stage_state(const Stage& stage, const ModelWeights& weights);
 
 }  // namespace shardline

@@ -36,6 +36,13 @@ enum class Reading : std::uint8_t { whole, changes };
 template <Keyed T>
 Object read_keys(const Field& field, T& target, Reading reading, std::vector<std::string_view> others = {});
 
+template <Keyed T>
+void read_field(const Field& field, const Key& /*key*/, std::vector<T>& target) {
+  target.clear();
+  for (const Value& item : read_list(field))
+    read_keys(field.member(item), target.emplace_back(), Reading::whole);
+}
+
 template <class T>
 void read_field(const Field& field, const Key& key, std::optional<T>& target) {
   const Reading reading = target ? Reading::changes : Reading::whole;

@@ -5,6 +5,8 @@
 #include <cmath>
 #include <limits>
 
+#include "base/format.h"
+
 namespace shardline {
 namespace {
 
@@ -98,6 +100,12 @@ KernelTime streaming_time(const Cluster& cluster, double flops, double bytes) {
   const double compute = flops / peak_flops(cluster, DType::fp32);
   const double memory = memory_seconds(cluster, bytes);
   return {cluster.launch_us * 1e-6 + std::max(compute, memory), compute, memory, cluster.launch_us * 1e-6};
+}
+
+KernelTime host_copy_time(const Cluster& cluster, double bytes) {
+  if (cluster.host_gb_per_s == 0)
+    refuse("cluster {} states no link to the host: give host_gb_per_s", cluster.name);
+  return overlapped(cluster.launch_us, 0, bytes / (cluster.host_gb_per_s * 1e9));
 }
 
 }  // namespace shardline

@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "estimate/warnings.h"
 #include "output/json_writer.h"
+#include "spec/changed_keys.h"
 
 namespace shardline {
 namespace {
@@ -17,11 +18,21 @@ std::string shell_line(std::vector<std::string> words) {
 }  // namespace
 
 LaunchBuilder::LaunchBuilder(std::string target, const std::vector<std::string>& program,
-                             const Layout& layout, const Cluster& cluster)
+                             std::span<const std::string_view> known_keys, const Layout& layout,
+                             const Cluster& cluster)
     : launch_{.target = std::move(target),
               .model = layout.model.name,
               .gpus = layout.plan.gpus,
               .warnings = plan_warnings(cluster, layout)} {
+  const auto refuse_unknown = [&](std::string_view owner, const std::vector<std::string>& keys) {
+    for (const std::string& key : keys) {
+      const std::string path = fmt::format("{}.{}", owner, key);
+      refuse_if(std::ranges::find(known_keys, path) == known_keys.end(), path,
+                "the export has no flag for it");
+    }
+  };
+  refuse_unknown("model", changed_keys(layout.model));
+  refuse_unknown("plan", changed_keys(layout.plan));
   const Count per_node = std::min(launch_.gpus, cluster.gpus_per_node);
   const Count nodes = ceil_div(launch_.gpus, per_node);
   refuse_if(
@@ -52,19 +63,6 @@ Launch LaunchBuilder::finish() {
   if (refused_.empty()) return std::move(launch_);
   if (!other_framework_.empty()) refused_.push_back(other_framework_);
   refuse("{} cannot express {}", launch_.target, join(refused_, "; "));
-}
-
-std::vector<Count> chunk_layers(const Layout& layout) {
-  std::vector<Count> counts;
-  for (std::size_t chunk = 0; chunk < layout.plan.vpp.index(); ++chunk) {
-    for (const Stage& stage : layout.stages) {
-      Count& layers = counts.emplace_back(0);
-      for (const BlockRun run : stage.chunks[chunk]) {
-        if (!is_root(run.kind) && run.kind != BlockKind::mtp) layers += run.count;
-      }
-    }
-  }
-  return counts;
 }
 
 std::string shell_quoted(std::string_view word) {

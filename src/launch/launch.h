@@ -1,5 +1,6 @@
 #pragma once
 
+#include <span>
 #include <string>
 #include <vector>
 
@@ -23,8 +24,11 @@ struct Launch {
 /// Gathers a launch, and all that its target cannot express.
 class LaunchBuilder {
  public:
-  LaunchBuilder(std::string target, const std::vector<std::string>& program, const Layout& layout,
-                const Cluster& cluster);
+  /// `known_keys` are the keys of the model and the plan that the exporter writes, refuses, or knows to need
+  /// no flag, as in `plan.tp` or `model.moe.top_k`. Any other key that is set is refused, so none is dropped
+  /// silently.
+  LaunchBuilder(std::string target, const std::vector<std::string>& program,
+                std::span<const std::string_view> known_keys, const Layout& layout, const Cluster& cluster);
 
   void flag(std::string name) { launch_.flags.push_back({std::move(name)}); }
   void flag(std::string name, const auto& value) {
@@ -47,9 +51,6 @@ class LaunchBuilder {
   std::string other_framework_;
   std::vector<std::string> refused_;
 };
-
-/// Transformer layers per pipeline chunk, in the model's order.
-std::vector<Count> chunk_layers(const Layout& layout);
 
 /// One word of a POSIX shell.
 std::string shell_quoted(std::string_view word);

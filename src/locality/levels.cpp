@@ -47,10 +47,10 @@ Count fast_level_bytes(const Cluster& cluster, LevelPair levels) {
 }
 
 Count level_line_bytes(const Cluster& cluster, LevelPair levels) {
-  const EnumMap<MemoryLevel, Figure<Count>> blocks{{{{},
-                                                     {"l2_block_bytes", cluster.l2_block_bytes},
-                                                     {"memory_block_bytes", cluster.memory_block_bytes},
-                                                     {"host_block_bytes", cluster.host_block_bytes}}}};
+  const EnumMap<MemoryLevel, Figure<Count>> blocks{{{},
+                                                    {"l2_block_bytes", cluster.l2_block_bytes},
+                                                    {"memory_block_bytes", cluster.memory_block_bytes},
+                                                    {"host_block_bytes", cluster.host_block_bytes}}};
   Count largest = 0;
   for (MemoryLevel level = levels.slow; level > levels.fast; level = level_beside(level, -1)) {
     largest = std::max(largest, blocks[level].stated(cluster, "--line-bytes"));
@@ -59,10 +59,10 @@ Count level_line_bytes(const Cluster& cluster, LevelPair levels) {
 }
 
 double level_bytes_per_s(const Cluster& cluster, LevelPair levels) {
-  const EnumMap<MemoryLevel, Figure<double>> rates{{{{"shared_gb_per_s", cluster.shared_gb_per_s},
-                                                     {"l2_gb_per_s", cluster.l2_gb_per_s},
-                                                     {"memory_gb_per_s", cluster.memory_gb_per_s},
-                                                     {"host_gb_per_s", cluster.host_gb_per_s}}}};
+  const EnumMap<MemoryLevel, Figure<double>> rates{{{"shared_gb_per_s", cluster.shared_gb_per_s},
+                                                    {"l2_gb_per_s", cluster.l2_gb_per_s},
+                                                    {"memory_gb_per_s", cluster.memory_gb_per_s},
+                                                    {"host_gb_per_s", cluster.host_gb_per_s}}};
   double lowest = rates[levels.slow].stated(cluster, "--gb-per-s");
   for (MemoryLevel level = levels.fast; level < levels.slow; level = level_beside(level, 1)) {
     // A faster level whose rate is not stated is taken to keep up.

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/units.h"
+#include "graph/update.h"
 #include "memory/in_flight.h"
 
 namespace shardline {
@@ -12,49 +13,31 @@ namespace {
 /// on.
 constexpr std::int64_t kWorkspaceBytes = 64 * kMiB;
 
-/// Elements of a stage's weights.
-struct Held {
-  Count whole;
-  Count shard;
-  Count root;
-  Count largest_layer;
-  Count largest_block;
-  Count cast_to_fp8;
-  Count distinct_matrices;  ///< the most in any one layer
-};
-
-Held held_by(const Stage& stage, const ModelWeights& weights) {
-  Held held;
+/// Gathered weights, whole and dummy gradients, and workspaces.
+Count buffer_bytes(const Layout& layout, const Stage& stage, const ModelWeights& weights,
+                   const TrainingState& all) {
+  Count root = 0;
+  Count largest_layer = 0;
+  Count largest_gradient = 0;
+  Count distinct_matrices = 0;
   for (const BlockRun run : stage.blocks) {
-    const WeightTotals& block = weights[run.kind];
-    held.whole += run.count * block.whole();
-    held.shard += run.count * block.shard;
-    held.cast_to_fp8 += run.count * block.cast_to_fp8;
-    held.largest_block = std::max(held.largest_block, block.whole());
-    if (is_root(run.kind)) {
-      held.root += block.whole();
+    const WeightTotals& block = weights[run.id];
+    largest_gradient = std::max(largest_gradient, block.state.whole_gradient_bytes);
+    if (layout.blocks[run.id].is_root()) {
+      root += block.state.working_bytes;
     } else {
-      held.largest_layer = std::max(held.largest_layer, block.whole());
-      held.distinct_matrices = std::max(held.distinct_matrices, block.distinct_matrices);
+      largest_layer = std::max(largest_layer, block.state.working_bytes);
+      distinct_matrices = std::max(distinct_matrices, block.distinct_matrices);
     }
   }
-  return held;
-}
-
-Count buffer_bytes(const Layout& layout, const Sharding& sharding, const Held& held) {
-  const Count value_width = width_of(layout.value_dtype);
+  const Sharding sharding = sharding_of(layout);
   Count bytes = kWorkspaceBytes;
   if (layout.framework.dummy_gradients && layout.fuses(Fusion::gradient_accumulation))
-    bytes += held.distinct_matrices * value_width;
-  if (sharding.frees_after_forward) {
-    bytes += std::min(held.whole, held.root + 2 * held.largest_layer) * value_width;  // in use and prefetched
-  } else if (sharding.weights || (layout.framework.fp32_parameters && layout.value_dtype != DType::fp32)) {
-    bytes += held.whole * value_width;
-  }
-  if (sharding.gradients) {
-    bytes += (sharding.each_micro_batch ? held.largest_block : held.whole) * width_of(layout.grad_dtype);
-  }
-  return bytes;
+    bytes += bytes_of(layout.value_dtype, distinct_matrices);
+  // Weights that come and go hold two layers' room: the one in use and the one that is prefetched.
+  const bool come_and_go = sharding.frees_after_forward || all.host_bytes > 0;
+  bytes += come_and_go ? std::min(all.working_bytes, root + 2 * largest_layer) : all.working_bytes;
+  return bytes + (sharding.each_micro_batch ? largest_gradient : all.whole_gradient_bytes);
 }
 
 /// Cached blocks that the allocator cannot hand out again when the peak comes.
@@ -62,8 +45,8 @@ Count unallocated_bytes(const Framework& framework, const Stage& stage, const Mo
                         Count short_lived) {
   AllocatorLoad load;
   for (const BlockRun run : stage.blocks) {
-    load.largest_tensor = std::max(load.largest_tensor, loads[run.kind].largest_tensor);
-    load.tp_buffers += run.count * loads[run.kind].tp_buffers;
+    load.largest_tensor = std::max(load.largest_tensor, loads[run.id].largest_tensor);
+    load.tp_buffers += run.count * loads[run.id].tp_buffers;
   }
   return scale_up(short_lived, framework.allocator_slack) +
          scale_up(load.largest_tensor, framework.allocator_holes) +
@@ -72,44 +55,44 @@ Count unallocated_bytes(const Framework& framework, const Stage& stage, const Mo
 
 }  // namespace
 
+Count StageMemory::during_passes(Count live_activations, bool backward_has_begun) const {
+  const Count changing = gradients_replace_activations
+                             ? std::max(live_activations, backward_has_begun ? gradients : 0)
+                             : live_activations + gradients;
+  return weights + optimizer + buffers + changing;
+}
+
 Count stage_activation_bytes(const Layout& layout, Count stage, const ModelActivations& activations) {
   std::vector<ActivationBytes> chunks;
+  chunks.reserve(layout.plan.vpp.index());
   for (const Chunk& chunk : layout.stages[stage.index()].chunks) {
     ActivationBytes& sum = chunks.emplace_back();
-    for (const BlockRun run : chunk) sum.append(activations[run.kind], run.count);
+    for (const BlockRun run : chunk) sum.append(activations[run.id], run.count);
   }
-  return peak_activations(layout.order, stage, chunks);
+  return peak_activations(layout.schedule, stage, chunks);
 }
 
 StageMemory stage_memory(const Layout& layout, Count stage, const ModelWeights& weights, Count activations,
                          const ModelLoads& loads) {
-  const Framework& framework = layout.framework;
-  const Sharding sharding = sharding_of(layout);
-  const Held held = held_by(layout.stages[stage.index()], weights);
-  const Count value_width = width_of(layout.value_dtype);
-  const Count grad_width = width_of(layout.grad_dtype);
-
-  StageMemory memory;
-  memory.weights =
-      (sharding.weights ? held.shard : held.whole) * (framework.fp32_parameters ? 4 : value_width);
-  if (!sharding.weights) memory.weights += 2 * held.cast_to_fp8;  // cached for the step, with its transpose
-  const bool two_gradients = framework.keeps_half_gradients && grad_width > value_width;
-  memory.gradients =
-      (sharding.gradients ? held.shard : held.whole) * (grad_width + (two_gradients ? value_width : 0));
-  memory.optimizer = held.shard * optimizer_bytes_per_parameter(layout);
-  memory.activations = activations;
-  memory.buffers = buffer_bytes(layout, sharding, held);
-
-  const bool alternate = gradients_replace_activations(layout);
-  const Count in_passes = memory.buffers + (alternate ? std::max(memory.activations, memory.gradients)
-                                                      : memory.activations + memory.gradients);
-  memory.in_update = memory.gradients + (grad_width < 4 ? 4 * held.shard : 0);  // it needs them in fp32
-  memory.peak = memory.weights + memory.optimizer + std::max(in_passes, memory.in_update);
+  const Stage& held = layout.stages[stage.index()];
+  const TrainingState state = stage_state(held, weights);
+  StageMemory memory{.weights = state.weight_bytes,
+                     .gradients = state.gradient_bytes,
+                     .optimizer = state.optimizer_bytes,
+                     .activations = activations,
+                     .buffers = buffer_bytes(layout, held, weights, state),
+                     .in_update = state.gradient_bytes,
+                     .host = state.host_bytes,
+                     .gradients_replace_activations =
+                         layout.framework.frees_gradients && layout.schedule.micro_batches == 1};
+  const BlockGraph update = build_update(layout, state.updated);
+  for (const Tensor& temporary : update.tensors) memory.in_update += temporary.bytes();
+  memory.peak = std::max(memory.during_passes(activations, true), memory.during_update());
   // The blocks of freed gradients stay in the pool of the stream that reduced them.
   const Count pooled =
       memory.weights + memory.optimizer + memory.gradients + memory.activations + memory.buffers;
-  memory.reserved = std::max(memory.peak, pooled) +
-                    unallocated_bytes(framework, layout.stages[stage.index()], loads, memory.activations);
+  memory.reserved =
+      std::max(memory.peak, pooled) + unallocated_bytes(layout.framework, held, loads, memory.activations);
   return memory;
 }
 

@@ -17,15 +17,18 @@ struct StageMemory {
   Count in_update;    ///< gradients while the optimizer runs
   Count peak;         ///< as torch.cuda.max_memory_allocated
   Count reserved;     ///< as torch.cuda.max_memory_reserved
+  Count host;         ///< weights that rest outside the GPU
+
+  /// Freed gradients of a single micro-batch grow only as its activations go.
+  bool gradients_replace_activations = false;
+
+  /// Allocated at a moment of the passes, with that many bytes of activations alive.
+  [[nodiscard]] Count during_passes(Count live_activations, bool backward_has_begun) const;
+  [[nodiscard]] Count during_update() const { return weights + optimizer + in_update; }
 };
 
-using ModelActivations = EnumMap<BlockKind, ActivationBytes>;
-using ModelLoads = EnumMap<BlockKind, AllocatorLoad>;
-
-/// Freed gradients of a single micro-batch grow only as its activations go.
-inline bool gradients_replace_activations(const Layout& layout) {
-  return layout.framework.frees_gradients && layout.order.micro_batches == 1;
-}
+using ModelActivations = PerBlock<ActivationBytes>;
+using ModelLoads = PerBlock<AllocatorLoad>;
 
 /// At their peak. They do not depend on how the weights are sharded.
 Count stage_activation_bytes(const Layout& layout, Count stage, const ModelActivations& activations);

@@ -16,7 +16,7 @@ struct ProtocolCosts {
   double nic;
 };
 constexpr EnumMap<Protocol, ProtocolCosts> kProtocols{
-    {{{0, 1, 0.45, 0.25}, {0.5, 2, 0.92, 0.8}, {1, 2, 1, 1}}}};
+    {{0, 1, 0.45, 0.25}, {0.5, 2, 0.92, 0.8}, {1, 2, 1, 1}}};
 
 /// Between two GPUs NCCL opens too few channels to fill the links; the loss falls with the square of the
 /// GPUs.
@@ -47,6 +47,7 @@ class Router {
         members_(call.placement.per_domain.real()),
         fewest_(call.placement.fewest.real()),
         per_leaf_(call.placement.per_leaf.real()),
+        oversubscription_(cluster.oversubscription * call.placement.leaf_share),
         domains_(std::ceil(ranks_ / members_)),
         nvlink_(cluster.nvlink_gb_per_s * 1e9 * cluster.nvlink_efficiency *
                 (1 - kFewGpusLoss / std::max(4.0, members_ * members_))),
@@ -73,20 +74,20 @@ class Router {
   /// there.
   [[nodiscard]] double between_domains(double bytes) const {
     if (domains_ == 1) return 0;
-    const double through_spine = per_leaf_ < ranks_ ? bytes * cluster_.oversubscription / per_leaf_ : 0;
+    const double through_spine = per_leaf_ < ranks_ ? bytes * oversubscription_ / per_leaf_ : 0;
     return std::max(bytes / fewest_, through_spine) / nic_;
   }
 
   /// Each rank sends to one neighbour, however large the group: only the last in a leaf uses its uplinks.
   [[nodiscard]] Route to_neighbour() const {
-    const double through_spine = per_leaf_ < ranks_ ? cluster_.oversubscription / per_leaf_ : 0;
+    const double through_spine = per_leaf_ < ranks_ ? oversubscription_ / per_leaf_ : 0;
     if (domains_ == 1) return {.nvlink_hops = 1, .nvlink_seconds = bytes_ / nvlink_ / kDirectSpeed};
     return {.nic_hops = 1, .nic_seconds = bytes_ * std::max(1.0, through_spine) / nic_ / kDirectSpeed};
   }
 
   [[nodiscard]] Route all_pairs() const {
     const double piece = bytes_ / ranks_;
-    const double leaving = std::max(ranks_ - members_, (ranks_ - per_leaf_) * cluster_.oversubscription);
+    const double leaving = std::max(ranks_ - members_, (ranks_ - per_leaf_) * oversubscription_);
     return {domains_ == 1 ? 1.0 : 0.0, domains_ == 1 ? 0 : std::log2(ranks_),
             piece * (members_ - 1) / nvlink_ / kDirectSpeed, piece * leaving / nic_ / kDirectSpeed};
   }
@@ -118,6 +119,7 @@ class Router {
   double members_;  // of one domain
   double fewest_;
   double per_leaf_;
+  double oversubscription_;
   double domains_;
   double nvlink_;  // bytes per second and GPU
   double nic_;
@@ -140,7 +142,7 @@ CollectivePrice price_route(const Cluster& cluster, const Route& route, Algorith
         algorithm, protocol,
         (cluster.collective_latency_us + costs.setup * cluster.protocol_setup_us + costs.hop * hops_us) *
             1e-6,
-        route.pipelined ? std::max(inside, between) : inside + between};
+        route.pipelined ? std::max(inside, between) : inside + between, route.nic_seconds};
     if (price.seconds() <= best.seconds()) best = price;
   }
   return best;
@@ -162,6 +164,11 @@ CollectivePrice choose_algorithm(const Cluster& cluster, const CollectiveCall& c
     if (price && price->seconds() < best.seconds()) best = *price;
   }
   return best;
+}
+
+double link_share(Algorithm algorithm) {
+  constexpr EnumMap<Algorithm, double> shares{{kDirectSpeed, 1, kTreeSpeed, 1, 1}};
+  return shares[algorithm];
 }
 
 double bus_factor(Collective collective, Count ranks) {

@@ -30,6 +30,7 @@ struct CollectivePrice {
   Protocol protocol{};
   double latency_seconds = 0;
   double transfer_seconds = 0;
+  double nic_seconds = 0;  ///< of those, what its NICs need with the fastest protocol
 
   [[nodiscard]] double seconds() const { return latency_seconds + transfer_seconds; }
 };
@@ -45,6 +46,9 @@ inline double collective_seconds(const Cluster& cluster, Collective collective, 
                                  const Placement& placement) {
   return choose_algorithm(cluster, {collective, payload_bytes, placement}).seconds();
 }
+
+/// The share of a link's speed that the algorithm reaches, where a ring reaches all of it.
+double link_share(Algorithm algorithm);
 
 /// nccl-tests' bus bandwidth over its algorithm bandwidth.
 double bus_factor(Collective collective, Count ranks);

@@ -8,6 +8,10 @@
 namespace shardline {
 namespace {
 
+Count leaf_gpus(const Cluster& cluster, Count gpus) {
+  return cluster.nodes_per_leaf == 0 ? gpus : cluster.nodes_per_leaf * cluster.gpus_per_node;
+}
+
 /// Members of one extent within a run of `span` ranks.
 Count members_within(Extent extent, Count span) {
   const Count length = extent.size * extent.stride;
@@ -35,14 +39,40 @@ Count fewest_within(const GroupShape& shape, Count span, Count gpus, Count most)
 Placement place_group(const Cluster& cluster, const GroupShape& shape, Count gpus) {
   const Count domain = domain_in_use(cluster, gpus);
   const Count per_domain = members_within(shape, domain, gpus);
-  const Count leaf = cluster.nodes_per_leaf == 0 ? gpus : cluster.nodes_per_leaf * cluster.gpus_per_node;
+  const Count leaf = leaf_gpus(cluster, gpus);
   return {shape.size(), per_domain, std::max(per_domain, members_within(shape, leaf, gpus)),
           fewest_within(shape, domain, gpus, per_domain)};
 }
 
-Placement place_pipeline_link(const Cluster& cluster, const GroupShape& pipeline, Count gpus) {
-  const Placement all = place_group(cluster, pipeline, gpus);
-  return {2, all.per_domain == all.ranks ? 2 : 1, all.per_leaf == all.ranks ? 2 : 1};
+PipelineLinks::PipelineLinks(const Cluster& cluster, const GroupShape& pipeline, Count gpus)
+    : stride_(pipeline.inner.stride) {
+  // Where another axis lies outside pp, later pipelines start at other places in their domains and leaves.
+  const Count length = pipeline.inner.size * stride_;
+  const auto period = [&](Count span) {
+    return length == gpus || gpus <= span ? span : Count{std::gcd(length.value(), span.value())};
+  };
+  const Count leaf = leaf_gpus(cluster, gpus);
+  domain_ = period(domain_in_use(cluster, gpus));
+  leaf_ = period(leaf);
+  // Only the stage at the edge of a leaf sends out of it, and it has all of the uplinks to itself.
+  leaf_share_ = std::min(1.0, stride_.real() / leaf.real());
+}
+
+Reach PipelineLinks::reach(Count stage, Count peer) const {
+  const Count first = std::min(stage, peer) * stride_;
+  const Count last = (std::max(stage, peer) + 1) * stride_ - 1;
+  const auto is_cut = [&](Count period) {
+    return last >= period && (last - first >= period || first % period > last % period);
+  };
+  if (!is_cut(domain_)) return Reach::domain;
+  return is_cut(leaf_) ? Reach::spine : Reach::leaf;
+}
+
+Placement PipelineLinks::placement(Reach reach) const {
+  return {.ranks = 2,
+          .per_domain = reach == Reach::domain ? 2 : 1,
+          .per_leaf = reach == Reach::spine ? 1 : 2,
+          .leaf_share = leaf_share_};
 }
 
 Placement place_on_nodes(const Cluster& cluster, Count ranks, Count nodes) {

@@ -11,13 +11,32 @@ struct Placement {
   Count per_domain = 1;       ///< members that share an NVLink domain
   Count per_leaf = 1;         ///< members that reach each other without a spine
   Count fewest = per_domain;  ///< members in the least filled domain, whose NICs all its rings must pass
+  double leaf_share = 1;      ///< of a leaf's GPUs, those whose calls leave it at the same time
 };
+
+/// How far apart two GPUs are: in one NVLink domain, under one leaf, or joined only by a spine.
+enum class Reach : std::uint8_t { domain, leaf, spine };
+constexpr auto names_of(Reach /*tag*/) { return name_list("domain", "leaf", "spine"); }
 
 /// For the worst placed of the groups of this shape, in a job of `gpus` consecutive GPUs.
 Placement place_group(const Cluster& cluster, const GroupShape& shape, Count gpus);
 
-/// For the two ends of a pipeline's slowest link.
-Placement place_pipeline_link(const Cluster& cluster, const GroupShape& pipeline, Count gpus);
+/// The links between the stages of a job's pipelines.
+class PipelineLinks {
+ public:
+  PipelineLinks(const Cluster& cluster, const GroupShape& pipeline, Count gpus);
+
+  /// Of the worst placed pair of GPUs, one in each stage.
+  [[nodiscard]] Reach reach(Count stage, Count peer) const;
+  [[nodiscard]] Placement placement(Reach reach) const;
+
+ private:
+  Count stride_;  // between the GPUs of one pipeline
+  // Counted from a pipeline's first GPU, a domain or a leaf can end at each multiple of these.
+  Count domain_;
+  Count leaf_;
+  double leaf_share_;
+};
 
 /// For `ranks` spread evenly over `nodes` neighbouring nodes. Refuses what the nodes cannot hold.
 Placement place_on_nodes(const Cluster& cluster, Count ranks, Count nodes);

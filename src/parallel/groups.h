@@ -39,6 +39,8 @@ constexpr Axis axis_of(Group group) {
 struct Extent {
   Count size = 1;
   Count stride = 1;
+
+  bool operator==(const Extent&) const = default;
 };
 
 /// A group's members, relative to its first: `outer.size` copies of `inner`. `outer` is used only where the
@@ -51,6 +53,7 @@ struct GroupShape {
   [[nodiscard]] Count member(Count index) const {
     return index % inner.size * inner.stride + floor_div(index, inner.size) * outer.stride;
   }
+  bool operator==(const GroupShape&) const = default;
 };
 
 using RankGrid = EnumMap<Group, GroupShape>;

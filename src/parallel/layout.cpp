@@ -1,7 +1,6 @@
 #include "parallel/layout.h"
 
 #include "base/format.h"
-#include "parallel/divisors.h"
 #include "parallel/validity.h"
 
 namespace shardline {
@@ -35,14 +34,6 @@ DType default_grad_dtype(const Framework& framework, DType values) {
   return fp32 ? DType::fp32 : values;
 }
 
-/// Interleaving takes micro-batches in equal groups of at least pp, and smaller groups hold less memory.
-Count interleaving_group(const Plan& plan, Count micro_batches) {
-  if (plan.vpp == 1 || plan.schedule == Schedule::gpipe || micro_batches <= plan.pp) return micro_batches;
-  if (divides(plan.pp, micro_batches)) return plan.pp;
-  const std::vector<Count> divisors = divisors_of(micro_batches);
-  return *std::lower_bound(divisors.begin(), divisors.end(), plan.pp);
-}
-
 }  // namespace
 
 bool Layout::fuses(Fusion fusion) const {
@@ -55,11 +46,8 @@ void fill_types(Layout& layout) {
   layout.value_dtype = plan.dtype == DType::fp8 ? DType::bf16 : plan.dtype;
   layout.grad_dtype = plan.grad_dtype.value_or(default_grad_dtype(layout.framework, layout.value_dtype));
   plan.grad_dtype = layout.grad_dtype;
-}
-
-PipelineOrder pipeline_order(const Plan& plan) {
-  const Count micro_batches = exact_div(plan.global_batch, plan.micro_batch * plan.dp);
-  return {plan.schedule, plan.pp, plan.vpp, micro_batches, interleaving_group(plan, micro_batches)};
+  const DType at_rest = layout.framework.fp32_parameters ? DType::fp32 : layout.value_dtype;
+  layout.weight_states.values.fill({.format = format_of(at_rest)});
 }
 
 Layout make_layout(const Model& model, const Framework& framework, const Plan& plan) {
@@ -68,8 +56,9 @@ Layout make_layout(const Model& model, const Framework& framework, const Plan& p
   check_plan(model, layout.plan);
   fill_types(layout);
   layout.grid = make_rank_grid(layout.plan, model.moe.has_value());
-  layout.stages = assign_stages(model, layout.plan);
-  layout.order = pipeline_order(layout.plan);
+  layout.blocks = BlockTable(model);
+  layout.stages = assign_stages(model, layout.blocks, layout.plan);
+  layout.schedule = make_schedule(layout.plan);
   return layout;
 }
 

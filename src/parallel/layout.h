@@ -3,8 +3,8 @@
 #include <vector>
 
 #include "parallel/groups.h"
-#include "parallel/pipeline_order.h"
 #include "parallel/stages.h"
+#include "parallel/weight_state.h"
 #include "spec/framework.h"
 
 namespace shardline {
@@ -15,10 +15,12 @@ struct Layout {
   Framework framework;
   Plan plan;  ///< with every size and default filled in
   RankGrid grid;
-  PipelineOrder order;
+  PipelineSchedule schedule;
+  BlockTable blocks;
   std::vector<Stage> stages;
   DType value_dtype{};  ///< of activations and working weights: bf16 when the products are fp8
   DType grad_dtype{};
+  WeightStates weight_states;
 
   [[nodiscard]] Count size(Group group) const { return grid[group].size(); }
   [[nodiscard]] Count gpus_per_stage() const { return exact_div(plan.gpus, plan.pp); }
@@ -37,8 +39,8 @@ struct Layout {
 /// Throws InputError, with the likely fix, if the plan cannot run this model.
 Layout make_layout(const Model& model, const Framework& framework, const Plan& plan);
 
-// Parts of it, for a caller that changes a layout in place.
+/// The part of it that sets the number types and the weights' states, for a caller that changes a layout in
+/// place.
 void fill_types(Layout& layout);
-PipelineOrder pipeline_order(const Plan& plan);
 
 }  // namespace shardline

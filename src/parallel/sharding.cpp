@@ -12,19 +12,28 @@ Sharding sharding_of(const Layout& layout) {
           .frees_after_forward = plan.zero == 3 && plan.reshard && !stays_gathered};
 }
 
-std::vector<SyncStep> sync_steps(const Layout& layout, Grid grid, BlockKind block) {
+NumberFormat working_format(const Layout& layout, const WeightState& state) {
+  const NumberFormat values = format_of(layout.value_dtype);
+  return state.format.bits > values.bits ? values : state.format;
+}
+
+std::vector<SyncStep> sync_steps(const Layout& layout, const BlockSpec& block, Grid grid,
+                                 const WeightState& state) {
   const Sharding sharding = sharding_of(layout);
   const Group shards = shard_group(grid);
   const bool often = sharding.each_micro_batch;
-  const DType gradients = layout.grad_dtype;
+  const NumberFormat weights = working_format(layout, state);
+  const NumberFormat gradients = format_of(layout.grad_dtype);
   std::vector<SyncStep> steps;
+  // Where weights rest whole, the gather only spreads the optimizer's update, once per step.
+  if (layout.size(shards) > 1 && (sharding.weights || state.trains)) {
+    steps.push_back(
+        {shards, Collective::all_gather, weights, Moment::before_forward, often && sharding.weights});
+    if (sharding.frees_after_forward && !block.is_root())
+      steps.push_back({shards, Collective::all_gather, weights, Moment::before_backward, true});
+  }
+  if (!state.trains) return steps;
   if (layout.size(shards) > 1) {
-    // Where weights rest whole, the gather spreads the optimizer's update once per step.
-    steps.push_back({shards, Collective::all_gather, layout.value_dtype, Moment::before_forward,
-                     often && sharding.weights});
-    if (sharding.frees_after_forward && !is_root(block)) {
-      steps.push_back({shards, Collective::all_gather, layout.value_dtype, Moment::before_backward, true});
-    }
     const bool whole = layout.plan.zero == 1 && layout.framework.zero1_all_reduces;
     steps.push_back({shards, whole ? Collective::all_reduce : Collective::reduce_scatter, gradients,
                      Moment::after_backward, often});

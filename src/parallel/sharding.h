@@ -32,13 +32,18 @@ enum class Moment : std::uint8_t { before_forward, before_backward, after_backwa
 struct SyncStep {
   Group group{};
   Collective collective{};
-  DType dtype{};
+  NumberFormat format;
   Moment moment{};
   bool each_micro_batch = false;
   Count pieces = 1;  ///< the collective carries one of this many pieces of the weights
 };
 
-/// The data-parallel collectives for the weights of one block on one grid. Groups of one GPU have none.
-std::vector<SyncStep> sync_steps(const Layout& layout, Grid grid, BlockKind block);
+/// How a weight is gathered and used: as it rests, unless that is wider than the values that it multiplies.
+NumberFormat working_format(const Layout& layout, const WeightState& state);
+
+/// The data-parallel collectives for those of a block's weights that have this grid and state. Groups of one
+/// GPU have none.
+std::vector<SyncStep> sync_steps(const Layout& layout, const BlockSpec& block, Grid grid,
+                                 const WeightState& state);
 
 }  // namespace shardline

@@ -9,10 +9,6 @@
 namespace shardline {
 namespace {
 
-constexpr unsigned kWindowBit = 1;
-constexpr unsigned kExpertsBit = 2;
-constexpr unsigned kRecomputedBit = 4;
-
 std::string chunks_text(const Plan& plan) {
   return plan.vpp == 1 ? fmt::format("pp={}", plan.pp) : fmt::format("pp={} x vpp={}", plan.pp, plan.vpp);
 }
@@ -45,6 +41,22 @@ std::vector<Count> listed_counts(Count layers, const Plan& plan) {
   return counts;
 }
 
+void append(Chunk& chunk, BlockId id, Count count) {
+  if (chunk.empty() || chunk.back().id != id) chunk.push_back({id, 0});
+  chunk.back().count += count;
+}
+
+void add_to_totals(std::vector<BlockRun>& totals, BlockRun run) {
+  const auto same = std::find_if(totals.begin(), totals.end(), [&](BlockRun t) { return t.id == run.id; });
+  if (same == totals.end()) {
+    totals.push_back(run);
+  } else {
+    same->count += run.count;
+  }
+}
+
+}  // namespace
+
 std::vector<Count> layers_per_chunk(Count layers, const Plan& plan) {
   if (!plan.split.layers.empty()) return listed_counts(layers, plan);
   const Count chunks = plan.pp * plan.vpp;
@@ -67,52 +79,23 @@ std::vector<Count> layers_per_chunk(Count layers, const Plan& plan) {
   return balanced_counts(layers, chunks);
 }
 
-void append(Chunk& chunk, BlockKind kind, Count count) {
-  if (chunk.empty() || chunk.back().kind != kind) chunk.push_back({kind, 0});
-  chunk.back().count += count;
-}
-
-void add_to_totals(std::vector<BlockRun>& totals, BlockRun run) {
-  const auto same =
-      std::find_if(totals.begin(), totals.end(), [&](BlockRun t) { return t.kind == run.kind; });
-  if (same == totals.end()) {
-    totals.push_back(run);
-  } else {
-    same->count += run.count;
-  }
-}
-
-}  // namespace
-
-BlockKind layer_kind(LayerTraits traits) {
-  const unsigned bits = (traits.window ? kWindowBit : 0) | (traits.experts ? kExpertsBit : 0) |
-                        (traits.recomputed ? kRecomputedBit : 0);
-  return static_cast<BlockKind>(static_cast<unsigned>(BlockKind::layer) + bits);
-}
-
-LayerTraits traits_of(BlockKind layer) {
-  const unsigned bits = static_cast<unsigned>(layer) - static_cast<unsigned>(BlockKind::layer);
-  return {.window = (bits & kWindowBit) != 0,
-          .experts = (bits & kExpertsBit) != 0,
-          .recomputed = (bits & kRecomputedBit) != 0};
-}
-
-std::vector<Stage> assign_stages(const Model& model, const Plan& plan) {
+std::vector<Stage> assign_stages(const Model& model, const BlockTable& blocks, const Plan& plan) {
+  const ChunkPlacement placement = chunk_placement(plan);
+  const bool recomputes = plan.recompute != Recompute::none;
   const std::vector<Count> counts = layers_per_chunk(model.layers, plan);
   std::vector<Stage> stages(plan.pp.index());
   Count layer = 0;
   for (std::size_t position = 0; position < counts.size(); ++position) {
-    Stage& stage = stages[position % stages.size()];
+    Stage& stage = stages[placement.stage_at(static_cast<std::int64_t>(position)).index()];
     Chunk& chunk = stage.chunks.emplace_back();
-    if (position == 0) append(chunk, BlockKind::embedding, 1);
+    if (position == 0) append(chunk, BlockTable::embedding(), 1);
     for (Count i = 0; i < counts[position]; ++i, ++layer) {
-      const bool recomputed =
-          plan.recompute != Recompute::none && (plan.recompute_layers == 0 || i < plan.recompute_layers);
-      append(chunk, layer_kind({has_window(model, layer), has_experts(model, layer), recomputed}), 1);
+      const bool recomputed = recomputes && (plan.recompute_layers == 0 || i < plan.recompute_layers);
+      append(chunk, blocks.layer(layer, recomputed), 1);
     }
     if (position + 1 == counts.size()) {
-      if (model.mtp_layers > 0) append(chunk, BlockKind::mtp, model.mtp_layers);
-      append(chunk, BlockKind::head, 1);
+      if (model.mtp_layers > 0) append(chunk, blocks.mtp(recomputes), model.mtp_layers);
+      append(chunk, blocks.head(), 1);
     }
     stage.layers += counts[position];
     for (const BlockRun run : chunk) add_to_totals(stage.blocks, run);
@@ -120,6 +103,14 @@ std::vector<Stage> assign_stages(const Model& model, const Plan& plan) {
   for (std::size_t i = 2; i + 1 < stages.size(); ++i)
     stages[i].like_previous = stages[i].chunks == stages[i - 1].chunks;
   return stages;
+}
+
+std::vector<BlockId> pass_blocks(const Stage& stage, const Action& pass) {
+  std::vector<BlockId> blocks;
+  for (const BlockRun run : stage.chunks[pass.chunk.index()])
+    blocks.insert(blocks.end(), run.count.index(), run.id);
+  if (pass.phase != Phase::forward) std::reverse(blocks.begin(), blocks.end());
+  return blocks;
 }
 
 }  // namespace shardline

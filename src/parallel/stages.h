@@ -3,45 +3,13 @@
 #include <cstdint>
 #include <vector>
 
-#include "spec/model.h"
-#include "spec/plan.h"
+#include "parallel/block_table.h"
+#include "parallel/schedules/schedule.h"
 
 namespace shardline {
 
-/// The distinct pieces of a model. All blocks of one kind have the same graph.
-enum class BlockKind : std::uint8_t {
-  embedding,
-  layer,
-  window_layer,
-  moe_layer,
-  window_moe_layer,
-  recomputed_layer,
-  recomputed_window_layer,
-  recomputed_moe_layer,
-  recomputed_window_moe_layer,
-  mtp,
-  head,
-};
-constexpr auto names_of(BlockKind /*tag*/) {
-  return name_list("embedding", "layer", "window_layer", "moe_layer", "window_moe_layer", "recomputed_layer",
-                   "recomputed_window_layer", "recomputed_moe_layer", "recomputed_window_moe_layer", "mtp",
-                   "head");
-}
-
-struct LayerTraits {
-  bool window = false;
-  bool experts = false;
-  bool recomputed = false;
-};
-
-BlockKind layer_kind(LayerTraits traits);
-LayerTraits traits_of(BlockKind layer);
-
-/// The embedding and the head, which FSDP holds in its root module.
-constexpr bool is_root(BlockKind kind) { return kind == BlockKind::embedding || kind == BlockKind::head; }
-
 struct BlockRun {
-  BlockKind kind{};
+  BlockId id = 0;
   Count count;
 
   bool operator==(const BlockRun&) const = default;
@@ -53,13 +21,19 @@ using Chunk = std::vector<BlockRun>;
 /// What one pipeline rank holds.
 struct Stage {
   std::vector<Chunk> chunks;
-  std::vector<BlockRun> blocks;  ///< the chunks added up by kind
+  std::vector<BlockRun> blocks;  ///< the chunks added up by id
   Count layers;
-  bool like_previous =
-      false;  ///< the same chunks as the stage before, and neither is at an end of the pipeline
+  /// It has the same chunks as the stage before, and neither is at an end of the pipeline.
+  bool like_previous = false;
 };
 
-/// Deals the layers to `pp * vpp` chunks, and chunk i to stage i mod pp. Refuses a split that loses a layer.
-std::vector<Stage> assign_stages(const Model& model, const Plan& plan);
+/// Layers in each of the `pp * vpp` chunks, in the model's order. Refuses a split that loses a layer.
+std::vector<Count> layers_per_chunk(Count layers, const Plan& plan);
+
+/// Deals the blocks to the chunks, and those to the stages as the plan's schedule places them.
+std::vector<Stage> assign_stages(const Model& model, const BlockTable& blocks, const Plan& plan);
+
+/// The blocks of a pass, in the order in which it runs them.
+std::vector<BlockId> pass_blocks(const Stage& stage, const Action& pass);
 
 }  // namespace shardline

@@ -28,9 +28,8 @@ void check_tensor_parallelism(const Model& model, const Plan& plan) {
            model.kv_heads, nearest_divisor(model.kv_heads, plan.tp));
   }
   if (!model.mla) require_divisor("tp", plan.tp, "kv_heads x head_dim", model.kv_heads * model.head_dim);
-  bool any_dense = false;
-  for (Count layer = 0; layer < model.layers && !any_dense; ++layer) any_dense = !has_experts(model, layer);
-  if (any_dense) require_divisor("tp", plan.tp, "ffn", model.ffn);
+  if (!divides(plan.tp, model.ffn) && count_layers(model, FeedForward::mlp) > 0)
+    require_divisor("tp", plan.tp, "ffn", model.ffn);
   if (model.mtp_layers > 0) require_divisor("tp", plan.tp, "hidden", model.hidden);
 }
 

@@ -26,10 +26,11 @@ void write_field(JsonWriter& json, const Key& key, const std::vector<Count>& lis
   if (!list.empty()) json.key(key.name).array(list);
 }
 
-void write_field(JsonWriter& json, const Key& key, const std::vector<FabricFault>& faults) {
-  if (faults.empty()) return;
-  json.key(key.name).array(faults, [&](const FabricFault& fault) {
-    json.object([&] { write_all(json, fault); }, JsonWriter::Style::one_line);
+template <Keyed T>
+void write_field(JsonWriter& json, const Key& key, const std::vector<T>& items) {
+  if (items.empty()) return;
+  json.key(key.name).array(items, [&](const T& item) {
+    json.object([&] { write_all(json, item); }, JsonWriter::Style::one_line);
   });
 }
 

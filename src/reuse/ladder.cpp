@@ -66,23 +66,23 @@ class Climber {
     Rung result{std::string(name), held.stages[held.fullest_stage.index()].peak, held.reserved_bytes()};
     result.max_micro_batch = max_micro_batch(
         layout_, capacity_, [&](const Layout& tried) { return footprint(tried, reuse).reserved_bytes(); });
-    result.max_sequences = result.max_micro_batch * layout_.order.micro_batches * layout_.plan.dp;
+    result.max_sequences = result.max_micro_batch * layout_.schedule.micro_batches * layout_.plan.dp;
     result.max_tokens = result.max_sequences * layout_.plan.seq;
-    for (BlockGraph& block : held.graph.values) turn_views_into_copies(block, reuse);
+    for (BlockGraph& block : held.graph) turn_views_into_copies(block, reuse);
     result.step_seconds = price_step(cluster_, layout_, held).seconds;
     return result;
   }
 
   void describe_blocks(Ladder& ladder, const BlockReuse& reuse) const {
     const ModelGraph graph = build_graph(layout_);
-    const auto used = std::count_if(graph.values.begin(), graph.values.end(),
-                                    [](const BlockGraph& block) { return !block.ops.empty(); });
+    const auto used =
+        std::count_if(graph.begin(), graph.end(), [](const BlockGraph& block) { return !block.ops.empty(); });
     std::vector<std::string> names;
-    for (const BlockKind kind : all_of_enum<BlockKind>()) {
-      if (graph[kind].ops.empty()) continue;
-      const NamedGraph named = named_block(graph[kind], kind);
-      const StoragePlan plan = block_storage(graph[kind], reuse);
-      BlockPeak block{kind, live_peak(named, plan)};
+    for (BlockId index = 0; index < graph.size(); ++index) {
+      if (graph[index].ops.empty()) continue;
+      const NamedGraph named = named_block(graph[index], layout_.blocks[index].name());
+      const StoragePlan plan = block_storage(graph[index], reuse);
+      BlockPeak block{layout_.blocks[index].name(), live_peak(named, plan)};
       if (reuse.passes.contains(ReusePass::arena)) {
         block.arena = pack(buffers_of(plan, options_.alignment),
                            {.seconds = options_.packing.seconds / static_cast<double>(used)});
@@ -104,9 +104,9 @@ class Climber {
 
 }  // namespace
 
-NamedGraph named_block(const BlockGraph& block, BlockKind kind) {
-  const auto label = [kind](std::map<std::string, int>& seen, std::string_view name, Pass pass) {
-    std::string text = fmt::format("{}.{}", name_of(kind), name);
+NamedGraph named_block(const BlockGraph& block, std::string_view block_name) {
+  const auto label = [block_name](std::map<std::string, int>& seen, std::string_view name, Pass pass) {
+    std::string text = fmt::format("{}.{}", block_name, name);
     if (pass != Pass::forward) text += fmt::format(".{}", name_of(pass));
     const int count = ++seen[text];
     return count == 1 ? text : fmt::format("{}.{}", text, count);

@@ -17,9 +17,9 @@ struct Rung {
   double step_seconds = 0;  ///< at the plan's own batch
 };
 
-/// One micro-batch in one kind of block, on the last rung.
+/// One micro-batch in one block, on the last rung.
 struct BlockPeak {
-  BlockKind kind{};
+  std::string name;
   LivePeak peak;
   std::optional<Packing> arena;
 };
@@ -33,7 +33,7 @@ struct Ladder {
 };
 
 /// A block's tensors go by `block.name`, with the pass if it is not forward and a number if it repeats.
-NamedGraph named_block(const BlockGraph& block, BlockKind kind);
+NamedGraph named_block(const BlockGraph& block, std::string_view block_name);
 
 Ladder climb_ladder(const Scenario& scenario, const ReuseOptions& options);
 

@@ -3,6 +3,8 @@
 #include <algorithm>
 
 #include "base/format.h"
+#include "base/overloaded.h"
+#include "graph/update.h"
 
 namespace shardline {
 namespace {
@@ -31,29 +33,39 @@ void add_calls(OpRow& total, const OpRow& row, Count times) {
 }  // namespace
 
 KernelTime kernel_time(const Cluster& cluster, const Framework& framework, const Op& op) {
-  if (const auto* matmul = std::get_if<MatmulShape>(&op.work))
-    return matmul_time(cluster, *matmul, Pace::sustained);
-  if (const auto* attention = std::get_if<AttentionShape>(&op.work)) {
-    return attention_time(cluster, *attention, op.bytes.real(), Pace::sustained,
-                          framework.portable_attention ? cluster.portable_attention_speed : 1);
-  }
-  if (std::holds_alternative<Streaming>(op.work))
-    return streaming_time(cluster, op.flops, op.bytes.real() * framework.streaming_passes);
-  return {};
+  const double bytes = op.bytes.real();
+  return std::visit(
+      Overloaded{[](const Free&) { return KernelTime{}; },
+                 [](const Transfer&) { return KernelTime{}; },  // a TransferPricer has its time
+                 [&](const Streaming&) {
+                   const double passes =
+                       op.pass == Pass::update ? framework.optimizer_passes : framework.streaming_passes;
+                   return streaming_time(cluster, op.flops, bytes * passes);
+                 },
+                 [&](const HostCopy&) { return host_copy_time(cluster, bytes); },
+                 [&](const MatmulShape& shape) { return matmul_time(cluster, shape, Pace::sustained); },
+                 [&](const AttentionShape& shape) {
+                   return attention_time(cluster, shape, bytes, Pace::sustained,
+                                         framework.portable_attention ? cluster.portable_attention_speed : 1);
+                 }},
+      op.work);
 }
 
-KernelTime optimizer_time(const Cluster& cluster, const Framework& framework, const Op& update) {
-  return streaming_time(cluster, update.flops, update.bytes.real() * framework.optimizer_passes);
+double update_seconds(const Cluster& cluster, const Framework& framework, const BlockGraph& update) {
+  double seconds = 0;
+  for (const Op& op : update.ops) seconds += kernel_time(cluster, framework, op).seconds;
+  return seconds;
 }
 
-BlockOps list_block_ops(const Cluster& cluster, const Framework& framework, const ModelGraph& graph) {
-  BlockOps blocks;
-  for (const BlockKind kind : all_of_enum<BlockKind>()) {
-    std::vector<OpRow>& rows = blocks[kind];
-    for (const Op& op : graph[kind].ops) {
-      if (!op.is_product() && !std::holds_alternative<Streaming>(op.work)) continue;
-      OpRow row = one_call(cluster, op, fmt::format("{}.{}.{}", name_of(kind), op.name, name_of(op.pass)),
-                           kernel_time(cluster, framework, op));
+BlockOps list_block_ops(const Cluster& cluster, const Layout& layout, const ModelGraph& graph) {
+  BlockOps blocks(graph.size());
+  for (BlockId id = 0; id < graph.size(); ++id) {
+    std::vector<OpRow>& rows = blocks[id];
+    const std::string block = layout.blocks[id].name();
+    for (const Op& op : graph[id].ops) {
+      if (std::holds_alternative<Free>(op.work) || std::holds_alternative<Transfer>(op.work)) continue;
+      OpRow row = one_call(cluster, op, fmt::format("{}.{}.{}", block, op.name, name_of(op.pass)),
+                           kernel_time(cluster, layout.framework, op));
       const auto same =
           std::find_if(rows.begin(), rows.end(), [&](const OpRow& r) { return r.name == row.name; });
       if (same == rows.end()) {
@@ -70,13 +82,14 @@ std::vector<OpRow> stage_ops(const Cluster& cluster, const Layout& layout, const
                              const BlockOps& blocks, const ModelWeights& weights) {
   std::vector<OpRow> rows;
   for (const BlockRun run : stage.blocks) {
-    for (const OpRow& row : blocks[run.kind]) {
+    for (const OpRow& row : blocks[run.id]) {
       rows.push_back({.name = row.name, .balance = row.balance});
-      add_calls(rows.back(), row, run.count * layout.order.micro_batches);
+      add_calls(rows.back(), row, run.count * layout.schedule.micro_batches);
     }
   }
-  const Op update = optimizer_op(layout, stage, weights);
-  rows.push_back(one_call(cluster, update, "optimizer", optimizer_time(cluster, layout.framework, update)));
+  const BlockGraph update = build_update(layout, stage_state(stage, weights).updated);
+  for (const Op& op : update.ops)
+    rows.push_back(one_call(cluster, op, std::string(op.name), kernel_time(cluster, layout.framework, op)));
   return rows;
 }
 

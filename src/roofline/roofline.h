@@ -12,7 +12,8 @@ namespace shardline {
 /// The time of an op's kernel in training; zero for views and collectives.
 KernelTime kernel_time(const Cluster& cluster, const Framework& framework, const Op& op);
 
-KernelTime optimizer_time(const Cluster& cluster, const Framework& framework, const Op& update);
+/// The kernels of a stage's update, one after the other.
+double update_seconds(const Cluster& cluster, const Framework& framework, const BlockGraph& update);
 
 /// All calls of one kernel on one GPU in one iteration.
 struct OpRow {
@@ -37,8 +38,8 @@ struct RooflineTotals {
 };
 
 /// One call of each block's kernels, those of the same name and pass added up.
-using BlockOps = EnumMap<BlockKind, std::vector<OpRow>>;
-BlockOps list_block_ops(const Cluster& cluster, const Framework& framework, const ModelGraph& graph);
+using BlockOps = PerBlock<std::vector<OpRow>>;
+BlockOps list_block_ops(const Cluster& cluster, const Layout& layout, const ModelGraph& graph);
 
 std::vector<OpRow> stage_ops(const Cluster& cluster, const Layout& layout, const Stage& stage,
                              const BlockOps& blocks, const ModelWeights& weights);

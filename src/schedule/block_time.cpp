@@ -10,32 +10,14 @@
 namespace shardline {
 namespace {
 
-/// The nearest product of the same pass direction after, or before, the op at `position`.
-std::optional<std::size_t> partner_of(const BlockGraph& block, std::size_t position, Overlap overlap) {
-  if (overlap == Overlap::none) return {};
-  const bool forward = position < block.first_backward;
-  const std::size_t begin = forward ? 0 : block.first_backward;
-  const std::size_t end = forward ? block.first_backward : block.ops.size();
-  if (overlap == Overlap::drains_previous) {
-    for (std::size_t i = position; i-- > begin;) {
-      if (block.ops[i].is_product()) return i;
-    }
-  } else {
-    for (std::size_t i = position; i < end; ++i) {
-      if (block.ops[i].is_product()) return i;
-    }
-  }
-  return {};
-}
-
 /// Another micro-batch's kernels, going the other way, run while this one's tokens travel.
-void overlap_expert_traffic(BlockTime& time, double overlap_cost) {
+void overlap_expert_traffic(BlockTime& time, const Overlaps& overlaps) {
   const double kernels = time.forward.compute + time.backward.compute;
   const double traffic = time.forward.exposed[Axis::ep] + time.backward.exposed[Axis::ep];
   if (traffic == 0) return;
   for (BusyTime* pass : {&time.forward, &time.backward}) {
     const double seconds = std::exchange(pass->exposed[Axis::ep], 0);
-    pass->communicate(Axis::ep, seconds, kernels * seconds / traffic, overlap_cost);
+    pass->communicate(Axis::ep, overlaps.expert_traffic(seconds, kernels * seconds / traffic));
   }
 }
 
@@ -62,22 +44,12 @@ void add_host_time(BusyTime& pass, const Framework& framework, std::span<const O
 std::vector<OpTime> op_times(const Cluster& cluster, const Layout& layout, const TransferPricer& pricer,
                              const BlockGraph& block) {
   std::vector<OpTime> times(block.ops.size());
-  for (std::size_t i = 0; i < times.size(); ++i)
-    times[i].seconds = kernel_time(cluster, layout.framework, block.ops[i]).seconds;
   for (std::size_t i = 0; i < times.size(); ++i) {
     const auto* transfer = std::get_if<Transfer>(&block.ops[i].work);
-    if (transfer == nullptr) continue;
-    OpTime& time = times[i];
-    time = {.seconds = pricer.seconds(*transfer), .partner = partner_of(block, i, transfer->overlap)};
-    if (!time.partner) continue;
-    // In a pipelined pair the product's first or last piece has nothing beside it.
-    const double ranks = layout.size(transfer->group).real();
-    const double share = transfer->overlap == Overlap::beside_next ? 1 : (ranks - 1) / ranks;
-    OpTime& product = times[*time.partner];
-    time.cover = share * (product.seconds - product.hidden);
-    time.hidden = std::min(time.seconds, time.cover);
-    product.hidden += time.hidden;
+    times[i].seconds = transfer != nullptr ? pricer.seconds(*transfer)
+                                           : kernel_time(cluster, layout.framework, block.ops[i]).seconds;
   }
+  Overlaps(layout).pair_with_products(block, times);
   return times;
 }
 
@@ -85,17 +57,18 @@ BlockTime block_time(const Cluster& cluster, const Layout& layout, const Transfe
                      const BlockGraph& block) {
   const Framework& framework = layout.framework;
   const std::vector<OpTime> times = op_times(cluster, layout, pricer, block);
+  const Overlaps overlaps(layout);
   BlockTime time;
   for (std::size_t i = 0; i < times.size(); ++i) {
     BusyTime& pass = i < block.first_backward ? time.forward : time.backward;
     if (const auto* transfer = std::get_if<Transfer>(&block.ops[i].work)) {
-      pass.communicate(axis_of(transfer->group), times[i].seconds, times[i].cover, framework.overlap_cost);
+      pass.communicate(axis_of(transfer->group), overlaps.beside(times[i].seconds, times[i].cover));
     } else {
       pass.compute += times[i].seconds;
       if (block.ops[i].pass == Pass::weight_gradient) time.weight_gradients += times[i].seconds;
     }
   }
-  if (overlaps_experts(layout)) overlap_expert_traffic(time, framework.overlap_cost);
+  if (overlaps.experts) overlap_expert_traffic(time, overlaps);
   add_host_time(time.forward, framework, std::span(block.ops).first(block.first_backward));
   add_host_time(time.backward, framework, std::span(block.ops).subspan(block.first_backward));
   return time;

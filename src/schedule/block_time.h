@@ -1,7 +1,6 @@
 #pragma once
 
-#include <algorithm>
-
+#include "schedule/overlap.h"
 #include "schedule/pricer.h"
 
 namespace shardline {
@@ -18,13 +17,7 @@ struct BusyTime {
     return sum;
   }
 
-  /// Adds communication of which up to `cover` seconds run beside kernels. Those lose `overlap_cost` of that
-  /// time, and the loss counts as exposed. Returns the seconds of cover that it used.
-  double communicate(Axis axis, double seconds, double cover, double overlap_cost) {
-    const double hidden = std::min(seconds, cover);
-    exposed[axis] += seconds - hidden * (1 - overlap_cost);
-    return hidden;
-  }
+  void communicate(Axis axis, const Overlapped& traffic) { exposed[axis] += traffic.exposed(); }
 
   void add(const BusyTime& other, double times) {
     compute += times * other.compute;
@@ -40,6 +33,8 @@ struct BlockTime {
   BusyTime backward;            ///< with recompute and the weight gradients
   double weight_gradients = 0;  ///< the share of `backward` that nothing waits for
 
+  [[nodiscard]] double total() const { return forward.total() + backward.total(); }
+
   void add(const BlockTime& other, double times) {
     forward.add(other.forward, times);
     backward.add(other.backward, times);
@@ -47,21 +42,8 @@ struct BlockTime {
   }
 };
 
-/// How one op of a block shares its time with another.
-struct OpTime {
-  double seconds = 0;
-  double hidden = 0;                   ///< of those, with a collective and a kernel running together
-  std::optional<std::size_t> partner;  ///< the product that a collective runs beside
-  double cover = 0;                    ///< how long that could hide it
-};
-
 std::vector<OpTime> op_times(const Cluster& cluster, const Layout& layout, const TransferPricer& pricer,
                              const BlockGraph& block);
-
-/// Expert traffic runs beside another micro-batch's kernels.
-inline bool overlaps_experts(const Layout& layout) {
-  return layout.plan.ep_overlap && layout.order.micro_batches > 1;
-}
 
 /// Runs a block's kernels in order, with each collective beside the product that its `overlap` names.
 BlockTime block_time(const Cluster& cluster, const Layout& layout, const TransferPricer& pricer,

@@ -10,22 +10,23 @@ namespace {
 
 class Replay {
  public:
-  Replay(const PipelineOrder& order, std::span<const PassSeconds> passes)
-      : order_(order),
+  Replay(const PipelineSchedule& schedule, std::span<const PassSeconds> passes)
+      : placement_(schedule.placement),
         passes_(passes),
-        stages_(order.stages.index()),
-        finished_((2 * order.stages * order.passes()).index()) {}
+        arrivals_((2 * placement_.positions() * schedule.micro_batches).index()) {
+    for (Count stage = 0; stage < placement_.stages; ++stage) stages_.push_back({schedule.actions(stage)});
+  }
 
   double run() {
     for (bool moved = true; moved;) {
       moved = false;
-      for (Count stage = 0; stage < order_.stages; ++stage) {
+      for (Count stage = 0; stage < placement_.stages; ++stage) {
         while (run_next(stage)) moved = true;
       }
     }
     double end = 0;
     for (const Progress& stage : stages_) {
-      if (stage.backwards < order_.passes()) throw std::logic_error("the pipeline order deadlocks");
+      if (stage.done < stage.actions.size()) throw std::logic_error("the schedule deadlocks");
       end = std::max(end, stage.clock);
     }
     return end;
@@ -33,53 +34,46 @@ class Replay {
 
  private:
   struct Progress {
-    Count forwards;
-    Count backwards;
-    Count weight_passes;
+    std::vector<Action> actions;
+    std::size_t done = 0;
     double clock = 0;
   };
 
-  /// A micro-batch makes `2 * stages * chunks` hops, each after the one before: down, then back up.
-  std::optional<double>& finished(Count micro_batch, Count hop) {
-    return finished_[(micro_batch * 2 * order_.stages * order_.chunks + hop).index()];
-  }
-
-  [[nodiscard]] const PassSeconds& seconds(Count stage, Count chunk) const {
-    return passes_[(stage * order_.chunks + chunk).index()];
+  /// A micro-batch takes its steps each after the one before: forward through all chunks, then back.
+  std::optional<double>& arrival(Count micro_batch, Count step) {
+    return arrivals_[(micro_batch * 2 * placement_.positions() + step).index()];
   }
 
   bool run_next(Count stage) {
     Progress& at = stages_[stage.index()];
-    if (at.backwards == order_.passes()) return false;
-    const bool forward = at.forwards < order_.passes() && at.forwards - at.backwards <= order_.warmup(stage);
-    Count& pass = forward ? at.forwards : at.backwards;
-    const Count chunk = forward ? order_.forward_chunk(pass) : order_.backward_chunk(pass);
-    const Count depth = chunk * order_.stages + stage;
-    const Count hop = forward ? depth : 2 * order_.stages * order_.chunks - 1 - depth;
-    const std::optional<double> ready = hop == 0 ? 0 : finished(order_.micro_batch(pass), hop - 1);
-    if (!ready) return false;
-
-    at.clock = std::max(at.clock, *ready) +
-               (forward ? seconds(stage, chunk).forward : seconds(stage, chunk).backward);
-    finished(order_.micro_batch(pass), hop) = at.clock;
-    ++pass;
-    const Count due = at.backwards == order_.passes() ? at.backwards : at.backwards - order_.deferred(stage);
-    for (; at.weight_passes < due; ++at.weight_passes) {
-      at.clock += seconds(stage, order_.backward_chunk(at.weight_passes)).weight_gradients;
+    if (at.done == at.actions.size()) return false;
+    const Action& action = at.actions[at.done];
+    const PassSeconds& seconds = passes_[(stage * placement_.chunks + action.chunk).index()];
+    if (action.phase == Phase::weight_gradients) {
+      at.clock += seconds.weight_gradients;
+    } else {
+      const bool forward = action.phase == Phase::forward;
+      const Count position = placement_.position(stage, action.chunk);
+      const Count step = forward ? position : 2 * placement_.positions() - 1 - position;
+      const std::optional<double> ready = step == 0 ? 0 : arrival(action.micro_batch, step - 1);
+      if (!ready) return false;
+      at.clock = std::max(at.clock, *ready) + (forward ? seconds.forward : seconds.backward);
+      arrival(action.micro_batch, step) = at.clock + (forward ? seconds.forward_lag : seconds.backward_lag);
     }
+    ++at.done;
     return true;
   }
 
-  const PipelineOrder& order_;
+  const ChunkPlacement& placement_;
   std::span<const PassSeconds> passes_;
   std::vector<Progress> stages_;
-  std::vector<std::optional<double>> finished_;
+  std::vector<std::optional<double>> arrivals_;
 };
 
 }  // namespace
 
-double replayed_pipeline_seconds(const PipelineOrder& order, std::span<const PassSeconds> passes) {
-  return Replay(order, passes).run();
+double replayed_pipeline_seconds(const PipelineSchedule& schedule, std::span<const PassSeconds> passes) {
+  return Replay(schedule, passes).run();
 }
 
 }  // namespace shardline

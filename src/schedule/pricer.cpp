@@ -1,5 +1,6 @@
 #include "schedule/pricer.h"
 
+#include <algorithm>
 #include <cmath>
 
 namespace shardline {
@@ -15,31 +16,35 @@ double distinct_share(const Placement& placement, Count top_k) {
 
 }  // namespace
 
-TransferPricer::TransferPricer(const Cluster& cluster, const Layout& layout) : cluster_(cluster) {
+TransferPricer::TransferPricer(const Cluster& cluster, const Layout& layout)
+    : cluster_(cluster),
+      links_(cluster, layout.grid[Group::pp], layout.plan.gpus),
+      send_stretch_(layout.framework.send_stretch) {
   const Framework& framework = layout.framework;
   for (const Group group : all_of_enum<Group>()) {
     if (layout.size(group) == 1) continue;
-    const auto place = group == Group::pp ? place_pipeline_link : place_group;
-    const Placement& placement = placements_[group] = place(cluster, layout.grid[group], layout.plan.gpus);
+    // The only collective along the pipeline joins its two ends.
+    const Placement& placement = placements_[group] =
+        group == Group::pp ? links_.placement(links_.reach(0, layout.plan.pp - 1))
+                           : place_group(cluster, layout.grid[group], layout.plan.gpus);
     stretches_[group] =
         placement.per_domain == placement.ranks ? framework.nvlink_stretch : framework.nic_stretch;
   }
-  send_stretch_ = framework.send_stretch;
   if (layout.model.moe && dispatches_once(layout.plan))
     dispatched_share_ = distinct_share(placements_[Group::ep], layout.model.moe->top_k);
 }
 
-CollectivePrice TransferPricer::price(const Transfer& transfer) const {
-  const double payload = transfer.payload_bytes().real() * transfer.skew * travelling_share(transfer);
-  return choose_algorithm(cluster_, {transfer.collective, payload, placements_[transfer.group]});
+TransferPrice TransferPricer::price(const Transfer& transfer) const {
+  return price(transfer, placements_[transfer.group], stretches_[transfer.group]);
 }
 
-Algorithm TransferPricer::algorithm(const Transfer& transfer) const { return price(transfer).algorithm; }
-
-double TransferPricer::seconds(const Transfer& transfer) const {
-  const bool handover = transfer.group == Group::pp && transfer.collective == Collective::send_recv;
-  return (handover ? send_stretch_ : stretches_[transfer.group]) * transfer.calls.real() *
-         price(transfer).seconds();
+TransferPrice TransferPricer::price(const Transfer& transfer, const Placement& placement,
+                                    double stretch) const {
+  const double payload = transfer.payload_bytes().real() * transfer.skew * travelling_share(transfer);
+  const CollectivePrice call = choose_algorithm(cluster_, {transfer.collective, payload, placement});
+  const double times = stretch * transfer.calls.real();
+  return {call.algorithm, times * call.seconds(), times * call.nic_seconds,
+          std::max(1.0, stretch / link_share(call.algorithm))};
 }
 
 }  // namespace shardline

@@ -5,25 +5,41 @@
 
 namespace shardline {
 
+/// All of a transfer's calls, on the busiest GPU, with the framework's stretch.
+struct TransferPrice {
+  Algorithm algorithm{};
+  double seconds = 0;
+  double nic_seconds = 0;  ///< for which it holds its NICs
+  double drag = 1;         ///< it holds its links this many times as long as its bytes alone would
+};
+
 /// Turns a layout's transfers into seconds on a cluster.
 class TransferPricer {
  public:
   TransferPricer(const Cluster& cluster, const Layout& layout);
 
-  /// All of the transfer's calls, on the busiest GPU.
-  [[nodiscard]] double seconds(const Transfer& transfer) const;
+  [[nodiscard]] TransferPrice price(const Transfer& transfer) const;
+  [[nodiscard]] double seconds(const Transfer& transfer) const { return price(transfer).seconds; }
 
-  /// What a call takes, and the share of its bytes that travel: `dispatch_once` merges some.
-  [[nodiscard]] Algorithm algorithm(const Transfer& transfer) const;
+  /// A pipeline send is priced by the link that it takes.
+  [[nodiscard]] const PipelineLinks& links() const { return links_; }
+  [[nodiscard]] TransferPrice send_price(const Transfer& send, Reach reach) const {
+    return price(send, links_.placement(reach), send_stretch_);
+  }
+
+  /// The share of a call's bytes that travel: `dispatch_once` merges some.
   [[nodiscard]] double travelling_share(const Transfer& transfer) const {
     return transfer.group == Group::ep ? dispatched_share_ : 1;
   }
 
  private:
-  [[nodiscard]] CollectivePrice price(const Transfer& transfer) const;
+  [[nodiscard]] TransferPrice price(const Transfer& transfer, const Placement& placement,
+                                    double stretch) const;
+
   const Cluster& cluster_;
-  double dispatched_share_ = 1;  // of the rows, those that travel
-  double send_stretch_ = 1;
+  PipelineLinks links_;
+  double dispatched_share_ = 1;
+  double send_stretch_;
   EnumMap<Group, double> stretches_;
   EnumMap<Group, Placement> placements_;
 };

@@ -1,84 +1,117 @@
 #include "schedule/step_time.h"
 
 #include <algorithm>
+#include <utility>
 
+#include "graph/update.h"
 #include "roofline/roofline.h"
 #include "schedule/pipeline.h"
 
 namespace shardline {
 namespace {
 
-/// Data-parallel seconds of one block.
-struct SyncSeconds {
+StepPrices::Block price_block(const Layout& layout, const TransferPricer& pricer, const BlockSpec& spec,
+                              const WeightTotals& weights, const BlockTime& time) {
+  StepPrices::Block block{time};
   double each_forward = 0;
   double each_backward = 0;
-  double step_gather = 0;
-  double step_reduce = 0;
-};
-
-SyncSeconds sync_seconds(const Layout& layout, const TransferPricer& pricer, BlockKind kind,
-                         const WeightTotals& weights) {
-  SyncSeconds sync;
-  for (const Grid grid : all_of_enum<Grid>()) {
-    if (weights.by_grid[grid] == 0) continue;
-    for (const SyncStep& step : sync_steps(layout, grid, kind)) {
+  for (const WeightGroup& group : weights.groups) {
+    for (const SyncStep& step : sync_steps(layout, spec, group.grid, group.state)) {
+      const TransferPrice price =
+          pricer.price({step.group, step.collective, ceil_div(group.elements, step.pieces), step.format});
       const bool early = step.moment == Moment::before_forward;
-      double& often = early ? sync.each_forward : sync.each_backward;
-      double& once = early ? sync.step_gather : sync.step_reduce;
-      (step.each_micro_batch ? often : once) += pricer.seconds(
-          {step.group, step.collective, ceil_div(weights.by_grid[grid], step.pieces), step.dtype});
+      if (step.each_micro_batch) {
+        (early ? each_forward : each_backward) += price.seconds;
+      } else {
+        (early ? block.gather : block.reduce).add({price.seconds, price.nic_seconds}, 1);
+      }
     }
   }
-  return sync;
+  const Overlaps overlaps(layout);
+  const double backward = time.backward.total();
+  block.time.forward.communicate(Axis::dp, overlaps.frequent_sync(each_forward, time.forward.total()));
+  block.time.backward.communicate(Axis::dp, overlaps.frequent_sync(each_backward, backward));
+  // Traffic that hides behind the whole of backward stretches its weight gradients as much as the rest.
+  if (overlaps.sync && backward > 0) block.time.weight_gradients *= block.time.backward.total() / backward;
+  return block;
 }
+
+/// One micro-batch's way through all chunks of a stage in one direction, with the step's traffic beside it.
+class Round {
+ public:
+  Round(const Overlaps& overlaps, double first_sync)
+      : first_sync_(first_sync), overlap_(overlaps.step_sync(first_sync)) {}
+
+  void add_chunk(const BusyTime& pass, double lag, double send_nic_seconds, const StepSync& sync) {
+    busy_.add(pass, 1);
+    period_ += pass.total() + lag;
+    send_nic_seconds_ += send_nic_seconds;
+    sync_.add(sync, 1);
+    overlap_.add_chunk(sync.seconds, pass.total() + lag);
+  }
+
+  [[nodiscard]] const BusyTime& busy() const { return busy_; }
+
+  /// What the step's gathers, or its reductions, add to the stage.
+  [[nodiscard]] double exposed_sync() const {
+    if (sync_.seconds == 0) return 0;
+    const Overlapped rest = overlap_.traffic();
+    // While the pipeline fills or drains, the next stage waits for every send. One that shares its NIC with
+    // this traffic gets half of it, and so takes twice as long.
+    const double crowding =
+        rest.hidden() * (sync_.nic_seconds / sync_.seconds) * (send_nic_seconds_ / period_);
+    return first_sync_ + rest.exposed() + crowding;
+  }
+
+ private:
+  BusyTime busy_;
+  double period_ = 0;  // with the time for which its sends are under way after the stage has moved on
+  double send_nic_seconds_ = 0;
+  StepSync sync_;
+  double first_sync_;
+  StepSyncOverlap overlap_;
+};
 
 class StepPricer {
  public:
-  StepPricer(const Cluster& cluster, const Layout& layout, const TransferPricer& pricer,
-             const ModelWeights& weights, const ModelTimes& times)
-      : cluster_(cluster), layout_(layout), pricer_(pricer), weights_(weights), times_(times) {
-    for (const BlockKind kind : all_of_enum<BlockKind>()) {
-      if (weights[kind].whole() == 0) continue;
-      syncs_[kind] = sync_seconds(layout, pricer, kind, weights[kind]);
-      expose_sync(times_[kind].forward, syncs_[kind].each_forward);
-      expose_sync(times_[kind].backward, syncs_[kind].each_backward);
-    }
-    const Boundary boundary = chunk_boundary(layout);
-    send_ = pricer.seconds(boundary.send);
-    gather_ = boundary.gather ? pricer.seconds(*boundary.gather) : 0;
-  }
+  StepPricer(const Cluster& cluster, const Layout& layout, const ModelWeights& weights,
+             const StepPrices& prices)
+      : cluster_(cluster), layout_(layout), weights_(weights), prices_(prices), overlaps_(layout) {}
 
   StepTime price() {
-    passes_.reserve((layout_.plan.pp * layout_.plan.vpp).index());
+    const PipelineSchedule& schedule = layout_.schedule;
+    const std::size_t chunks = schedule.placement.chunks.index();
+    passes_.reserve(schedule.placement.positions().index());
     StepTime step;
     double sync = 0;
     double lead = 0;  // by how much a stage finishes before the first
+    std::pair<Reach, Reach> links;
     for (Count stage = 0; stage < layout_.plan.pp; ++stage) {
+      const Stage& held = layout_.stages[stage.index()];
       const std::size_t first_chunk = passes_.size();
-      if (layout_.stages[stage.index()].like_previous) {
+      const std::pair<Reach, Reach> previous_links = std::exchange(links, links_of(stage));
+      if (held.like_previous && links == previous_links) {
         // It is as busy as the stage before, and has more time left for its gradients.
-        for (std::size_t i = first_chunk - layout_.plan.vpp.index(); i < first_chunk; ++i)
-          passes_.push_back(passes_[i]);
-        lead += passes_[first_chunk].backward;
+        for (std::size_t i = first_chunk - chunks; i < first_chunk; ++i) passes_.push_back(passes_[i]);
+        lead += passes_[first_chunk].backward_lag + passes_[first_chunk].backward;
         continue;
       }
-      const BlockTime round = add_chunks(stage);
+      const auto [forward, backward] = add_chunks(stage, links);
       BusyTime busy;
-      busy.add(round.forward, layout_.order.micro_batches.real());
-      busy.add(round.backward, layout_.order.micro_batches.real());
+      busy.add(forward.busy(), schedule.micro_batches.real());
+      busy.add(backward.busy(), schedule.micro_batches.real());
       if (busy.total() > step.busy.total()) {
         step.busy = busy;
         step.busiest_stage = stage;
       }
-      sync = std::max(sync, exposed_step_sync(stage, round, lead));
+      lead += passes_[first_chunk].backward_lag;
+      sync = std::max(sync, forward.exposed_sync() + std::max(0.0, backward.exposed_sync() - lead));
       lead += passes_[first_chunk].backward;
-      const Op optimizer = optimizer_op(layout_, layout_.stages[stage.index()], weights_);
-      step.optimizer =
-          std::max(step.optimizer, optimizer_time(cluster_, layout_.framework, optimizer).seconds);
+      const BlockGraph update = build_update(layout_, stage_state(held, weights_).updated);
+      step.optimizer = std::max(step.optimizer, update_seconds(cluster_, layout_.framework, update));
     }
-    if (layout_.plan.pp > 1) {
-      step.bubble = std::max(0.0, folded_pipeline_seconds(layout_.order, passes_) - step.busy.total());
-    }
+    if (layout_.plan.pp > 1)
+      step.bubble = std::max(0.0, pipeline_seconds(schedule, passes_) - step.busy.total());
     step.busy.exposed[Axis::dp] += sync;
     step.busy.host += layout_.framework.step_overhead_ms * 1e-3;
     add_gradient_sums(step.busy);
@@ -87,79 +120,87 @@ class StepPricer {
   }
 
  private:
-  /// A block's weights are fetched, and its gradients reduced, while its neighbour runs.
-  void expose_sync(BusyTime& pass, double seconds) const {
-    pass.communicate(Axis::dp, seconds, layout_.plan.dp_overlap ? pass.total() : 0,
-                     layout_.framework.overlap_cost);
+  /// To the next stage round the ring, and to the previous one.
+  [[nodiscard]] std::pair<Reach, Reach> links_of(Count stage) const {
+    const Count last = layout_.plan.pp - 1;
+    const PipelineLinks& links = prices_.pricer.links();
+    return {links.reach(stage, stage == last ? 0 : stage + 1),
+            links.reach(stage, stage == 0 ? last : stage - 1)};
   }
 
-  void expose_send(BusyTime& pass) const {
-    pass.communicate(Axis::pp, send_, overlaps_sends(layout_) ? pass.total() : 0,
-                     layout_.framework.overlap_cost);
-    pass.host += layout_.framework.handover_us * 1e-6;
-    pass.exposed[Axis::tp] += gather_;
-  }
-
-  /// Appends the stage's chunks to `passes_`, and returns their sum.
-  BlockTime add_chunks(Count stage) {
-    const Plan& plan = layout_.plan;
-    BlockTime round;
-    Count depth = stage;
-    for (const Chunk& chunk : layout_.stages[stage.index()].chunks) {
-      BlockTime time;
-      for (const BlockRun run : chunk) time.add(times_[run.kind], run.count.real());
-      if (depth + 1 < plan.pp * plan.vpp) expose_send(time.forward);
-      if (depth > 0) expose_send(time.backward);
-      const double later = plan.schedule == Schedule::zero_bubble ? time.weight_gradients : 0;
-      passes_.push_back({time.forward.total(), time.backward.total() - later, later});
-      round.add(time, 1);
-      depth += plan.pp;
+  /// Appends the stage's chunks to `passes_`, and returns its forward and its backward round.
+  std::pair<Round, Round> add_chunks(Count stage, std::pair<Reach, Reach> links) {
+    const PipelineSchedule& schedule = layout_.schedule;
+    const Stage& held = layout_.stages[stage.index()];
+    const StepPrices::Block* first = held.blocks.empty() ? nullptr : &prices_.blocks[held.blocks.front().id];
+    Round forward(overlaps_, first != nullptr ? first->gather.seconds : 0);
+    Round backward(overlaps_, first != nullptr ? first->reduce.seconds : 0);
+    const double handover = layout_.framework.handover_us * 1e-6;
+    for (Count index = 0; index < schedule.placement.chunks; ++index) {
+      StepPrices::Block chunk;
+      for (const BlockRun run : held.chunks[index.index()])
+        chunk.add(prices_.blocks[run.id], run.count.real());
+      // Adds the send that ends a pass, and returns its lag.
+      const auto finish = [&](Phase phase, BusyTime& pass, double other_pass, const StepSync& sync,
+                              Round& round) {
+        const std::optional<Hop> hop = schedule.placement.receiver(stage, index, phase);
+        if (!hop) {
+          round.add_chunk(pass, 0, 0, sync);
+          return 0.0;
+        }
+        const TransferPrice& price = prices_.sends[hop->onward ? links.first : links.second];
+        const Overlapped send = overlaps_.send(price.seconds, pass.total(), other_pass);
+        pass.communicate(Axis::pp, send);
+        pass.host += handover;
+        pass.exposed[Axis::tp] += prices_.boundary_gather;
+        const double lag = std::max(0.0, send.seconds - send.exposed() - handover);
+        round.add_chunk(pass, lag, overlaps_.sends ? price.nic_seconds : 0, sync);
+        return lag;
+      };
+      BlockTime& time = chunk.time;
+      const double bare_forward = time.forward.total();
+      const double forward_lag =
+          finish(Phase::forward, time.forward, time.backward.total(), chunk.gather, forward);
+      const double backward_lag =
+          finish(Phase::backward, time.backward, bare_forward, chunk.reduce, backward);
+      const double later = schedule.splits_backward ? time.weight_gradients : 0;
+      passes_.push_back(
+          {time.forward.total(), time.backward.total() - later, later, forward_lag, backward_lag});
     }
-    return round;
-  }
-
-  /// Once-per-step gathers hide behind the first forward passes and reductions behind the last backward ones,
-  /// except those of the block at the very end. `lead` is idle time at the end of the step.
-  [[nodiscard]] double exposed_step_sync(Count stage, const BlockTime& round, double lead) const {
-    const std::vector<BlockRun>& blocks = layout_.stages[stage.index()].blocks;
-    double gather = 0;
-    double reduce = 0;
-    for (const BlockRun run : blocks) {
-      gather += run.count.real() * syncs_[run.kind].step_gather;
-      reduce += run.count.real() * syncs_[run.kind].step_reduce;
-    }
-    if (layout_.plan.dp_overlap && !blocks.empty()) {
-      const double rounds = layout_.order.rounds_beside_sync();
-      const SyncSeconds& first = syncs_[blocks.front().kind];
-      const double saving = 1 - layout_.framework.overlap_cost;
-      gather -= saving * std::min(gather - first.step_gather, rounds * round.forward.total());
-      reduce -= saving * std::min(reduce - first.step_reduce, rounds * round.backward.total());
-    }
-    return gather + std::max(0.0, reduce - lead);
+    return {forward, backward};
   }
 
   /// The first stage finishes last, so its sums are the ones that the step waits for.
   void add_gradient_sums(BusyTime& busy) const {
     for (const Part part : all_of_enum<Part>()) {
-      if (const auto sum = tp_gradient_sum(layout_, layout_.stages.front(), weights_, part)) {
-        busy.exposed[Axis::tp] += pricer_.seconds(*sum);
-      }
+      if (const auto sum = tp_gradient_sum(layout_, layout_.stages.front(), weights_, part))
+        busy.exposed[Axis::tp] += prices_.pricer.seconds(*sum);
     }
-    if (const auto sum = embedding_gradient_sum(layout_, 0)) busy.exposed[Axis::pp] += pricer_.seconds(*sum);
+    if (const auto sum = embedding_gradient_sum(layout_, 0))
+      busy.exposed[Axis::pp] += prices_.pricer.seconds(*sum);
   }
 
   const Cluster& cluster_;
   const Layout& layout_;
-  const TransferPricer& pricer_;
   const ModelWeights& weights_;
-  ModelTimes times_;
-  EnumMap<BlockKind, SyncSeconds> syncs_;
-  double send_ = 0;
-  double gather_ = 0;
+  const StepPrices& prices_;
+  Overlaps overlaps_;
   std::vector<PassSeconds> passes_;
 };
 
 }  // namespace
+
+StepPrices::StepPrices(const Cluster& cluster, const Layout& layout, const ModelWeights& weights,
+                       const ModelTimes& times)
+    : pricer(cluster, layout) {
+  blocks.reserve(times.size());
+  for (BlockId id = 0; id < times.size(); ++id)
+    blocks.push_back(price_block(layout, pricer, layout.blocks[id], weights[id], times[id]));
+  if (layout.plan.pp == 1) return;
+  const Boundary boundary = chunk_boundary(layout);
+  for (const Reach reach : all_of_enum<Reach>()) sends[reach] = pricer.send_price(boundary.send, reach);
+  boundary_gather = boundary.gather ? pricer.seconds(*boundary.gather) : 0;
+}
 
 std::vector<StepPart> step_parts(const StepTime& step) {
   const auto& exposed = step.busy.exposed;
@@ -170,9 +211,9 @@ std::vector<StepPart> step_parts(const StepTime& step) {
           {"optimizer", "optimizer", step.optimizer}};
 }
 
-StepTime step_time(const Cluster& cluster, const Layout& layout, const TransferPricer& pricer,
-                   const ModelWeights& weights, const ModelTimes& times) {
-  return StepPricer(cluster, layout, pricer, weights, times).price();
+StepTime step_time(const Cluster& cluster, const Layout& layout, const ModelWeights& weights,
+                   const StepPrices& prices) {
+  return StepPricer(cluster, layout, weights, prices).price();
 }
 
 }  // namespace shardline

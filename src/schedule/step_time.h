@@ -22,14 +22,44 @@ struct StepPart {
 
 std::vector<StepPart> step_parts(const StepTime& step);
 
-/// A pipeline send runs beside the next pass.
-inline bool overlaps_sends(const Layout& layout) {
-  return layout.plan.vpp > 1 && layout.framework.overlaps_interleaved_sends;
-}
+using ModelTimes = PerBlock<BlockTime>;
 
-using ModelTimes = EnumMap<BlockKind, BlockTime>;
+/// Gathers or reductions that happen once per step.
+struct StepSync {
+  double seconds = 0;
+  double nic_seconds = 0;
 
-StepTime step_time(const Cluster& cluster, const Layout& layout, const TransferPricer& pricer,
-                   const ModelWeights& weights, const ModelTimes& times);
+  void add(const StepSync& other, double times) {
+    seconds += times * other.seconds;
+    nic_seconds += times * other.nic_seconds;
+  }
+};
+
+/// The prices that a step is put together from. None depends on how the layers are split or on vpp, so a
+/// sweep makes them once for many plans.
+struct StepPrices {
+  struct Block {
+    BlockTime time;  ///< with the gathers and reductions of each micro-batch
+    StepSync gather;
+    StepSync reduce;
+
+    void add(const Block& other, double times) {
+      time.add(other.time, times);
+      gather.add(other.gather, times);
+      reduce.add(other.reduce, times);
+    }
+  };
+
+  StepPrices(const Cluster& cluster, const Layout& layout, const ModelWeights& weights,
+             const ModelTimes& times);
+
+  TransferPricer pricer;
+  PerBlock<Block> blocks;
+  EnumMap<Reach, TransferPrice> sends;
+  double boundary_gather = 0;
+};
+
+StepTime step_time(const Cluster& cluster, const Layout& layout, const ModelWeights& weights,
+                   const StepPrices& prices);
 
 }  // namespace shardline

@@ -1,3 +1,12 @@
+// Turns a block's ops and times into instructions. The estimate says "this call has that much kernel time to
+// hide behind"; the instructions say the same as
+//
+//     post the call, run that much kernel time, wait for the call, pause for the toll
+//
+// so that a slow fabric first uses up the cover and only then holds the GPU up. There are two sizes of cover.
+// A TP or CP call hides behind one product, and is written where it stands. Expert traffic and FSDP's calls
+// hide behind a whole pass, and are wrapped round the finished pass.
+
 #include "simulate/block_script.h"
 
 #include <algorithm>
@@ -11,11 +20,7 @@ namespace {
 
 class BlockScripter {
  public:
-  BlockScripter(const Layout& layout, CallMaker& maker)
-      : layout_(layout),
-        maker_(maker),
-        overlap_cost_(layout.framework.overlap_cost),
-        splits_backward_(layout.plan.schedule == Schedule::zero_bubble) {}
+  BlockScripter(const Layout& layout, CallMaker& maker) : layout_(layout), maker_(maker), overlaps_(layout) {}
 
   /// A call that has a partner is posted where it stands, with that product's time moved next to it.
   void add_ops(const BlockGraph& block, std::vector<OpTime> times) {
@@ -25,7 +30,7 @@ class BlockScripter {
       if (!std::holds_alternative<Transfer>(block.ops[i].work)) {
         spend(phase, Instruction::Kind::work, times[i].seconds - times[i].hidden);
       } else if (const Call call = maker_.call(block, block.ops[i]);
-                 call.axis == Axis::ep && overlaps_experts(layout_)) {
+                 call.axis == Axis::ep && overlaps_.experts) {
         merge_expert_call(call);
       } else {
         run_call(phase, call, windows[i]);
@@ -33,30 +38,31 @@ class BlockScripter {
     }
   }
 
+  /// Adds the host's time, parts the weight gradients from backward, and wraps the expert traffic round it
+  /// all.
   void finish_passes(const BlockTime& time) {
     spend(Phase::forward, Instruction::Kind::pause, time.forward.host);
     spend(Phase::backward, Instruction::Kind::pause, time.backward.host);
-    if (splits_backward_) {
+    if (layout_.schedule.splits_backward) {
       const double later = script_.passes[Phase::backward].take_work(time.weight_gradients);
       script_.seconds[Phase::backward] -= later;
       spend(Phase::weight_gradients, Instruction::Kind::work, later);
     }
     spread(expert_calls_, {Phase::forward, Phase::backward, Phase::weight_gradients},
-           time.forward.compute + time.backward.compute);
+           overlaps_.expert_traffic(seconds_of(expert_calls_), time.forward.compute + time.backward.compute));
   }
 
-  void add_sync(BlockKind kind, const WeightTotals& weights) {
+  void add_sync(const BlockSpec& spec, const WeightTotals& weights) {
     std::vector<Call> forward;
     std::vector<Call> backward;
-    for (const Grid grid : all_of_enum<Grid>()) {
-      if (weights.by_grid[grid] == 0) continue;
-      for (const SyncStep& step : sync_steps(layout_, grid, kind)) {
-        const Call call = sync_call(step, weights, grid);
+    for (const WeightGroup& group : weights.groups) {
+      for (const SyncStep& step : sync_steps(layout_, spec, group.grid, group.state)) {
+        const Call call = sync_call(step, group);
         const bool early = step.moment == Moment::before_forward;
         if (step.each_micro_batch) {
           (early ? forward : backward).push_back(call);
         } else {
-          (early ? script_.step_gathers : script_.step_reductions).push_back(maker_.add(call));
+          (early ? script_.step_gathers : script_.step_reductions).push_back(call);
         }
       }
     }
@@ -93,13 +99,16 @@ class BlockScripter {
 
   void run_call(Phase phase, const Call& call, double window = 0) {
     Script& pass = script_.passes[phase];
-    pass.post(maker_.add(call));
+    const Overlapped traffic = overlaps_.beside(call.seconds, window);
+    pass.post(maker_.add(call, traffic));
     pass.spend(Instruction::Kind::cover, window);
     pass.wait(call.axis);
     script_.seconds[phase] += std::max(window, call.seconds);
-    spend(phase, Instruction::Kind::pause, overlap_cost_ * std::min(window, call.seconds));
+    spend(phase, Instruction::Kind::pause, traffic.toll());
   }
 
+  /// They run beside another micro-batch, so their place in this one does not matter: one call per channel
+  /// will do.
   void merge_expert_call(const Call& call) {
     const auto same = std::find_if(expert_calls_.begin(), expert_calls_.end(),
                                    [&](const Call& other) { return other.channel == call.channel; });
@@ -112,16 +121,14 @@ class BlockScripter {
     }
   }
 
-  /// Runs the calls beside the passes, a piece with each by its length. Up to `cover` seconds of them hide.
-  void spread(std::vector<Call> calls, std::initializer_list<Phase> phases, double cover) {
-    double traffic = 0;
+  /// Runs the calls beside the passes, a piece with each by its length.
+  void spread(std::vector<Call> calls, std::initializer_list<Phase> phases, const Overlapped& traffic) {
     double length = 0;
-    for (const Call& call : calls) traffic += call.seconds;
     for (const Phase phase : phases) length += script_.seconds[phase];
     if (calls.empty()) return;
-    const double hidden = std::min(traffic, cover);
-    const double together = std::max(length, traffic);
-    const double pause = length + traffic - hidden * (1 - overlap_cost_) - together;
+    // Side by side they take as long as the longer. A pause makes that up to the estimate's time.
+    const double together = std::max(length, traffic.seconds);
+    const double pause = length + traffic.exposed() - together;
     std::vector<Phase> running;
     std::copy_if(phases.begin(), phases.end(), std::back_inserter(running),
                  [&](Phase phase) { return script_.seconds[phase] > 0; });
@@ -129,14 +136,15 @@ class BlockScripter {
     double share_left = 1;
     for (const Phase phase : running) {
       const double share = phase == running.back() ? share_left : script_.seconds[phase] / length;
-      script_.passes[phase].put_beside(cut_pieces(calls, share / share_left), calls.front().axis);
+      script_.passes[phase].put_beside(cut_pieces(calls, share / share_left, traffic), calls.front().axis);
       script_.seconds[phase] = share * together;
       spend(phase, Instruction::Kind::pause, share * pause);
       share_left -= share;
     }
   }
 
-  std::vector<CallId> cut_pieces(std::vector<Call>& calls, double share) {
+  /// Takes `share` of what is left of each call, in whole bytes per peer so that the ledger still adds up.
+  std::vector<CallId> cut_pieces(std::vector<Call>& calls, double share, const Overlapped& traffic) {
     std::vector<CallId> pieces;
     for (Call& call : calls) {
       Call piece = call;
@@ -144,31 +152,34 @@ class BlockScripter {
       piece.seconds = share * call.seconds;
       call.bytes -= piece.bytes;
       call.seconds -= piece.seconds;
-      pieces.push_back(maker_.add(piece));
+      pieces.push_back(maker_.add(piece, traffic));
     }
     return pieces;
   }
 
   /// The estimate prices a block's weights as one call, and the ledger rounds them part by part.
-  Call sync_call(const SyncStep& step, const WeightTotals& weights, Grid grid) {
+  Call sync_call(const SyncStep& step, const WeightGroup& group) {
     const auto transfer = [&](Count elements) {
-      return Transfer{step.group, step.collective, ceil_div(elements, step.pieces), step.dtype};
+      return Transfer{step.group, step.collective, ceil_div(elements, step.pieces), step.format};
     };
     Call call = maker_.call(step.moment == Moment::after_backward ? "gradients" : "weights",
-                            transfer(weights.by_grid[grid]));
+                            transfer(group.elements));
     call.bytes = 0;
-    for (const Count elements : weights.by_part[grid].values) call.bytes += maker_.sent(transfer(elements));
+    for (const Count elements : group.by_part.values) call.bytes += maker_.sent(transfer(elements));
     return call;
   }
 
   void add_frequent_sync(const std::vector<Call>& forward, const std::vector<Call>& backward) {
-    if (layout_.plan.dp_overlap) {
+    if (overlaps_.sync) {
       const auto& seconds = script_.seconds;
-      spread(forward, {Phase::forward}, seconds[Phase::forward]);
+      spread(forward, {Phase::forward},
+             overlaps_.frequent_sync(seconds_of(forward), seconds[Phase::forward]));
       spread(backward, {Phase::backward, Phase::weight_gradients},
-             seconds[Phase::backward] + seconds[Phase::weight_gradients]);
+             overlaps_.frequent_sync(seconds_of(backward),
+                                     seconds[Phase::backward] + seconds[Phase::weight_gradients]));
       return;
     }
+    // Without overlap, the gathers go before the block's own instructions and the reductions after them.
     const EnumMap<Phase, Script> own = std::exchange(script_.passes, {});
     const auto gathers = [](const Call& call) { return call.collective == Collective::all_gather; };
     for (const Call& call : forward) run_call(Phase::forward, call);
@@ -183,8 +194,7 @@ class BlockScripter {
 
   const Layout& layout_;
   CallMaker& maker_;
-  double overlap_cost_;
-  bool splits_backward_;
+  Overlaps overlaps_;
   BlockScript script_;
   std::vector<Call> expert_calls_;
 };
@@ -192,12 +202,12 @@ class BlockScripter {
 }  // namespace
 
 BlockScript script_block(const Cluster& cluster, const Layout& layout, const TransferPricer& pricer,
-                         CallMaker& maker, BlockKind kind, const BlockGraph& block,
+                         CallMaker& maker, const BlockSpec& spec, const BlockGraph& block,
                          const WeightTotals& weights) {
   BlockScripter scripter(layout, maker);
   scripter.add_ops(block, op_times(cluster, layout, pricer, block));
   scripter.finish_passes(block_time(cluster, layout, pricer, block));
-  scripter.add_sync(kind, weights);
+  scripter.add_sync(spec, weights);
   return scripter.take();
 }
 

@@ -1,7 +1,6 @@
 #pragma once
 
 #include "graph/weights.h"
-#include "parallel/stage_passes.h"
 #include "simulate/script.h"
 
 namespace shardline {
@@ -10,12 +9,12 @@ namespace shardline {
 struct BlockScript {
   EnumMap<Phase, Script> passes;
   EnumMap<Phase, double> seconds;
-  std::vector<CallId> step_gathers;  ///< of the weights, once per step
-  std::vector<CallId> step_reductions;
+  std::vector<Call> step_gathers;  ///< of the weights, once per step
+  std::vector<Call> step_reductions;
 };
 
 BlockScript script_block(const Cluster& cluster, const Layout& layout, const TransferPricer& pricer,
-                         CallMaker& maker, BlockKind kind, const BlockGraph& block,
+                         CallMaker& maker, const BlockSpec& spec, const BlockGraph& block,
                          const WeightTotals& weights);
 
 }  // namespace shardline

@@ -26,12 +26,32 @@ Pattern pattern_of(Algorithm algorithm, Pattern direct) {
 
 double CallMaker::sent(const Transfer& transfer) const {
   return transfer.calls.real() *
-         sent_bytes(transfer.collective, ranks_of(layout_, transfer), transfer.elements, transfer.dtype)
+         sent_bytes(transfer.collective, ranks_of(layout_, transfer), transfer.elements, transfer.format)
              .real();
 }
 
 Call CallMaker::call(std::string_view name, const Transfer& transfer, Pattern direct) {
-  const Algorithm algorithm = pricer_.algorithm(transfer);
+  return call(name, transfer, direct, pricer_.price(transfer));
+}
+
+Call CallMaker::send(Phase phase, Count stage, const Hop& hop) {
+  const Transfer transfer = chunk_boundary(layout_).send;
+  Call result = call(phase == Phase::forward ? "activations" : "activation_gradients", transfer,
+                     hop.onward ? Pattern::next_stage : Pattern::previous_stage,
+                     pricer_.send_price(transfer, pricer_.links().reach(stage, hop.stage)));
+  result.inbox = inbox_of(phase, hop.onward);
+  return result;
+}
+
+CallId CallMaker::add(Call call, const Overlapped& traffic) {
+  if (traffic.seconds > 0)
+    call.spare_cover = (traffic.cover - traffic.hidden()) * call.seconds / traffic.seconds;
+  return add(call);
+}
+
+Call CallMaker::call(std::string_view name, const Transfer& transfer, Pattern direct,
+                     const TransferPrice& price) {
+  const Algorithm algorithm = price.algorithm;
   const Channel channel{transfer.group, pattern_of(algorithm, direct)};
   std::vector<Channel>& channels = book_.channels;
   const auto id =
@@ -39,11 +59,11 @@ Call CallMaker::call(std::string_view name, const Transfer& transfer, Pattern di
   if (id == channels.size()) channels.push_back(channel);
 
   const Count ranks = ranks_of(layout_, transfer);
-  const Count pieces = sent_bytes(transfer.collective, ranks, 1, DType::fp8);  // of one byte each
+  const Count pieces = sent_bytes(transfer.collective, ranks, 1, {.bits = 8});  // of one byte each
   const double travelling = algorithm == Algorithm::in_switch ? (ranks + 1).real() / pieces.real()
                                                               : pricer_.travelling_share(transfer);
-  return {name,   transfer.collective, id,         axis_of(transfer.group),  ranks,
-          pieces, sent(transfer),      travelling, pricer_.seconds(transfer)};
+  return {name,   transfer.collective, id,         axis_of(transfer.group), ranks,
+          pieces, sent(transfer),      travelling, price.seconds,           price.drag};
 }
 
 Call CallMaker::call(const BlockGraph& block, const Op& op) {

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "fabric/flow_network.h"
+#include "simulate/executor_state.h"
 
 namespace shardline {
 namespace {
@@ -12,68 +13,14 @@ namespace {
 /// Events this close, relative to the time, happen together: they differ only by rounding.
 constexpr double kTogether = 1 + 1e-13;
 
-/// A time, and what made it late.
-struct Instant {
-  double time = 0;
-  Lateness lateness;
-
-  void wait_for(const Instant& other) {
-    if (other.time <= time) return;
-    lateness.inherit(other.lateness, other.time - time);
-    time = other.time;
-  }
-};
-
-struct Stream {
-  struct Posted {
-    CallId call = 0;
-    Instant ready;
-  };
-  std::vector<Posted> calls;
-  std::uint32_t done = 0;
-  std::uint32_t wires_left = 0;  ///< of the first call that is not done
-  Instant lone_end;              ///< of the last call, on a stream that needs no events
-
-  [[nodiscard]] std::size_t left() const { return calls.size() - done; }
-};
-
-/// A team runs ahead of the simulation's time until it must wait, so kernels need no events.
-struct Runner {
-  Instant clock;
-  const Instruction* next = nullptr;
-  const Instruction* after_block = nullptr;
-  std::array<std::uint32_t, 2> received{};  ///< tensors that have come and are not yet used
-  EnumSet<Axis> lone;
-  Trace* trace = nullptr;
-  EnumMap<Axis, Stream> streams;
-
-  void mark() const {
-    if (trace != nullptr) trace->marks.push_back(clock.time);
-  }
-};
-
-/// All that an event needs of a wire, side by side: at scale, the time goes to cache misses.
-struct WireState {
-  CallId call = 0;
-  std::uint32_t arrived = 0;
-  std::uint32_t teams = 0;
-  TeamId first_team = 0;
-  Instant ready;
-  Carried carried;
-  double largest_flow = 0;  ///< 0 without links
-  double sent = 0;          ///< by all its copies, for each byte of that flow
-  double over_nics = 0;
-  double lone_seconds = 0;  ///< for each byte of that flow, with its links to itself
-};
-
 class Executor {
  public:
-  Executor(const Program& program, const Wiring& wiring, std::span<const double> paces,
+  Executor(const Program& program, const Wiring& wiring, const Paces& paces,
            std::span<const EnumSet<Axis>> lone)
       : book_(program.book),
         blocks_(program.blocks),
         wiring_(wiring),
-        paces_(paces),
+        overlap_cost_(program.overlap_cost),
         network_(wiring.capacities),
         runners_(wiring.teams.size()),
         wires_of_(wiring.teams.size() * book_.channels.size()) {
@@ -88,6 +35,7 @@ class Executor {
       const double scale = wire.copies / wire.largest_flow;
       wires_.push_back({.teams = static_cast<std::uint32_t>(wire.teams.size()),
                         .first_team = wire.teams.front(),
+                        .pace = paces[wire.channel][wiring.teams[wire.teams.front()].stage],
                         .largest_flow = wire.uses.empty() ? 0 : wire.largest_flow,
                         .sent = scale * wire.sent,
                         .over_nics = scale * wire.over_nics});
@@ -148,13 +96,13 @@ class Executor {
   }
 
   void meter(const WireState& wire, double rate_change) {
-    const Axis axis = book_.calls[wire.call].axis;
+    const Call& call = book_.calls[wire.call];
     // What is left when the last flow stops is rounding.
     const auto add = [](double& rate, double change) {
       rate = rate + change < 1e-9 * rate ? 0 : rate + change;
     };
-    add(rates_.sent[axis], rate_change * wire.sent);
-    add(rates_.over_nics[axis], rate_change * wire.over_nics);
+    add(rates_.sent[call.axis], rate_change / call.drag * wire.sent);
+    add(rates_.over_nics[call.axis], rate_change / call.drag * wire.over_nics);
   }
 
   /// Runs the team until it must wait.
@@ -176,9 +124,7 @@ class Executor {
       }
       case Instruction::Kind::pause: runner.clock.time += step.seconds; break;
       case Instruction::Kind::post: post(team, runner, step.index); break;
-      case Instruction::Kind::wait:
-        runner.clock.wait_for(runner.streams[step.axis].lone_end);
-        return runner.streams[step.axis].left() <= step.index;
+      case Instruction::Kind::wait: return pass_wait(runner, step);
       case Instruction::Kind::receive:
         if (runner.received.at(step.index) == 0) return false;
         --runner.received.at(step.index);
@@ -197,6 +143,19 @@ class Executor {
     return true;
   }
 
+  static bool pass_wait(Runner& runner, const Instruction& step) {
+    Stream& stream = runner.streams[step.axis];
+    if (stream.left() > step.index) return false;
+    runner.clock.wait_for(stream.lone_end);
+    runner.clock.time += stream.toll;
+    runner.clock.lateness.axes[step.axis] += std::exchange(stream.toll, 0);
+    return true;
+  }
+
+  void charge_toll(Stream& stream, const Call& call, double seconds) const {
+    stream.toll += overlap_cost_ * std::clamp(seconds - call.seconds, 0.0, call.spare_cover);
+  }
+
   void post(TeamId team, Runner& runner, CallId id) {
     const Call& call = book_.calls[id];
     Stream& stream = runner.streams[call.axis];
@@ -208,11 +167,12 @@ class Executor {
     WireState& wire = wires_[wires_of(team, call.channel).front()];
     wire.ready = runner.clock;
     wire.ready.wait_for(stream.lone_end);
-    const double start = wire.ready.time + delay(call);
-    const double end = start + call.bytes * call.travelling * wire.largest_flow * wire.lone_seconds;
+    const double start = wire.ready.time + delay_of(call, wire);
+    const double per_byte = call.drag * wire.lone_seconds;
+    const double end = start + call.bytes * call.travelling * wire.largest_flow * per_byte;
     if (end > start)
-      result_.bandwidth.add(start, end, call.axis, wire.sent / wire.lone_seconds,
-                            wire.over_nics / wire.lone_seconds);
+      result_.bandwidth.add(start, end, call.axis, wire.sent / per_byte, wire.over_nics / per_byte);
+    charge_toll(stream, call, end - wire.ready.time);
     stream.lone_end = account(wire, call, end);
     if (runner.trace != nullptr) runner.trace->calls[call.axis].push_back({id, wire.ready.time, end});
   }
@@ -249,12 +209,8 @@ class Executor {
       wire.ready.wait_for(posted.ready);
       if (wire.arrived < wire.teams) continue;
       wire.call = posted.call;
-      starts_.emplace(wire.ready.time + delay(call), id);
+      starts_.emplace(wire.ready.time + delay_of(call, wire), id);
     }
-  }
-
-  [[nodiscard]] double delay(const Call& call) const {
-    return std::max(0.0, call.seconds - call.bytes * call.travelling * paces_[call.channel]);
   }
 
   /// For a call that ends at `time`.
@@ -268,7 +224,7 @@ class Executor {
 
   void start(WireId id) {
     const Call& call = book_.calls[wires_[id].call];
-    const double bytes = call.bytes * call.travelling * wires_[id].largest_flow;
+    const double bytes = call.bytes * call.travelling * wires_[id].largest_flow * call.drag;
     if (bytes > 0) {
       network_.start(id, bytes);
     } else {
@@ -280,10 +236,14 @@ class Executor {
     WireState& wire = wires_[id];
     const Call& call = book_.calls[wire.call];
     const Instant end = account(wire, call, now_);
+    const double seconds = now_ - wire.ready.time;
     wire.arrived = 0;
     for (const TeamId team :
          wire.teams == 1 ? std::span<const TeamId>(&wire.first_team, 1) : wiring_.wires[id].teams) {
-      if (--runners_[team].streams[call.axis].wires_left == 0) complete(team, call, end);
+      Stream& stream = runners_[team].streams[call.axis];
+      if (--stream.wires_left > 0) continue;
+      charge_toll(stream, call, seconds);
+      complete(team, call, end);
     }
   }
 
@@ -306,11 +266,10 @@ class Executor {
 
     const Pattern pattern = book_.channels[call.channel].pattern;
     if (!hands_over(pattern)) return;
-    const std::uint32_t direction = pattern == Pattern::next_stage ? 0 : 1;
-    const TeamId receiver = wiring_.teams[team].neighbours.at(direction);
-    ++runners_[receiver].received.at(direction);
+    const TeamId receiver = wiring_.teams[team].neighbours.at(pattern == Pattern::next_stage ? 0 : 1);
+    ++runners_[receiver].received.at(call.inbox);
     wake(receiver, Instruction::Kind::receive, end,
-         [&](const Instruction& step) { return step.index == direction; });
+         [&](const Instruction& step) { return step.index == call.inbox; });
   }
 
   using Start = std::pair<double, WireId>;
@@ -318,7 +277,7 @@ class Executor {
   const CallBook& book_;
   const std::vector<Script>& blocks_;
   const Wiring& wiring_;
-  std::span<const double> paces_;
+  double overlap_cost_;
   FlowNetwork network_;
   std::vector<Runner> runners_;
   std::vector<WireState> wires_;
@@ -333,7 +292,7 @@ class Executor {
 
 }  // namespace
 
-Execution execute(const Program& program, const Wiring& wiring, std::span<const double> paces,
+Execution execute(const Program& program, const Wiring& wiring, const Paces& paces,
                   std::span<const EnumSet<Axis>> lone) {
   return Executor(program, wiring, paces, lone).run();
 }

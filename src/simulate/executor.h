@@ -34,10 +34,9 @@ struct Execution {
   std::vector<Trace> traces;  ///< by stage
 };
 
-/// Plays the step on every team. A call is a delay and then a flow: `paces` gives the flow's time on an ideal
-/// fabric, and the delay is the rest of the call's price, so only the flow feels congestion. `lone` is empty,
-/// or from `lone_streams`.
-Execution execute(const Program& program, const Wiring& wiring, std::span<const double> paces,
+/// Plays the step on every team. `paces` are those of the ideal fabric. `lone` is empty, or from
+/// `lone_streams`.
+Execution execute(const Program& program, const Wiring& wiring, const Paces& paces,
                   std::span<const EnumSet<Axis>> lone = {});
 
 }  // namespace shardline

@@ -1,10 +1,11 @@
 #include "simulate/program.h"
 
 #include <algorithm>
+#include <map>
 
 #include "base/format.h"
+#include "graph/update.h"
 #include "roofline/roofline.h"
-#include "schedule/step_time.h"
 #include "simulate/block_script.h"
 
 namespace shardline {
@@ -17,9 +18,8 @@ struct Parts {
   const ModelWeights& weights;
   Program& program;
   CallMaker& maker;
-  EnumMap<BlockKind, BlockScript> blocks;
-  EnumMap<BlockKind, EnumMap<Phase, std::uint32_t>> passes;  ///< their places among the program's blocks
-  std::array<CallId, 2> sends{};                             ///< forward, backward
+  PerBlock<BlockScript> blocks;
+  PerBlock<EnumMap<Phase, std::uint32_t>> passes;  ///< their places among the program's blocks
   std::optional<CallId> boundary_gather;
 };
 
@@ -40,6 +40,7 @@ void count_calls(const Program& program, StageProgram& stage) {
   });
 }
 
+/// Writes a stage's step from the schedule's actions.
 class StageScripter {
  public:
   StageScripter(const Parts& parts, Count stage)
@@ -47,14 +48,16 @@ class StageScripter {
         layout_(parts.layout),
         index_(stage),
         stage_(layout_.stages[stage.index()]),
-        overlaps_(layout_.plan.dp_overlap),
+        overlaps_(layout_),
+        gathers_(step_calls(&BlockScript::step_gathers, true)),
+        reductions_(step_calls(&BlockScript::step_reductions, false)),
         // Weights that rest whole are spread as soon as they are updated, unless the next step can hide that.
-        gathers_first_(overlaps_ || sharding_of(layout_).weights) {}
+        gathers_first_(overlaps_.sync || sharding_of(layout_).weights) {}
 
   StageProgram write() {
-    if (gathers_first_) gathers_left_ = post_all(&BlockScript::step_gathers);
-    if (!overlaps_) script().wait(Axis::dp);
-    for (const StagePass& pass : stage_passes(layout_.order, index_)) add_pass(pass);
+    if (gathers_first_) gathers_left_ = post_all(gathers_);
+    if (!overlaps_.sync) script().wait(Axis::dp);
+    for (const Action& pass : layout_.schedule.actions(index_)) add_pass(pass);
     finish_gradients();
     add_update();
     script().add({Instruction::Kind::end});
@@ -62,7 +65,41 @@ class StageScripter {
   }
 
  private:
-  using StepCalls = std::vector<CallId> BlockScript::*;
+  /// The stage's gathers or reductions that happen once per step.
+  struct StepCalls {
+    PerBlock<std::vector<CallId>> calls;
+    Overlapped traffic;
+  };
+
+  /// Of one micro-batch in one of the stage's chunks.
+  [[nodiscard]] double pass_seconds(Count chunk, bool forward) const {
+    double seconds = 0;
+    for (const BlockRun run : stage_.chunks[chunk.index()]) {
+      const EnumMap<Phase, double>& phases = parts_.blocks[run.id].seconds;
+      seconds += run.count.real() * (forward ? phases[Phase::forward]
+                                             : phases[Phase::backward] + phases[Phase::weight_gradients]);
+    }
+    return seconds;
+  }
+
+  [[nodiscard]] StepCalls step_calls(std::vector<Call> BlockScript::* which, bool forward) const {
+    const auto seconds_in = [&](BlockRun run) {
+      return run.count.real() * seconds_of(parts_.blocks[run.id].*which);
+    };
+    StepSyncOverlap overlap =
+        overlaps_.step_sync(stage_.blocks.empty() ? 0 : seconds_in({stage_.blocks.front().id, 1}));
+    for (Count chunk = 0; chunk < count_of(stage_.chunks); ++chunk) {
+      double seconds = 0;
+      for (const BlockRun run : stage_.chunks[chunk.index()]) seconds += seconds_in(run);
+      overlap.add_chunk(seconds, pass_seconds(chunk, forward));
+    }
+    StepCalls result{PerBlock<std::vector<CallId>>(parts_.blocks.size()), overlap.traffic()};
+    for (const BlockRun run : stage_.blocks) {
+      for (const Call& call : parts_.blocks[run.id].*which)
+        result.calls[run.id].push_back(parts_.maker.add(call, result.traffic));
+    }
+    return result;
+  }
 
   Script& script() { return program_.script; }
 
@@ -77,72 +114,64 @@ class StageScripter {
   }
 
   /// For all blocks, in forward order. Returns the number of calls.
-  std::size_t post_all(StepCalls calls) {
+  std::size_t post_all(const StepCalls& step) {
     std::size_t posted = 0;
-    for (Count chunk = 0; chunk < layout_.plan.vpp; ++chunk) {
-      for (const BlockKind kind : pass_blocks(stage_, {.chunk = chunk})) {
-        for (const CallId call : parts_.blocks[kind].*calls) script().post(call);
-        posted += (parts_.blocks[kind].*calls).size();
+    for (Count chunk = 0; chunk < count_of(stage_.chunks); ++chunk) {
+      for (const BlockId id : pass_blocks(stage_, {.chunk = chunk})) {
+        for (const CallId call : step.calls[id]) script().post(call);
+        posted += step.calls[id].size();
       }
     }
     return posted;
   }
 
-  void add_pass(const StagePass& pass) {
-    const std::uint32_t direction = pass.phase == Phase::forward ? 0 : 1;
-    if (pass.receives) script().add({.kind = Instruction::Kind::receive, .index = direction});
-    if (pass.receives && parts_.boundary_gather) run(*parts_.boundary_gather);
-    double seconds = 0;
-    for (const BlockKind kind : pass_blocks(stage_, pass)) {
-      const BlockScript& block = parts_.blocks[kind];
-      if (pass.first && overlaps_ && !block.step_gathers.empty())
-        script().wait(Axis::dp, gathers_left_ -= block.step_gathers.size());
-      run_block({pass.phase, kind, static_cast<std::int32_t>(pass.chunk.value()),
-                 static_cast<std::int32_t>(pass.micro_batch.value())},
-                parts_.passes[kind][pass.phase]);
-      seconds += block.seconds[pass.phase];
-      if (!pass.last || !overlaps_) continue;
-      for (const CallId call : block.step_reductions) script().post(call);
+  void add_pass(const Action& pass) {
+    const PipelineSchedule& schedule = layout_.schedule;
+    if (const std::optional<Hop> from = schedule.placement.sender(index_, pass.chunk, pass.phase)) {
+      script().add({.kind = Instruction::Kind::receive, .index = inbox_of(pass.phase, from->onward)});
+      if (parts_.boundary_gather) run(*parts_.boundary_gather);
     }
-    if (pass.sends) add_send(parts_.sends.at(direction), seconds);
+    const bool first_use = pass.phase == Phase::forward && pass.micro_batch == 0;
+    const bool completes_gradients =
+        ++passes_done_[pass.chunk] == schedule.micro_batches * passes_per_micro_batch();
+    for (const BlockId id : pass_blocks(stage_, pass)) {
+      if (first_use && overlaps_.sync && !gathers_.calls[id].empty())
+        script().wait(Axis::dp, gathers_left_ -= gathers_.calls[id].size());
+      run_block({pass.phase, id, static_cast<std::int32_t>(pass.chunk.value()),
+                 static_cast<std::int32_t>(pass.micro_batch.value())},
+                parts_.passes[id][pass.phase]);
+      if (!completes_gradients || !overlaps_.sync) continue;
+      for (const CallId call : reductions_.calls[id]) script().post(call);
+    }
+    if (const std::optional<Hop> to = schedule.placement.receiver(index_, pass.chunk, pass.phase))
+      add_send(pass, *to);
   }
 
-  void add_send(CallId send, double pass_seconds) {
+  [[nodiscard]] Count passes_per_micro_batch() const { return layout_.schedule.splits_backward ? 3 : 2; }
+
+  void add_send(const Action& pass, const Hop& hop) {
+    const bool forward = pass.phase == Phase::forward;
+    const Call call = parts_.maker.send(pass.phase, index_, hop);
+    const Overlapped traffic =
+        overlaps_.send(call.seconds, pass_seconds(pass.chunk, forward), pass_seconds(pass.chunk, !forward));
+    const auto [send, is_new] = sends_.try_emplace({pass.phase, pass.chunk});
+    if (is_new) send->second = parts_.maker.add(call, traffic);
     const double handover = layout_.framework.handover_us * 1e-6;
-    if (overlaps_sends(layout_)) {
-      const double hidden = std::min(parts_.program.book.calls[send].seconds, pass_seconds);
-      script().wait(Axis::pp);
-      script().post(send);
-      script().spend(Instruction::Kind::pause, handover + layout_.framework.overlap_cost * hidden);
+    if (overlaps_.sends) {
+      script().wait(Axis::pp);  // one send is in flight at a time
+      script().post(send->second);
+      script().spend(Instruction::Kind::pause, handover + traffic.toll());
     } else {
       script().spend(Instruction::Kind::pause, handover);
-      run(send);
+      run(send->second);
     }
-  }
-
-  /// What the kernels lose to the once-per-step calls that run beside them: all but the first block's can.
-  [[nodiscard]] double overlap_loss(StepCalls calls, std::initializer_list<Phase> phases) const {
-    double traffic = 0;
-    double round = 0;
-    for (const BlockRun& run : stage_.blocks) {
-      const BlockScript& block = parts_.blocks[run.kind];
-      const Count hidden_blocks = run.count - (&run == &stage_.blocks.front() ? 1 : 0);
-      for (const CallId call : block.*calls)
-        traffic += hidden_blocks.real() * parts_.program.book.calls[call].seconds;
-      for (const Phase phase : phases) round += run.count.real() * block.seconds[phase];
-    }
-    return layout_.framework.overlap_cost * std::min(traffic, layout_.order.rounds_beside_sync() * round);
   }
 
   void finish_gradients() {
-    if (!overlaps_) post_all(&BlockScript::step_reductions);
+    if (!overlaps_.sync) post_all(reductions_);
     script().wait(Axis::dp);
     script().wait(Axis::pp);
-    if (overlaps_) {
-      script().spend(Instruction::Kind::pause, overlap_loss(&BlockScript::step_gathers, {Phase::forward}) +
-                                                   overlap_loss(&BlockScript::step_reductions,
-                                                                {Phase::backward, Phase::weight_gradients}));
-    }
+    script().spend(Instruction::Kind::pause, gathers_.traffic.toll() + reductions_.traffic.toll());
     const auto add_sum = [&](std::string_view name, const std::optional<Transfer>& sum) {
       if (sum) run(parts_.maker.add(parts_.maker.call(name, *sum)));
     };
@@ -151,26 +180,30 @@ class StageScripter {
     add_sum("embedding_gradients", embedding_gradient_sum(layout_, index_));
   }
 
-  /// The gradient norm joins all GPUs before any of them updates.
+  /// The gradient norm joins all GPUs before any of them updates. The host's work between steps counts as
+  /// part of the update, so that a trace is as long as the step.
   void add_update() {
     script().add({Instruction::Kind::barrier});
+    const BlockGraph graph = build_update(layout_, stage_state(stage_, parts_.weights).updated);
     Script update;
-    update.spend(Instruction::Kind::work, optimizer_time(parts_.cluster, layout_.framework,
-                                                         optimizer_op(layout_, stage_, parts_.weights))
-                                              .seconds);
+    update.spend(Instruction::Kind::work, update_seconds(parts_.cluster, layout_.framework, graph));
+    update.spend(Instruction::Kind::pause, layout_.framework.step_overhead_ms * 1e-3);
     run_block({Phase::optimizer}, add_block(parts_.program, update));
-    if (!gathers_first_) post_all(&BlockScript::step_gathers);
+    if (!gathers_first_) post_all(gathers_);
     script().wait(Axis::dp);
-    script().spend(Instruction::Kind::pause, layout_.framework.step_overhead_ms * 1e-3);
   }
 
   const Parts& parts_;
   const Layout& layout_;
   Count index_;
   const Stage& stage_;
-  bool overlaps_;
+  Overlaps overlaps_;
+  StepCalls gathers_;
+  StepCalls reductions_;
   bool gathers_first_;
   std::size_t gathers_left_ = 0;
+  std::map<Count, Count> passes_done_;               // by chunk
+  std::map<std::pair<Phase, Count>, CallId> sends_;  // by phase and chunk
   StageProgram program_;
 };
 
@@ -179,12 +212,12 @@ void check_length(const Layout& layout) {
   for (const Stage& stage : layout.stages) {
     for (const BlockRun run : stage.blocks) blocks += run.count;
   }
-  if (2 * blocks.real() * layout.order.micro_batches.real() > kMaxBlockPasses) {
+  if (2 * blocks.real() * layout.schedule.micro_batches.real() > kMaxBlockPasses) {
     refuse(
         "{} micro-batches through {} blocks, there and back, are more than the {} passes that can be "
         "simulated: "
         "lower global_batch, or use estimate",
-        layout.order.micro_batches, blocks, kMaxBlockPasses);
+        layout.schedule.micro_batches, blocks, kMaxBlockPasses);
   }
 }
 
@@ -192,23 +225,21 @@ void check_length(const Layout& layout) {
 
 Program make_program(const Cluster& cluster, const Layout& layout, const Footprint& footprint) {
   check_length(layout);
-  Program program;
+  Program program{.overlap_cost = layout.framework.overlap_cost};
   const TransferPricer pricer(cluster, layout);
   CallMaker maker(layout, pricer, program.book);
   Parts parts{cluster, layout, footprint.weights, program, maker};
-  for (const BlockKind kind : all_of_enum<BlockKind>()) {
-    if (footprint.graph[kind].ops.empty()) continue;
-    parts.blocks[kind] =
-        script_block(cluster, layout, pricer, maker, kind, footprint.graph[kind], footprint.weights[kind]);
+  parts.blocks.resize(layout.blocks.size());
+  parts.passes.resize(layout.blocks.size());
+  for (BlockId id = 0; id < layout.blocks.size(); ++id) {
+    if (footprint.graph[id].ops.empty()) continue;
+    parts.blocks[id] = script_block(cluster, layout, pricer, maker, layout.blocks[id], footprint.graph[id],
+                                    footprint.weights[id]);
     for (const Phase phase : all_of_enum<Phase>())
-      parts.passes[kind][phase] = add_block(program, parts.blocks[kind].passes[phase]);
+      parts.passes[id][phase] = add_block(program, parts.blocks[id].passes[phase]);
   }
-  if (layout.plan.pp > 1) {
-    const Boundary boundary = chunk_boundary(layout);
-    parts.sends = {maker.add(maker.call("activations", boundary.send, Pattern::next_stage)),
-                   maker.add(maker.call("activation_gradients", boundary.send, Pattern::previous_stage))};
-    if (boundary.gather) parts.boundary_gather = maker.add(maker.call("tp_join", *boundary.gather));
-  }
+  if (const std::optional<Transfer> gather = chunk_boundary(layout).gather; gather && layout.plan.pp > 1)
+    parts.boundary_gather = maker.add(maker.call("tp_join", *gather));
   for (Count stage = 0; stage < layout.plan.pp; ++stage)
     program.stages.push_back(StageScripter(parts, stage).write());
   for (StageProgram& stage : program.stages) count_calls(program, stage);

@@ -1,7 +1,6 @@
 #pragma once
 
 #include "estimate/footprint.h"
-#include "parallel/stage_passes.h"
 #include "simulate/script.h"
 
 namespace shardline {
@@ -9,7 +8,7 @@ namespace shardline {
 /// What one `block` instruction runs.
 struct BlockLabel {
   Phase phase{};
-  BlockKind block{};
+  BlockId block = 0;
   std::int32_t chunk = 0;
   std::int32_t micro_batch = 0;
 };
@@ -25,6 +24,7 @@ struct StageProgram {
 
 struct Program {
   CallBook book;
+  double overlap_cost = 0;
   std::vector<Script> blocks;  ///< shared by all stages and micro-batches
   std::vector<StageProgram> stages;
 

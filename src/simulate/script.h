@@ -12,7 +12,7 @@ struct Instruction {
     pause,    ///< the host, or what a hidden call costs the kernels
     post,     ///< puts call `index` on its stream
     wait,     ///< until the stream of `axis` has at most `index` calls left
-    receive,  ///< until the next tensor has come from the previous stage (`index` 0), or from the next (1)
+    receive,  ///< until inbox `index` holds a tensor from another stage
     barrier,  ///< until all GPUs are here
     block,    ///< runs script `index` of the program's blocks
     end,      ///< of a block, or of the step

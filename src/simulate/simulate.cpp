@@ -78,7 +78,7 @@ class Simulator {
 
   SimulationOptions options_;
   Wiring ideal_wiring_;
-  std::vector<double> paces_;
+  Paces paces_;
 };
 
 /// What the critical path gained over the ideal run, scaled to the time that was lost.

@@ -3,14 +3,14 @@
 #include <algorithm>
 #include <cmath>
 #include <deque>
+#include <map>
 
 namespace shardline {
 namespace {
 
 class TaskLister {
  public:
-  explicit TaskLister(const CallBook& book)
-      : book_(book), sent_(book.channels.size()), received_(book.channels.size()) {}
+  explicit TaskLister(const CallBook& book) : book_(book) {}
 
   void add(const Instruction& step) {
     if (step.kind == Instruction::Kind::post) {
@@ -33,10 +33,9 @@ class TaskLister {
  private:
   using Positions = std::vector<std::uint64_t>;
 
-  [[nodiscard]] CallId handover(std::uint32_t direction) const {
-    const Pattern pattern = direction == 0 ? Pattern::next_stage : Pattern::previous_stage;
+  [[nodiscard]] CallId handover(Inbox inbox) const {
     const auto call = std::find_if(book_.calls.begin(), book_.calls.end(), [&](const Call& other) {
-      return book_.channels[other.channel].pattern == pattern;
+      return hands_over(book_.channels[other.channel].pattern) && other.inbox == inbox;
     });
     return static_cast<CallId>(call - book_.calls.begin());
   }
@@ -46,7 +45,8 @@ class TaskLister {
     after.erase(std::unique(after.begin(), after.end()), after.end());
     Task task{.kind = kind, .after = std::move(after), .call = call};
     if (kind == Task::Kind::send || kind == Task::Kind::receive)
-      task.sequence = ++(kind == Task::Kind::send ? sent_ : received_)[book_.calls[call].channel];
+      task.sequence = ++(
+          kind == Task::Kind::send ? sent_ : received_)[{book_.calls[call].channel, book_.calls[call].inbox}];
     tasks_.push_back(std::move(task));
     return tasks_.size() - 1;
   }
@@ -85,8 +85,8 @@ class TaskLister {
   Positions frontier_;  // what the next kernel waits for
   std::optional<std::uint64_t> last_call_;
   EnumMap<Axis, std::deque<Positions>> streams_;
-  std::vector<Count> sent_;
-  std::vector<Count> received_;
+  std::map<std::pair<ChannelId, Inbox>, Count> sent_;
+  std::map<std::pair<ChannelId, Inbox>, Count> received_;
   double microseconds_ = 0;
 };
 

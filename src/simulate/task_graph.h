@@ -12,7 +12,7 @@ struct Task {
   std::vector<std::uint64_t> after;  ///< positions of earlier tasks
   Count microseconds;                ///< of a compute task
   CallId call = 0;                   ///< of the others; for a receive, the sender's
-  Count sequence;                    ///< of a send or a receive, among those of its channel
+  Count sequence;                    ///< of a send or a receive, among those of its channel and inbox
 };
 
 /// Sends and collectives form one chain, in the same order on all ranks of the stage, so that a simulator

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "memory/in_flight.h"
+
 namespace shardline {
 namespace {
 
@@ -19,36 +21,20 @@ void join_passes(StageTimeline& stage) {
 
 void add_memory(StageTimeline& stage, const Layout& layout, const StageMemory& memory,
                 const ModelActivations& activations) {
-  const Count state = memory.weights + memory.optimizer;
   const auto set = [&](double time, Count bytes) {
     if (!stage.memory.empty() && stage.memory.back().time == time) stage.memory.pop_back();
     stage.memory.push_back({time, bytes});
   };
-  Count gradients = 0;  // of a single micro-batch, which are not there before backward
-  const auto in_passes = [&](Count live) {
-    return state + memory.buffers +
-           (gradients_replace_activations(layout) ? std::max(live, gradients) : live + memory.gradients);
-  };
-  Count live = 0;
-  set(0, in_passes(0));
+  ActivationWalk walk(layout.schedule);
+  bool has_gradients = false;
+  set(0, memory.during_passes(0, false));
   for (const auto& [label, time] : stage.blocks) {
-    const ActivationBytes& block = activations[label.block];
-    const Count deferred = layout.plan.schedule == Schedule::zero_bubble ? block.for_weight_gradients : 0;
-    if (label.phase == Phase::forward) {
-      set(time.start, in_passes(live + block.forward_peak));
-      live += block.saved;
-    } else if (label.phase == Phase::backward) {
-      live -= block.saved;
-      gradients = memory.gradients;
-      set(time.start, in_passes(live + block.backward_peak));
-      live += deferred;
-    } else if (label.phase == Phase::weight_gradients) {
-      live -= deferred;
-    } else {
-      set(time.start, state + memory.in_update);
-      gradients = 0;
-    }
-    set(time.end, in_passes(live));
+    const bool updates = label.phase == Phase::optimizer;
+    has_gradients = !updates && (has_gradients || label.phase == Phase::backward);
+    set(time.start,
+        updates ? memory.during_update()
+                : memory.during_passes(walk.run(label.phase, activations[label.block]), has_gradients));
+    set(time.end, memory.during_passes(walk.live(), has_gradients));
   }
 }
 
@@ -56,10 +42,6 @@ void add_memory(StageTimeline& stage, const Layout& layout, const StageMemory& m
 
 Timeline make_timeline(const Layout& layout, const Footprint& footprint, const Program& program,
                        const Execution& execution) {
-  ModelActivations activations;
-  for (const BlockKind kind : all_of_enum<BlockKind>()) {
-    if (!footprint.graph[kind].ops.empty()) activations[kind] = block_activations(footprint.graph[kind]);
-  }
   Timeline timeline{execution.seconds, std::vector<StageTimeline>(program.stages.size())};
   for (std::size_t index = 0; index < program.stages.size(); ++index) {
     StageTimeline& stage = timeline.stages[index];
@@ -76,7 +58,7 @@ Timeline make_timeline(const Layout& layout, const Footprint& footprint, const P
       }
     }
     join_passes(stage);
-    add_memory(stage, layout, footprint.stages[index], activations);
+    add_memory(stage, layout, footprint.stages[index], footprint.activations);
   }
   return timeline;
 }
@@ -84,8 +66,8 @@ Timeline make_timeline(const Layout& layout, const Footprint& footprint, const P
 Timeline estimated_timeline(const Cluster& cluster, const Layout& layout) {
   const Footprint footprint = measure_footprint(layout);
   const Program program = make_program(cluster, layout, footprint);
-  const std::vector<double> no_paces(program.book.channels.size());
-  return make_timeline(layout, footprint, program, execute(program, wire_one_pipeline(program), no_paces));
+  const Wiring wiring = wire_one_pipeline(program);
+  return make_timeline(layout, footprint, program, execute(program, wiring, channel_paces(program, wiring)));
 }
 
 }  // namespace shardline

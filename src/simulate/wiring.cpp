@@ -111,18 +111,21 @@ Wiring wire_one_pipeline(const Program& program) {
   return wiring;
 }
 
-std::vector<double> channel_paces(const Program& program, const Wiring& wiring) {
-  std::vector<double> paces(program.book.channels.size());
+Paces channel_paces(const Program& program, const Wiring& wiring) {
+  Paces paces(program.book.channels.size(), std::vector<double>(program.stages.size()));
   std::vector<double> seconds;
   for (ChannelId id = 0; id < paces.size(); ++id) {
     seconds.assign(wiring.capacities.size(), 0);
     for (const Wire& wire : wiring.wires) {
       if (wire.channel != id) continue;
+      double& pace = paces[id][wiring.teams[wire.teams.front()].stage];
       for (const LinkUse& use : wire.uses) {
         seconds[use.link] += use.weight * wire.largest_flow / wiring.capacities[use.link];
-        paces[id] = std::max(paces[id], seconds[use.link]);
+        pace = std::max(pace, seconds[use.link]);
       }
     }
+    if (!hands_over(program.book.channels[id].pattern))
+      std::ranges::fill(paces[id], std::ranges::max(paces[id]));
   }
   return paces;
 }

@@ -44,8 +44,11 @@ Wiring wire_up(const Layout& layout, const Program& program, const Fabric& fabri
 /// One team per stage and no links: every call takes the time that the estimate gives it.
 Wiring wire_one_pipeline(const Program& program);
 
-/// For each channel, seconds per byte that a rank sends, on its busiest link while all its wires run alone.
-std::vector<double> channel_paces(const Program& program, const Wiring& wiring);
+/// By channel and stage: seconds per byte that a rank sends, on the busiest link, while all wires of the
+/// channel run alone. As in the estimate, a collective has the pace of its worst placed group, and a send
+/// that of its stage.
+using Paces = std::vector<std::vector<double>>;
+Paces channel_paces(const Program& program, const Wiring& wiring);
 
 /// What ECMP hashes for one of a channel's queue pairs. Channels of one group share their connections.
 inline std::uint64_t connection_of(Channel channel, Count queue_pair) {

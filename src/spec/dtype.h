@@ -1,19 +1,45 @@
 #pragma once
 
 #include <cstdint>
+#include <string>
 
 #include "base/count.h"
 #include "base/enum.h"
+#include "base/error.h"
 
 namespace shardline {
 
 enum class DType : std::uint8_t { fp64, fp32, fp16, bf16, fp8 };
 constexpr auto names_of(DType /*tag*/) { return name_list("fp64", "fp32", "fp16", "bf16", "fp8"); }
 
-/// Bytes per value.
+/// The size of numbers. In a block format, each `block` values share a scale.
+struct NumberFormat {
+  std::int32_t bits = 0;
+  std::int32_t block = 0;  ///< 0: there are no scales
+  double scale_bits = 0;   ///< a fraction where the scales have scales of their own
+
+  [[nodiscard]] constexpr Count bytes(Count values) const {
+    const Count plain = bits % 8 == 0 ? values * (bits / 8) : ceil_div(values * bits, 8);
+    return block == 0 ? plain : plain + scale_up(ceil_div(values, block), scale_bits / 8);
+  }
+  [[nodiscard]] constexpr double bytes_per_value() const {
+    return (bits + (block == 0 ? 0 : scale_bits / block)) / 8;
+  }
+  bool operator==(const NumberFormat&) const = default;
+};
+
+constexpr EnumMap<DType, NumberFormat> kFormats{{{64}, {32}, {16}, {16}, {8}}};
+
+constexpr NumberFormat format_of(DType dtype) { return kFormats[dtype]; }
+constexpr Count bytes_of(DType dtype, Count values) { return format_of(dtype).bytes(values); }
+
+/// Bytes per value, for code that addresses single values. It throws for a format that cannot be addressed
+/// so.
 constexpr Count width_of(DType dtype) {
-  constexpr EnumMap<DType, int> widths{{8, 4, 2, 2, 1}};
-  return widths[dtype];
+  const NumberFormat format = format_of(dtype);
+  if (format.bits % 8 != 0 || format.block != 0)
+    throw InputError(std::string(name_of(dtype)) + " packs its values in blocks, which is not modelled here");
+  return format.bits / 8;
 }
 
 }  // namespace shardline

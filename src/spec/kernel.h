@@ -18,8 +18,9 @@ struct MatmulShape {
 
   /// Compulsory traffic: each operand moves once.
   [[nodiscard]] double bytes() const {
-    const double operands = (m.real() + n.real()) * k.real() * width_of(dtype).real();
-    return batch.real() * (operands + m.real() * n.real() * width_of(result).real() * (accumulates ? 2 : 1));
+    const double operands = (m.real() + n.real()) * k.real() * format_of(dtype).bytes_per_value();
+    return batch.real() *
+           (operands + m.real() * n.real() * format_of(result).bytes_per_value() * (accumulates ? 2 : 1));
   }
 };
 

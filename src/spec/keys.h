@@ -59,6 +59,12 @@ void visit_keys(MaybeConst<SlidingWindow> auto& window, auto&& visit) {
   visit({"chunked", "fixed chunks in place of a moving window"}, window.chunked);
 }
 
+void visit_keys(MaybeConst<LayerRun> auto& run, auto&& visit) {
+  visit({"mixer", "the part that mixes tokens"}, run.layer.mixer);
+  visit({"feed_forward", "the part that works on each token"}, run.layer.feed_forward);
+  visit({"count", "such layers in a row", 1, kMaxLayers}, run.count);
+}
+
 void visit_keys(MaybeConst<Model> auto& model, auto&& visit) {
   visit({"name", "shown in reports"}, model.name);
   visit({"layers", "transformer layers", 1, kMaxLayers, kRequired}, model.layers);
@@ -84,6 +90,7 @@ void visit_keys(MaybeConst<Model> auto& model, auto&& visit) {
   visit({"mla", "multi-head latent attention"}, model.mla);
   visit({"sliding_window", "windowed attention"}, model.sliding_window);
   visit({"mtp_layers", "multi-token prediction layers", 0, kMaxMtpLayers}, model.mtp_layers);
+  visit({"pattern", "the layers in order, repeated until there are enough"}, model.pattern);
 }
 
 void visit_keys(MaybeConst<FabricFault> auto& fault, auto&& visit) {

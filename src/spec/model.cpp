@@ -48,6 +48,49 @@ void complete_experts(Moe& moe, Count layers) {
   sort_layer_list(moe.dense_at, "moe.dense_at", layers);
 }
 
+bool has_experts(const Moe& moe, Count layer) {
+  return layer >= moe.dense_layers && divides(moe.every, layer + 1) &&
+         !std::binary_search(moe.dense_at.begin(), moe.dense_at.end(), layer);
+}
+
+bool has_window(const SlidingWindow& window, Count layer) {
+  return (window.every == 0 || !divides(window.every, layer + 1)) &&
+         !std::binary_search(window.full_at.begin(), window.full_at.end(), layer);
+}
+
+/// A kind of layer and the object that gives its sizes come together.
+void check_sizes_given(bool used, bool given, std::string_view kind, std::string_view key) {
+  if (used && !given) refuse("model.pattern: layers with {} need model.{} for their sizes", kind, key);
+  if (given && !used) refuse("model.pattern: no layer has {}: add one, or set model.{} to null", kind, key);
+}
+
+void check_pattern(const Model& model) {
+  Count length = 0;
+  for (const LayerRun& run : model.pattern) {
+    if (run.layer == LayerSpec{Mixer::none, FeedForward::none})
+      refuse("model.pattern: layer {} has neither a mixer nor a feed_forward: give it one", length);
+    length += run.count;
+  }
+  if (length > model.layers) {
+    refuse("model.pattern: it lists {} layers, but layers={}: shorten it, or raise layers", length,
+           model.layers);
+  }
+  const std::optional<Moe>& moe = model.moe;
+  const std::optional<SlidingWindow>& window = model.sliding_window;
+  if (moe && (moe->dense_layers != 0 || moe->every != 1 || !moe->dense_at.empty())) {
+    refuse(
+        "model.pattern: moe says too which layers have experts: set its dense_layers to 0, every to 1 "
+        "and dense_at to []");
+  }
+  if (window && (window->every != 0 || !window->full_at.empty())) {
+    refuse(
+        "model.pattern: sliding_window says too which layers have a window: set its every to 0 and "
+        "full_at to []");
+  }
+  check_sizes_given(count_layers(model, FeedForward::experts) > 0, moe.has_value(), "experts", "moe");
+  check_sizes_given(count_layers(model, Mixer::window) > 0, window.has_value(), "a window", "sliding_window");
+}
+
 }  // namespace
 
 Model completed(Model model) {
@@ -62,21 +105,31 @@ Model completed(Model model) {
   } else if (model.biases.contains(BiasSite::router) || model.biases.contains(BiasSite::experts)) {
     refuse("model.biases: router and experts need a model with moe");
   }
+  if (!model.pattern.empty()) check_pattern(model);
   return model;
 }
 
-bool has_experts(const Model& model, Count layer) {
-  if (!model.moe) return false;
-  const Moe& moe = *model.moe;
-  return layer >= moe.dense_layers && divides(moe.every, layer + 1) &&
-         !std::binary_search(moe.dense_at.begin(), moe.dense_at.end(), layer);
+std::vector<LayerSpec> layers_of(const Model& model) {
+  std::vector<LayerSpec> layers;
+  layers.reserve(model.layers.index());
+  while (!model.pattern.empty() && count_of(layers) < model.layers) {
+    for (const LayerRun& run : model.pattern)
+      layers.insert(layers.end(), std::min(run.count, model.layers - count_of(layers)).index(), run.layer);
+  }
+  for (Count layer = count_of(layers); layer < model.layers; ++layer) {
+    layers.push_back(
+        {model.sliding_window && has_window(*model.sliding_window, layer) ? Mixer::window : Mixer::attention,
+         model.moe && has_experts(*model.moe, layer) ? FeedForward::experts : FeedForward::mlp});
+  }
+  return layers;
 }
 
-bool has_window(const Model& model, Count layer) {
-  if (!model.sliding_window) return false;
-  const SlidingWindow& window = *model.sliding_window;
-  return (window.every == 0 || !divides(window.every, layer + 1)) &&
-         !std::binary_search(window.full_at.begin(), window.full_at.end(), layer);
+Count count_layers(const Model& model, Mixer mixer) {
+  return std::ranges::count(layers_of(model), mixer, &LayerSpec::mixer);
+}
+
+Count count_layers(const Model& model, FeedForward feed_forward) {
+  return std::ranges::count(layers_of(model), feed_forward, &LayerSpec::feed_forward);
 }
 
 }  // namespace shardline

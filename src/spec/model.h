@@ -74,6 +74,29 @@ struct SlidingWindow {
   bool operator==(const SlidingWindow&) const = default;
 };
 
+/// The part of a layer that mixes tokens. `window` is attention within the model's `sliding_window`.
+enum class Mixer : std::uint8_t { attention, window, none };
+constexpr auto names_of(Mixer /*tag*/) { return name_list("attention", "window", "none"); }
+
+/// The part of a layer that works on each token by itself.
+enum class FeedForward : std::uint8_t { mlp, experts, none };
+constexpr auto names_of(FeedForward /*tag*/) { return name_list("mlp", "experts", "none"); }
+
+struct LayerSpec {
+  Mixer mixer = Mixer::attention;
+  FeedForward feed_forward = FeedForward::mlp;
+
+  bool operator==(const LayerSpec&) const = default;
+};
+
+/// `count` equal layers in a row.
+struct LayerRun {
+  LayerSpec layer;
+  Count count = 1;
+
+  bool operator==(const LayerRun&) const = default;
+};
+
 /// A decoder-only transformer.
 struct Model {
   std::string name;
@@ -100,6 +123,7 @@ struct Model {
   std::optional<Mla> mla;
   std::optional<SlidingWindow> sliding_window;
   Count mtp_layers;
+  std::vector<LayerRun> pattern;  ///< repeats until there are `layers`; empty: see `layers_of`
 
   bool operator==(const Model&) const = default;
 };
@@ -107,7 +131,11 @@ struct Model {
 /// Fills in the sizes left at 0 that follow from others, and refuses sizes that contradict each other.
 Model completed(Model model);
 
-bool has_experts(const Model& model, Count layer);
-bool has_window(const Model& model, Count layer);
+/// The model as a list of layers, which is all that the engine reads of their order. Without a `pattern`, the
+/// keys of `moe` and `sliding_window` say which layers have experts and windows.
+std::vector<LayerSpec> layers_of(const Model& model);
+
+Count count_layers(const Model& model, Mixer mixer);
+Count count_layers(const Model& model, FeedForward feed_forward);
 
 }  // namespace shardline

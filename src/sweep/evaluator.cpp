@@ -1,83 +1,61 @@
 #include "sweep/evaluator.h"
 
 #include "base/error.h"
-#include "estimate/run_cost.h"
+#include "sweep/bounds.h"
 #include "traffic/links.h"
 
 namespace shardline {
 namespace {
 
-/// A bound and the time that it bounds add their terms in different orders.
-constexpr double kRoundingRoom = 1 - 1e-9;
-
-void keep_least(std::optional<Candidate>& least, const std::optional<Candidate>& other) {
-  if (other && (!least || *other < *least)) least = other;
+double nic_bytes(const Cluster& cluster, const Layout& layout, const ModelGraph& graph,
+                 const ModelWeights& weights) {
+  LinkBytes total;
+  for (Count stage = 0; stage < layout.plan.pp; ++stage) {
+    const std::vector<TrafficRow> rows = stage_ledger(layout, graph, weights, stage);
+    for (const LinkBytes& links :
+         split_over_links(layout, stage, rows, domain_in_use(cluster, layout.plan.gpus)))
+      total += links;
+  }
+  return static_cast<double>(total.nic);
 }
 
 }  // namespace
 
-void SweepTally::add(const SweepTally& other) {
-  evaluated += other.evaluated;
-  accepted += other.accepted;
-  too_big += other.too_big;
-  too_slow += other.too_slow;
-  bounded += other.bounded;
-  keep_least(smallest_miss, other.smallest_miss);
-  keep_least(fastest_miss, other.fastest_miss);
-}
-
 Evaluator::Evaluator(const SweepQuestion& question, bool keep_all)
     : question_(question),
       keep_all_(keep_all),
-      prunes_(!keep_all && !question.exhaustive &&
-              (question.goal == SweepGoal::time || question.goal == SweepGoal::cost ||
-               question.goal == SweepGoal::gpus)),
-      layout_{.model = question.model, .framework = question.framework},
-      ranking_(question) {}
+      layout_{
+          .model = question.model, .framework = question.framework, .blocks = BlockTable(question.model)} {}
 
 SettingResult Evaluator::evaluate(const LayerSetting& setting, Score threshold, double floor_seconds) {
   if (setting.case_index != setting_.case_index) {
     pipelines_.clear();
-    counts_.clear();
+    plan_counts_.clear();
   }
-  layout_.plan = question_.cases[setting.case_index].plan;
   setting_ = setting;
-  cluster_ = &question_.cases[setting.case_index].cluster;
-  threshold_ = threshold;
-  ranking_ = Ranking(question_);
-  result_ = {};
-  block_key_.reset();
   floor_seconds_ = floor_seconds;
+  Judge judge(question_, current_case(), keep_all_, threshold);
   const std::vector<Count> depths = pipeline_depths(question_, setting);
   for (const Recompute recompute : all_of_enum<Recompute>()) {
-    const bool meant =
-        recompute != Recompute::none || question_.cases[setting.case_index].plan.recompute_layers == 0;
+    const bool meant = recompute != Recompute::none || current_case().plan.recompute_layers == 0;
     if (!question_.allowed[Knob::recompute].admits(static_cast<int>(recompute), meant)) continue;
-    for (const Count pp : depths) evaluate_depth(pp, recompute);
+    for (const Count pp : depths) evaluate_depth(judge, pp, recompute);
   }
-  if (!keep_all_) result_.candidates = ranking_.sorted();
-  return std::move(result_);
+  return std::move(judge).finish();
 }
 
-std::vector<PipelineChoice>& Evaluator::pipelines_at(Count pp, Recompute recompute) {
-  const auto [entry, fresh] = pipelines_.try_emplace({pp, recompute != Recompute::none});
-  if (fresh) entry->second = pipeline_choices(question_, layout_.plan);
-  return entry->second;
-}
-
-void Evaluator::evaluate_depth(Count pp, Recompute recompute) {
-  const SweepCase& sweep_case = question_.cases[setting_.case_index];
+void Evaluator::evaluate_depth(Judge& judge, Count pp, Recompute recompute) {
+  const Plan& given = current_case().plan;
   Knobs& knobs = setting_.knobs;
-  const Count dp = exact_div(sweep_case.plan.gpus, pp * knobs[Knob::tp] * knobs[Knob::cp]);
-  const bool hopeless = cannot_win(floor_seconds_);
-  const bool grouped = divides(pp * dp * knobs[Knob::micro_batch], sweep_case.plan.global_batch);
-  // In the usual rank order, only the numbers of dense and of expert copies decide how the state can be
-  // sharded.
-  const std::int32_t unusual = has_usual_order(sweep_case.plan) ? 0 : 1;
-  const CountKey key{as_knob(pp),     knobs[Knob::tp],           knobs[Knob::ep] * knobs[Knob::etp],
-                     grouped ? 1 : 0, unusual * knobs[Knob::cp], unusual * knobs[Knob::ep]};
-  if (const auto known = counts_.find(key); hopeless && known != counts_.end()) {
-    result_.tally.bounded += known->second;
+  const Count dp = exact_div(given.gpus, pp * knobs[Knob::tp] * knobs[Knob::cp]);
+  // Unless it is asked for, interleaving is left to batches that Megatron can group by pp.
+  const bool interleaves = divides(pp * dp * knobs[Knob::micro_batch], given.global_batch) ||
+                           !question_.allowed[Knob::vpp].is_free();
+  DepthShape shape{pp, knobs[Knob::tp], Count{knobs[Knob::ep]} * knobs[Knob::etp], interleaves};
+  if (!has_usual_order(given)) shape.cp_and_ep = {knobs[Knob::cp], knobs[Knob::ep]};
+  const bool hopeless = judge.cannot_win(floor_seconds_);
+  if (const auto known = plan_counts_.find(shape); hopeless && known != plan_counts_.end()) {
+    judge.count_bounded(known->second);
     return;
   }
 
@@ -85,36 +63,43 @@ void Evaluator::evaluate_depth(Count pp, Recompute recompute) {
   knobs[Knob::dp] = as_knob(dp);
   knobs[Knob::recompute] = static_cast<std::int32_t>(recompute);
   knobs[Knob::vpp] = 1;
-  layout_.plan = plan_of(sweep_case, knobs);
+  layout_.plan = plan_of(current_case(), knobs);
   fill_types(layout_);
-  layout_.order = pipeline_order(layout_.plan);
-  list_shardings();
-  if (shardings_.empty()) return;
+  layout_.schedule = make_schedule(layout_.plan);
+  std::vector<Sharded> shardings = list_shardings();
+  if (shardings.empty()) return;
   std::vector<PipelineChoice>& pipelines = pipelines_at(pp, recompute);
-  counts_[key] = count_of(shardings_) * std::count_if(pipelines.begin(), pipelines.end(),
-                                                      [&](const auto& p) { return is_usable(p); });
+  const auto is_usable = [&](const PipelineChoice& pipeline) { return pipeline.vpp == 1 || interleaves; };
+  plan_counts_[shape] = count_of(shardings) * std::ranges::count_if(pipelines, is_usable);
 
-  if (!hopeless) refresh_blocks(pipelines);
-  const bool too_slow = cannot_win(std::max(floor_seconds_, hopeless ? 0 : mean_stage_seconds_));
+  const bool too_slow = hopeless || judge.cannot_win(refresh_blocks(pipelines));
   for (PipelineChoice& pipeline : pipelines) {
     if (!is_usable(pipeline)) continue;
-    if (too_slow || (prunes_ && cannot_win(least_seconds(pipeline.stages)))) {
-      result_.tally.bounded += count_of(shardings_);
+    if (too_slow || judge.cannot_win(least_pipeline_seconds(layout_, pipeline.stages, blocks_.times()))) {
+      judge.count_bounded(count_of(shardings));
       continue;
     }
     layout_.plan.vpp = knobs[Knob::vpp] = as_knob(pipeline.vpp);
     knobs[Knob::split] = static_cast<std::int32_t>(pipeline.split);
-    layout_.order = pipeline_order(layout_.plan);
+    layout_.schedule = make_schedule(layout_.plan);
     layout_.stages.swap(pipeline.stages);
-    evaluate_pipeline();
+    evaluate_pipeline(judge, shardings);
     layout_.stages.swap(pipeline.stages);
   }
 }
 
-void Evaluator::list_shardings() {
-  shardings_.clear();
+std::vector<PipelineChoice>& Evaluator::pipelines_at(Count pp, Recompute recompute) {
+  const auto [entry, fresh] = pipelines_.try_emplace({pp, recompute != Recompute::none});
+  if (fresh) entry->second = pipeline_choices(question_, layout_.blocks, layout_.plan);
+  return entry->second;
+}
+
+std::vector<Evaluator::Sharded> Evaluator::list_shardings() {
   Plan& plan = layout_.plan;
-  for (const ShardingChoice choice : sharding_choices(question_, plan)) {
+  const std::vector<ShardingChoice> choices = sharding_choices(question_, plan);
+  std::vector<Sharded> shardings;
+  shardings.reserve(choices.size());
+  for (const ShardingChoice choice : choices) {
     plan.zero = choice.zero;
     plan.shard = choice.shard;
     try {
@@ -122,169 +107,68 @@ void Evaluator::list_shardings() {
     } catch (const InputError&) {
       continue;  // an unusual rank order has no such groups
     }
-    shardings_.push_back({choice, layout_.grid, {}});
+    shardings.push_back({choice, layout_.grid});
   }
+  return shardings;
 }
 
-/// Unless asked for, interleaving is left to batches that Megatron can group by pp.
-bool Evaluator::is_usable(const PipelineChoice& pipeline) const {
-  return pipeline.vpp == 1 || divides(layout_.plan.pp, layout_.order.micro_batches) ||
-         !question_.allowed[Knob::vpp].is_free();
-}
-
-void Evaluator::refresh_blocks(const std::vector<PipelineChoice>& pipelines) {
-  const auto stride = [&](Group group) {
-    return layout_.size(group) == 1 ? 0 : layout_.grid[group].inner.stride;
-  };
-  const BlockKey key{layout_.plan.recompute,
-                     layout_.plan.ep_overlap && layout_.order.micro_batches > 1,
-                     {stride(Group::tp), stride(Group::cp), stride(Group::ep), stride(Group::etp)}};
-  if (key != block_key_) graph_ = {};
-  block_key_ = key;
-  if (head_copies_embedding_ != last_stage_copies_embedding(layout_)) graph_[BlockKind::head] = {};
-  head_copies_embedding_ = last_stage_copies_embedding(layout_);
-  // Which kinds of block there are depends on the split only if some layers are recomputed and others not.
-  const std::size_t differing =
-      layout_.plan.recompute_layers == 0 ? std::min<std::size_t>(1, pipelines.size()) : pipelines.size();
-  for (const PipelineChoice& pipeline : std::span(pipelines).first(differing)) {
-    BlockTime all;
-    for (const Stage& stage : pipeline.stages) {
-      for (const BlockRun run : stage.blocks) {
-        BlockGraph& block = graph_[run.kind];
-        if (block.ops.empty()) {
-          block = build_block(layout_, run.kind);
-          activations_[run.kind] = block_activations(block);
-          loads_[run.kind] = allocator_load(block);
-          times_[run.kind] = block_time(*cluster_, layout_, TransferPricer(*cluster_, layout_), block);
-        }
-        all.add(times_[run.kind],
-                run.count.real() * layout_.order.micro_batches.real() / layout_.plan.pp.real());
-      }
-    }
-    mean_stage_seconds_ = differing == 1 ? all.forward.total() + all.backward.total() : 0;
-    // The average stage's kernels take the same time at every depth, and recompute only adds to them. So does
-    // all its time, unless the depth moves the groups or decides whether experts overlap.
-    const bool steady = has_usual_order(layout_.plan) && !layout_.plan.ep_overlap;
-    const double least =
-        steady ? all.forward.total() + all.backward.total() : all.forward.compute + all.backward.compute;
-    if (key.recompute == Recompute::none) floor_seconds_ = std::max(floor_seconds_, least);
+/// Returns a time that no plan at this depth beats.
+double Evaluator::refresh_blocks(const std::vector<PipelineChoice>& pipelines) {
+  const Plan& plan = layout_.plan;
+  if (pipelines.empty()) return 0;
+  // Which blocks there are depends on the split only if some layers are recomputed and others not.
+  if (plan.recompute_layers != 0) {
+    for (const PipelineChoice& pipeline : pipelines)
+      blocks_.refresh(current_case().cluster, layout_, pipeline.stages);
+    return floor_seconds_;
   }
-}
-
-bool Evaluator::cannot_win(double least_seconds) const {
-  return prunes_ && timed_score(least_seconds * kRoundingRoom) > std::min(threshold_, ranking_.threshold());
-}
-
-/// A stage's own work, after the first micro-batch has reached it and before the last has left. Data-parallel
-/// traffic, sends and the optimizer only add to that.
-double Evaluator::least_seconds(const std::vector<Stage>& stages) const {
-  const auto seconds = [&](const std::vector<BlockRun>& runs) {
-    double sum = 0;
-    for (const BlockRun run : runs)
-      sum += run.count.real() * (times_[run.kind].forward.total() + times_[run.kind].backward.total());
-    return sum;
-  };
-  double least = 0;
-  double way = 0;
-  double own = 0;
-  double first = 0;
-  for (const Stage& stage : stages) {
-    if (!stage.like_previous) {
-      own = layout_.order.micro_batches.real() * seconds(stage.blocks);
-      first = layout_.plan.schedule == Schedule::zero_bubble ? 0 : seconds(stage.chunks.front());
-    }
-    least = std::max(least, way + own);
-    way += first;
+  blocks_.refresh(current_case().cluster, layout_, pipelines.front().stages);
+  const BlockTime mean = mean_stage_time(layout_, pipelines.front().stages, blocks_.times());
+  // The average stage's kernels take the same time at every depth, and recompute only adds to them. So does
+  // all its time, unless the depth moves the groups or decides whether experts overlap.
+  if (plan.recompute == Recompute::none) {
+    const bool steady = has_usual_order(plan) && !plan.ep_overlap;
+    floor_seconds_ =
+        std::max(floor_seconds_, steady ? mean.total() : mean.forward.compute + mean.backward.compute);
   }
-  return least;
+  return std::max(floor_seconds_, mean.total());
 }
 
-void Evaluator::evaluate_pipeline() {
+void Evaluator::evaluate_pipeline(Judge& judge, std::vector<Sharded>& shardings) {
   // A stage like the one before holds fewer micro-batches, unless it puts off more weight gradients.
-  stage_activations_.clear();
+  const bool later_holds_less = layout_.schedule.looped && !layout_.schedule.splits_backward;
+  std::vector<StageActivations> activations;
   for (Count stage = 0; stage < layout_.plan.pp; ++stage) {
-    if (layout_.stages[stage.index()].like_previous && layout_.plan.schedule != Schedule::zero_bubble)
-      continue;
-    stage_activations_.emplace_back(stage, stage_activation_bytes(layout_, stage, activations_));
+    if (layout_.stages[stage.index()].like_previous && later_holds_less) continue;
+    activations.push_back({stage, stage_activation_bytes(layout_, stage, blocks_.activations())});
   }
-  for (Sharded& sharded : shardings_) evaluate_plan(sharded);
+  for (Sharded& sharded : shardings) evaluate_plan(judge, sharded, activations);
 }
 
-void Evaluator::evaluate_plan(Sharded& sharded) {
+void Evaluator::evaluate_plan(Judge& judge, Sharded& sharded, std::span<const StageActivations> activations) {
+  const Cluster& cluster = current_case().cluster;
   layout_.plan.zero = setting_.knobs[Knob::zero] = as_knob(sharded.choice.zero);
   layout_.plan.shard = setting_.knobs[Knob::shard] = as_knob(sharded.choice.shard);
   layout_.grid = sharded.grid;
-  if (!sharded.weights) {
-    sharded.weights = std::make_unique<ModelWeights>();
-    ModelWeights& weights = *sharded.weights;
-    for (const BlockKind kind : all_of_enum<BlockKind>()) {
-      if (!graph_[kind].ops.empty()) weights[kind] = total_weights(layout_, graph_[kind]);
-    }
-  }
-  weights_ = sharded.weights.get();
+  if (sharded.weights.empty()) sharded.weights = total_weights(layout_, blocks_.graph());
+
   Candidate candidate{setting_.case_index, setting_.knobs};
-  for (const auto& [stage, bytes] : stage_activations_) {
+  for (const auto [stage, bytes] : activations) {
     candidate.reserved_bytes =
-        std::max(candidate.reserved_bytes, stage_memory(layout_, stage, *weights_, bytes, loads_).reserved);
+        std::max(candidate.reserved_bytes,
+                 stage_memory(layout_, stage, sharded.weights, bytes, blocks_.loads()).reserved);
   }
-  const double over =
-      candidate.reserved_bytes.real() - usable_bytes(*cluster_).real() * (1 - question_.margin);
-  if (over <= 0 || question_.exhaustive) {
-    candidate.seconds =
-        step_time(*cluster_, layout_, TransferPricer(*cluster_, layout_), *weights_, times_).seconds;
-    ++result_.tally.evaluated;
+  const bool fits = judge.fits(candidate.reserved_bytes);
+  if (fits || question_.exhaustive) {
+    if (!sharded.prices) sharded.prices.emplace(cluster, layout_, sharded.weights, blocks_.times());
+    candidate.seconds = step_time(cluster, layout_, sharded.weights, *sharded.prices).seconds;
+    judge.count_evaluated();
   }
-  if (over <= 0) {
-    judge(candidate);
-    return;
-  }
-  ++result_.tally.too_big;
-  candidate.score = {over, 0};
-  keep_least(result_.tally.smallest_miss, candidate);
-}
-
-void Evaluator::judge(Candidate candidate) {
-  if (question_.most_days) {
-    const double days = run_cost(layout_.plan, candidate.seconds, question_.budget).days.value_or(0);
-    if (days > *question_.most_days) {
-      ++result_.tally.too_slow;
-      candidate.score = {days, 0};
-      keep_least(result_.tally.fastest_miss, candidate);
-      return;
-    }
-  }
-  ++result_.tally.accepted;
-  candidate.score = timed_score(candidate.seconds);
-  const double time = candidate.score.first;
-  if (question_.goal == SweepGoal::headroom)
-    candidate.score = {(candidate.reserved_bytes - usable_bytes(*cluster_)).real(), time};
-  if (question_.goal == SweepGoal::nic)
-    candidate.score = {nic_bytes() / (layout_.plan.global_batch * layout_.plan.seq).real(), time};
-  if (question_.goal == SweepGoal::pareto) candidate.score = {time, candidate.reserved_bytes.real()};
-  if (keep_all_) {
-    result_.candidates.push_back(candidate);
+  if (fits) {
+    judge.consider(candidate, [&] { return nic_bytes(cluster, layout_, blocks_.graph(), sharded.weights); });
   } else {
-    ranking_.offer(candidate);
+    judge.reject_as_too_big(candidate);
   }
-}
-
-Score Evaluator::timed_score(double seconds) const {
-  const Plan& plan = layout_.plan;
-  const double per_token = seconds / (plan.global_batch.real() * plan.seq.real());
-  if (question_.goal == SweepGoal::gpus) return {plan.gpus.real(), per_token};
-  // The step's own time breaks ties that the division's rounding makes.
-  return {question_.goal == SweepGoal::cost ? per_token * plan.gpus.real() : per_token, seconds};
-}
-
-double Evaluator::nic_bytes() const {
-  LinkBytes total;
-  for (Count stage = 0; stage < layout_.plan.pp; ++stage) {
-    const std::vector<TrafficRow> rows = stage_ledger(layout_, graph_, *weights_, stage);
-    for (const LinkBytes& links :
-         split_over_links(layout_, stage, rows, domain_in_use(*cluster_, layout_.plan.gpus)))
-      total += links;
-  }
-  return static_cast<double>(total.nic);
 }
 
 }  // namespace shardline

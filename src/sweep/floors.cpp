@@ -65,7 +65,7 @@ Loads loads_of(const SweepQuestion& question, const LayerSetting& setting) {
   const double sequences = sweep_case.plan.global_batch.real() / layout.plan.dp.real();
   Loads loads;
   for (const BlockRun run : layout.stages.front().blocks) {
-    for (const Op& op : graph[run.kind].ops)
+    for (const Op& op : graph[run.id].ops)
       add_op(loads, op, sequences * run.count.real(), sweep_case.cluster, layout, pricer);
   }
   return loads;

@@ -164,7 +164,8 @@ std::vector<Count> pipeline_depths(const SweepQuestion& question, const LayerSet
   return depths;
 }
 
-std::vector<PipelineChoice> pipeline_choices(const SweepQuestion& question, Plan plan) {
+std::vector<PipelineChoice> pipeline_choices(const SweepQuestion& question, const BlockTable& blocks,
+                                             Plan plan) {
   const Count layers = question.model.layers;
   const Count most =
       plan.pp == 1 ? 1
@@ -181,7 +182,7 @@ std::vector<PipelineChoice> pipeline_choices(const SweepQuestion& question, Plan
       const bool possible = listed.empty() ? can_split(layers, chunks, rule) : count_of(listed) == chunks;
       if (!possible || !question.allowed[Knob::split].admits(static_cast<int>(rule))) continue;
       plan.split.rule = rule;
-      std::vector<Stage> stages = assign_stages(question.model, plan);
+      std::vector<Stage> stages = assign_stages(question.model, blocks, plan);
       if (std::any_of(choices.begin() + first, choices.end(),
                       [&](const PipelineChoice& c) { return same_chunks(c.stages, stages); }))
         continue;

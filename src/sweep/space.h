@@ -36,7 +36,8 @@ struct PipelineChoice {
 };
 
 /// For the plan's pp and recompute, and whatever the number of micro-batches.
-std::vector<PipelineChoice> pipeline_choices(const SweepQuestion& question, Plan plan);
+std::vector<PipelineChoice> pipeline_choices(const SweepQuestion& question, const BlockTable& blocks,
+                                             Plan plan);
 
 struct ShardingChoice {
   Count zero;

@@ -1,14 +1,15 @@
 #include "traffic/ledger.h"
 
 #include <algorithm>
+#include <map>
 #include <tuple>
 
 namespace shardline {
 namespace {
 
-std::string_view noun_of(BlockKind kind) {
-  if (is_root(kind)) return {};
-  return kind == BlockKind::mtp ? "MTP layer" : "layer";
+std::string_view noun_of(const BlockSpec& block) {
+  if (block.is_root()) return {};
+  return block.role == BlockRole::mtp ? "MTP layer" : "layer";
 }
 
 auto key_of(const TrafficRow& row) {
@@ -23,15 +24,15 @@ class Ledger {
     const Count ranks = transfer.group == Group::pp ? 2 : layout_.size(transfer.group);
     TrafficRow& row = find_row({transfer.group, transfer.collective, part, ranks, peer_stage});
     term.elements = transfer.elements;
-    term.dtype = transfer.dtype;
+    term.format = transfer.format;
     term.calls = transfer.calls;
     row.calls += term.total_calls();
     row.payload_bytes += term.total_calls() * transfer.payload_bytes();
-    row.sent_bytes += term.total_calls() * sent_bytes(transfer.collective, ranks, term.elements, term.dtype);
+    row.sent_bytes += term.total_calls() * sent_bytes(transfer.collective, ranks, term.elements, term.format);
 
     const auto alike = [&](const TrafficTerm& t) {
-      return std::tie(t.elements, t.dtype, t.blocks, t.blocks_noun, t.repeats) ==
-             std::tie(term.elements, term.dtype, term.blocks, term.blocks_noun, term.repeats);
+      return std::tie(t.elements, t.format, t.blocks, t.blocks_noun, t.repeats) ==
+             std::tie(term.elements, term.format, term.blocks, term.blocks_noun, term.repeats);
     };
     if (const auto same = std::find_if(row.terms.begin(), row.terms.end(), alike); same != row.terms.end()) {
       same->calls += term.calls;
@@ -55,47 +56,52 @@ class Ledger {
 
 void add_weight_traffic(Ledger& ledger, const Layout& layout, BlockRun run, const BlockGraph& block,
                         const WeightTotals& weights) {
-  for (const Grid grid : all_of_enum<Grid>()) {
-    if (weights.by_grid[grid] == 0) continue;
-    for (const SyncStep& step : sync_steps(layout, grid, run.kind)) {
+  const BlockSpec& spec = layout.blocks[run.id];
+  for (const WeightGroup& group : weights.groups) {
+    for (const SyncStep& step : sync_steps(layout, spec, group.grid, group.state)) {
       for (const Part part : all_of_enum<Part>()) {
-        const Count elements = ceil_div(weights.by_part[grid][part], step.pieces);
+        const Count elements = ceil_div(group.by_part[part], step.pieces);
         if (elements == 0) continue;
         TrafficTerm term{.blocks = run.count,
-                         .blocks_noun = noun_of(run.kind),
-                         .repeats = step.each_micro_batch ? layout.order.micro_batches : 1,
+                         .blocks_noun = noun_of(spec),
+                         .repeats = step.each_micro_batch ? layout.schedule.micro_batches : 1,
                          .pieces = step.pieces};
         std::copy_if(block.weights.begin(), block.weights.end(), std::back_inserter(term.weights),
-                     [&](const Weight& weight) { return weight.grid == grid && weight.part == part; });
-        ledger.add({step.group, step.collective, elements, step.dtype}, part, std::move(term));
+                     [&](const Weight& weight) { return group.holds(weight) && weight.part == part; });
+        ledger.add({step.group, step.collective, elements, step.format}, part, std::move(term));
       }
     }
   }
 }
 
 void add_pipeline_traffic(Ledger& ledger, const Layout& layout, Count stage) {
-  const Plan& plan = layout.plan;
+  const ChunkPlacement& placement = layout.schedule.placement;
   const Boundary boundary = chunk_boundary(layout);
-  const auto add_direction = [&](Count chunks, Count peer) {
-    if (chunks == 0) return;
-    const TrafficTerm term{.blocks = chunks, .blocks_noun = "chunk", .repeats = layout.order.micro_batches};
-    ledger.add(boundary.send, Part::pipeline, term, peer);
-    // For each tensor that a stage sends one way, one comes back.
-    if (boundary.gather) ledger.add(*boundary.gather, Part::pipeline, term);
-  };
-  add_direction(plan.vpp - (stage == plan.pp - 1 ? 1 : 0), (stage + 1) % plan.pp);
-  add_direction(plan.vpp - (stage == 0 ? 1 : 0), (stage + plan.pp - 1) % plan.pp);
+  for (const Phase phase : {Phase::forward, Phase::backward}) {
+    std::map<Count, Count> chunks_by_peer;
+    for (Count chunk = 0; chunk < placement.chunks; ++chunk) {
+      if (const std::optional<Hop> hop = placement.receiver(stage, chunk, phase))
+        ++chunks_by_peer[hop->stage];
+    }
+    for (const auto& [peer, chunks] : chunks_by_peer) {
+      const TrafficTerm term{
+          .blocks = chunks, .blocks_noun = "chunk", .repeats = layout.schedule.micro_batches};
+      ledger.add(boundary.send, Part::pipeline, term, peer);
+      // For each tensor that a stage sends one way, one comes back.
+      if (boundary.gather) ledger.add(*boundary.gather, Part::pipeline, term);
+    }
+  }
   if (const auto sum = embedding_gradient_sum(layout, stage)) {
-    ledger.add(*sum, Part::embedding, {}, plan.pp - 1 - stage);
+    ledger.add(*sum, Part::embedding, {}, layout.plan.pp - 1 - stage);
   }
 }
 
 }  // namespace
 
-Count sent_bytes(Collective collective, Count ranks, Count elements, DType dtype) {
-  if (collective == Collective::send_recv) return elements * width_of(dtype);
+Count sent_bytes(Collective collective, Count ranks, Count elements, NumberFormat format) {
+  if (collective == Collective::send_recv) return format.bytes(elements);
   const Count passes = collective == Collective::all_reduce ? 2 : 1;
-  return passes * (ranks - 1) * ceil_div(elements, ranks) * width_of(dtype);
+  return passes * (ranks - 1) * format.bytes(ceil_div(elements, ranks));
 }
 
 std::vector<TrafficRow> stage_ledger(const Layout& layout, const ModelGraph& graph,
@@ -103,12 +109,13 @@ std::vector<TrafficRow> stage_ledger(const Layout& layout, const ModelGraph& gra
   Ledger ledger(layout);
   const Stage& held = layout.stages[stage.index()];
   for (const BlockRun run : held.blocks) {
-    const TrafficTerm term{
-        .blocks = run.count, .blocks_noun = noun_of(run.kind), .repeats = layout.order.micro_batches};
-    for (const Op& op : graph[run.kind].ops) {
+    const TrafficTerm term{.blocks = run.count,
+                           .blocks_noun = noun_of(layout.blocks[run.id]),
+                           .repeats = layout.schedule.micro_batches};
+    for (const Op& op : graph[run.id].ops) {
       if (const auto* transfer = std::get_if<Transfer>(&op.work)) ledger.add(*transfer, op.part, term);
     }
-    add_weight_traffic(ledger, layout, run, graph[run.kind], weights[run.kind]);
+    add_weight_traffic(ledger, layout, run, graph[run.id], weights[run.id]);
   }
   for (const Part part : all_of_enum<Part>()) {
     if (const auto sum = tp_gradient_sum(layout, held, weights, part)) ledger.add(*sum, part, {});

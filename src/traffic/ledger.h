@@ -11,7 +11,7 @@ namespace shardline {
 /// Equal calls within a ledger row: `calls` per block, for `blocks` blocks, `repeats` times in the iteration.
 struct TrafficTerm {
   Count elements;
-  DType dtype{};
+  NumberFormat format;
   Count calls;
   Count blocks = 1;
   std::string_view blocks_noun;  ///< what `blocks` counts; empty if the calls are not made per block
@@ -38,7 +38,7 @@ struct TrafficRow {
 };
 
 /// Bytes that one rank sends for one call, with a ring. A shard that does not divide is rounded up.
-Count sent_bytes(Collective collective, Count ranks, Count elements, DType dtype);
+Count sent_bytes(Collective collective, Count ranks, Count elements, NumberFormat format);
 
 /// Ordered by axis, part and collective. It does not depend on the hardware.
 std::vector<TrafficRow> stage_ledger(const Layout& layout, const ModelGraph& graph,

@@ -18,7 +18,7 @@ double product_flops(const Layout& layout, std::initializer_list<Pass> passes) {
       }
     }
   }
-  return flops * layout.order.micro_batches.real() * layout.gpus_per_stage().real();
+  return flops * layout.schedule.micro_batches.real() * layout.gpus_per_stage().real();
 }
 
 /// The weights of all stages that TP and EP shard, counted over the GPUs of one replica.

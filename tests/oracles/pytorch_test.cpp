@@ -18,7 +18,7 @@ double stage_product_flops(const Layout& layout, std::size_t stage) {
   double flops = 0;
   for (const BlockRun run : layout.stages.at(stage).blocks) {
     for (const Op& op : graph[run.kind].ops) {
-      if (op.is_product()) flops += (run.count * layout.order.micro_batches).real() * op.flops;
+      if (op.is_product()) flops += (run.count * layout.schedule.micro_batches).real() * op.flops;
     }
   }
   return flops;

@@ -5,6 +5,26 @@
 namespace shardline {
 namespace {
 
+// clang-format off
+constexpr auto kMegatronKeys = name_list(
+    "model.name", "model.layers", "model.hidden", "model.heads", "model.kv_heads", "model.head_dim",
+    "model.ffn", "model.vocab", "model.gated", "model.tied", "model.biases", "model.norm", "model.block",
+    "model.qk_norm", "model.positions", "model.learned_positions", "model.embedding_dim",
+    "model.embedding_norm", "model.final_norm", "model.attention_sinks", "model.moe.experts",
+    "model.moe.top_k", "model.moe.expert_ffn", "model.moe.shared_experts", "model.moe.shared_ffn",
+    "model.moe.shared_gate", "model.moe.dense_layers", "model.moe.every", "model.moe.dense_at",
+    "model.mla.q_rank", "model.mla.kv_rank", "model.mla.rope_dim", "model.mla.nope_dim", "model.mla.v_dim",
+    "model.sliding_window.size", "model.sliding_window.every", "model.sliding_window.full_at",
+    "model.sliding_window.chunked", "model.mtp_layers", "model.pattern", "plan.seq", "plan.global_batch",
+    "plan.micro_batch", "plan.gpus", "plan.tp", "plan.pp", "plan.dp", "plan.cp", "plan.ep", "plan.etp",
+    "plan.vpp", "plan.sp", "plan.rank_order", "plan.zero", "plan.shard", "plan.reshard", "plan.split",
+    "plan.schedule", "plan.recompute", "plan.recompute_modules", "plan.recompute_layers", "plan.attention",
+    "plan.dtype", "plan.grad_dtype", "plan.optimizer", "plan.optimizer_dtype", "plan.cp_comm",
+    "plan.dispatch", "plan.dispatch_once", "plan.capacity_factor", "plan.imbalance", "plan.tp_overlap",
+    "plan.dp_overlap", "plan.ep_overlap", "plan.compile", "plan.fused_loss", "plan.loss_parallel",
+    "plan.dropout");
+// clang-format on
+
 /// Only PyTorch's FSDP2 can keep the weights after forward.
 bool needs_fsdp2(const Plan& plan) { return plan.zero == 3 && !plan.reshard; }
 
@@ -34,7 +54,7 @@ void add_megatron_pipeline(LaunchBuilder& out, const Layout& layout) {
   const Plan& plan = layout.plan;
   out.refuse_if(plan.schedule != Schedule::one_f_one_b, "plan.schedule", "use 1f1b");
   out.flag("--pipeline-model-parallel-size", plan.pp);
-  const std::vector<Count> counts = chunk_layers(layout);
+  const std::vector<Count> counts = layers_per_chunk(layout.model.layers, layout.plan);
   if (std::any_of(counts.begin(), counts.end(), [&](Count layers) { return layers != counts.front(); })) {
     std::vector<std::string> chunks;
     chunks.reserve(counts.size());
@@ -45,9 +65,9 @@ void add_megatron_pipeline(LaunchBuilder& out, const Layout& layout) {
     out.flag("--num-virtual-stages-per-pipeline-rank", plan.vpp);
   }
   if (plan.vpp == 1) return;
-  out.refuse_if(layout.order.micro_batches < plan.pp, "plan.vpp", "it needs at least pp micro-batches");
-  if (layout.order.group != plan.pp)
-    out.flag("--microbatch-group-size-per-virtual-pipeline-stage", layout.order.group);
+  out.refuse_if(layout.schedule.micro_batches < plan.pp, "plan.vpp", "it needs at least pp micro-batches");
+  if (layout.schedule.group() != plan.pp)
+    out.flag("--microbatch-group-size-per-virtual-pipeline-stage", layout.schedule.group());
   if (layout.framework.overlaps_interleaved_sends) return;
   out.flag("--no-overlap-p2p-communication");
   out.refuse_if(plan.pp == 2, "framework.overlaps_interleaved_sends",
@@ -170,7 +190,7 @@ void add_megatron_kernels(LaunchBuilder& out, const Layout& layout) {
 }  // namespace
 
 Launch megatron_launch(const Layout& layout, const Cluster& cluster) {
-  LaunchBuilder out("megatron", {"pretrain_gpt.py"}, layout, cluster);
+  LaunchBuilder out("megatron", {"pretrain_gpt.py"}, kMegatronKeys, layout, cluster);
   out.ask_for("the data, the tokenizer, the learning rate and the length of the run");
   add_megatron_model(out, layout);
   add_megatron_sizes(out, layout.plan);

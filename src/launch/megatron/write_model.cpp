@@ -4,16 +4,17 @@ namespace shardline {
 namespace {
 
 /// Adds a pattern such as `[0]*3+[1]*58`, unless every layer is marked.
-void add_layer_pattern(LaunchBuilder& out, std::string flag, const Model& model,
-                       bool (*marked)(const Model&, Count)) {
+void add_layer_pattern(LaunchBuilder& out, std::string flag, const Model& model, const auto& is_marked) {
+  const std::vector<LayerSpec> layers = layers_of(model);
+  const auto marked = [&](Count layer) -> bool { return is_marked(layers[layer.index()]); };
   std::vector<std::string> runs;
   Count start = 0;
   for (Count end = 1; end <= model.layers; ++end) {
-    if (end < model.layers && marked(model, end) == marked(model, start)) continue;
-    runs.push_back(fmt::format("[{:d}]*{}", marked(model, start), end - start));
+    if (end < model.layers && marked(end) == marked(start)) continue;
+    runs.push_back(fmt::format("[{:d}]*{}", marked(start), end - start));
     start = end;
   }
-  if (runs.size() > 1 || !marked(model, 0)) out.flag(std::move(flag), join(runs, "+"));
+  if (runs.size() > 1 || !marked(0)) out.flag(std::move(flag), join(runs, "+"));
 }
 
 void add_megatron_attention(LaunchBuilder& out, const Model& model) {
@@ -44,7 +45,8 @@ void add_megatron_attention(LaunchBuilder& out, const Model& model) {
     if (window->full_at.empty() && window->every > 0) {
       out.flag("--window-attn-skip-freq", window->every);
     } else {
-      add_layer_pattern(out, "--window-attn-skip-freq", model, has_window);
+      add_layer_pattern(out, "--window-attn-skip-freq", model,
+                        [](LayerSpec layer) { return layer.mixer == Mixer::window; });
     }
   }
 }
@@ -56,15 +58,14 @@ void add_megatron_experts(LaunchBuilder& out, const Model& model, const Moe& moe
   if (moe.shared_experts > 0)
     out.flag("--moe-shared-expert-intermediate-size", moe.shared_experts * moe.shared_ffn);
   out.flag_if(moe.shared_gate, "--moe-shared-expert-gate");
-  add_layer_pattern(out, "--moe-layer-freq", model, has_experts);
+  add_layer_pattern(out, "--moe-layer-freq", model,
+                    [](LayerSpec layer) { return layer.feed_forward == FeedForward::experts; });
   out.ask_for(
       "the settings of the router: score function, balancing and, for top_k 1, --moe-router-pre-softmax");
 }
 
 bool has_dense_mlp(const Model& model) {
-  bool found = model.moe && model.moe->shared_experts > 0;
-  for (Count layer = 0; layer < model.layers && !found; ++layer) found = !has_experts(model, layer);
-  return found;
+  return (model.moe && model.moe->shared_experts > 0) || count_layers(model, FeedForward::mlp) > 0;
 }
 
 void add_megatron_biases(LaunchBuilder& out, const Model& model) {
@@ -90,6 +91,8 @@ void add_megatron_biases(LaunchBuilder& out, const Model& model) {
 void add_megatron_model(LaunchBuilder& out, const Layout& layout) {
   const Model& model = layout.model;
   const bool learned = model.positions == Positions::learned;
+  out.refuse_if(count_layers(model, Mixer::none) + count_layers(model, FeedForward::none) > 0,
+                "model.pattern", "its layers have both attention and an MLP or experts");
   out.refuse_if(model.block != BlockStyle::pre_norm, "model.block", "its flags give pre_norm");
   out.refuse_if(model.norm == Norm::layer_weightless, "model.norm", "its norms have weights");
   out.refuse_if(model.positions == Positions::alibi, "model.positions", "it has no alibi");

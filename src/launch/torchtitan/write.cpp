@@ -5,6 +5,26 @@
 namespace shardline {
 namespace {
 
+// The model is named, not described, so its sizes need no flags.
+// clang-format off
+constexpr auto kTitanKeys = name_list(
+    "model.name", "model.layers", "model.hidden", "model.heads", "model.kv_heads", "model.head_dim",
+    "model.ffn", "model.vocab", "model.gated", "model.tied", "model.biases", "model.norm", "model.block",
+    "model.qk_norm", "model.positions", "model.learned_positions", "model.embedding_dim",
+    "model.embedding_norm", "model.final_norm", "model.attention_sinks", "model.moe.experts",
+    "model.moe.top_k", "model.moe.expert_ffn", "model.moe.shared_experts", "model.moe.shared_ffn",
+    "model.moe.shared_gate", "model.moe.dense_layers", "model.moe.every", "model.moe.dense_at",
+    "model.mla.q_rank", "model.mla.kv_rank", "model.mla.rope_dim", "model.mla.nope_dim", "model.mla.v_dim",
+    "model.sliding_window.size", "model.sliding_window.every", "model.sliding_window.full_at",
+    "model.sliding_window.chunked", "model.mtp_layers", "plan.seq", "plan.global_batch", "plan.micro_batch",
+    "plan.gpus", "plan.tp", "plan.pp", "plan.dp", "plan.cp", "plan.ep", "plan.etp", "plan.vpp", "plan.sp",
+    "plan.rank_order", "plan.zero", "plan.shard", "plan.reshard", "plan.split", "plan.schedule",
+    "plan.recompute", "plan.recompute_modules", "plan.recompute_layers", "plan.attention", "plan.dtype",
+    "plan.grad_dtype", "plan.optimizer", "plan.optimizer_dtype", "plan.cp_comm", "plan.dispatch",
+    "plan.dispatch_once", "plan.capacity_factor", "plan.imbalance", "plan.tp_overlap", "plan.dp_overlap",
+    "plan.ep_overlap", "plan.compile", "plan.fused_loss", "plan.loss_parallel", "plan.dropout");
+// clang-format on
+
 void add_titan_sharding(LaunchBuilder& out, const Layout& layout) {
   const Plan& plan = layout.plan;
   const Count shard = plan.zero == 0 ? 1 : plan.shard;
@@ -41,7 +61,7 @@ void add_titan_tp_and_cp(LaunchBuilder& out, const Plan& plan) {
 
 /// Its own rule counts the embedding and the head as layers, so each chunk's modules are named.
 void add_titan_chunks(LaunchBuilder& out, const Layout& layout) {
-  const std::vector<Count> counts = chunk_layers(layout);
+  const std::vector<Count> counts = layers_per_chunk(layout.model.layers, layout.plan);
   std::vector<std::string> chunks;
   bool any_empty = false;
   Count layer = 0;
@@ -115,7 +135,7 @@ void add_titan_kernels(LaunchBuilder& out, const Layout& layout) {
 Launch torchtitan_launch(const Layout& layout, const Cluster& cluster) {
   const Model& model = layout.model;
   const Plan& plan = layout.plan;
-  LaunchBuilder out("torchtitan", {"-m", "torchtitan.train"}, layout, cluster);
+  LaunchBuilder out("torchtitan", {"-m", "torchtitan.train"}, kTitanKeys, layout, cluster);
   out.ask_for(fmt::format(
       "--model.name and --model.flavor of a model with {} layers, hidden {}, {} heads and vocabulary {}",
       model.layers, model.hidden, model.heads, model.vocab));

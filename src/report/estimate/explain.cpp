@@ -25,7 +25,7 @@ std::string weight_values(const TrafficTerm& term) {
 std::string values(const Layout& layout, const TrafficRow& row, const TrafficTerm& term) {
   if (!term.weights.empty()) return weight_values(term) + " weights";
   const Count hidden = layout.model.hidden;
-  const bool gradient_sum = term.blocks_noun.empty() && term.repeats < layout.order.micro_batches;
+  const bool gradient_sum = term.blocks_noun.empty() && term.repeats < layout.schedule.micro_batches;
   if (row.part == Part::norms || row.part == Part::biases || gradient_sum)
     return counted(term.elements, "value");
   if ((row.part == Part::experts || row.part == Part::pipeline) && divides(hidden, term.elements)) {
@@ -37,8 +37,8 @@ std::string values(const Layout& layout, const TrafficRow& row, const TrafficTer
 }
 
 std::string ring_share(const TrafficRow& row, const TrafficTerm& term) {
-  const Count width = width_of(term.dtype);
-  std::string payload = format_grouped(term.elements * width) + " B";
+  const double width = term.format.bytes_per_value();
+  std::string payload = format_grouped(term.format.bytes(term.elements)) + " B";
   if (row.collective == Collective::send_recv) return payload;
   const std::string_view passes = row.collective == Collective::all_reduce ? "2 x " : "";
   if (divides(row.ranks, term.elements))
@@ -52,12 +52,12 @@ std::string explain_term(const Layout& layout, const TrafficRow& row, const Traf
   if (!term.blocks_noun.empty()) calls += " x " + counted(term.blocks, term.blocks_noun);
   if (term.repeats > 1) calls += " x " + counted(term.repeats, "micro-batch");
   if (term.repeats > 1 || !term.blocks_noun.empty()) calls += " = " + format_grouped(term.total_calls());
-  const Count payload = term.elements * width_of(term.dtype);
-  const Count sent = term.total_calls() * sent_bytes(row.collective, row.ranks, term.elements, term.dtype);
+  const Count payload = term.format.bytes(term.elements);
+  const Count sent = term.total_calls() * sent_bytes(row.collective, row.ranks, term.elements, term.format);
   return fmt::format(
       "    calls   = {}\n    payload = {} x {} B = {} B ({}) per call\n    sent    = {} x {} = {} B\n", calls,
-      values(layout, row, term), width_of(term.dtype), format_grouped(payload), format_bytes(payload),
-      format_grouped(term.total_calls()), ring_share(row, term), format_grouped(sent));
+      values(layout, row, term), term.format.bytes_per_value(), format_grouped(payload),
+      format_bytes(payload), format_grouped(term.total_calls()), ring_share(row, term), format_grouped(sent));
 }
 
 std::string explain_stage(const Layout& layout, Count stage, const std::vector<TrafficRow>& rows) {

@@ -67,7 +67,7 @@ void write_step(JsonWriter& json, const Estimate& estimate) {
     json.member("mfu", estimate.mfu);
     json.member("flop_convention", kFlopConvention);
     json.member("model_flops", estimate.census.flops_per_sequence * estimate.layout.plan.global_batch.real());
-    json.member("micro_batches", estimate.layout.order.micro_batches);
+    json.member("micro_batches", estimate.layout.schedule.micro_batches);
     json.member("busiest_stage", step.busiest_stage);
     json.key("parts").object([&] {
       for (const StepPart& part : step_parts(step)) json.member(part.name, part.seconds);

@@ -32,8 +32,8 @@ std::string title(const Estimate& estimate, Style style) {
       "tokens\n",
       style.heading(printable(layout.model.name)), format_parameters(census.parameters), active,
       format_grouped(plan.gpus), printable(estimate.cluster.name), printable(layout.framework.name), sizes,
-      plan.zero, name_of(plan.recompute), name_of(plan.dtype), format_grouped(layout.order.micro_batches),
-      layout.order.micro_batches == 1 ? "" : "es", plan.micro_batch, format_grouped(plan.seq));
+      plan.zero, name_of(plan.recompute), name_of(plan.dtype), format_grouped(layout.schedule.micro_batches),
+      layout.schedule.micro_batches == 1 ? "" : "es", plan.micro_batch, format_grouped(plan.seq));
 }
 
 std::string verdict(const Estimate& estimate, Style style) {

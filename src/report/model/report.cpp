@@ -8,12 +8,6 @@
 namespace shardline {
 namespace {
 
-Count layers_where(const Model& model, bool (*has)(const Model&, Count)) {
-  Count layers = 0;
-  for (Count layer = 0; layer < model.layers; ++layer) layers += has(model, layer) ? 1 : 0;
-  return layers;
-}
-
 std::string describe_attention(const Model& model) {
   std::string text = fmt::format("{} heads of {}, {} KV heads", model.heads, model.head_dim, model.kv_heads);
   if (const auto& mla = model.mla) {
@@ -30,7 +24,7 @@ std::string describe_experts(const Model& model, const Moe& moe) {
       fmt::format("{} of {} per token, {} wide", moe.top_k, moe.experts, format_grouped(moe.expert_ffn));
   if (moe.shared_experts > 0)
     text += fmt::format(", and {} shared, {} wide", moe.shared_experts, format_grouped(moe.shared_ffn));
-  return text + fmt::format(", in {} layers", layers_where(model, has_experts));
+  return text + fmt::format(", in {} layers", count_layers(model, FeedForward::experts));
 }
 
 }  // namespace
@@ -47,13 +41,16 @@ std::string model_text(const Model& model, const Census& census, Style style) {
   if (model.moe) line("active", amount(census.active_parameters));
   line("layers", fmt::format("{}, {} wide, {} with {} norms", model.layers, format_grouped(model.hidden),
                              name_of(model.block), name_of(model.norm)));
-  line("attention", describe_attention(model));
+  if (const Count attending = model.layers - count_layers(model, Mixer::none); attending > 0) {
+    line("attention", describe_attention(model) +
+                          (attending < model.layers ? fmt::format(", in {} layers", attending) : ""));
+  }
   if (const auto& window = model.sliding_window) {
     line(window->chunked ? "chunks" : "window",
          fmt::format("{} tokens, in {} layers", format_grouped(window->size),
-                     layers_where(model, has_window)));
+                     count_layers(model, Mixer::window)));
   }
-  if (const Count dense = model.layers - layers_where(model, has_experts); dense > 0) {
+  if (const Count dense = count_layers(model, FeedForward::mlp); dense > 0) {
     line("mlp", fmt::format("{} wide{}, in {} layers", format_grouped(model.ffn),
                             model.gated ? ", gated" : "", dense));
   }

@@ -57,7 +57,7 @@ std::string ladder_json(const Ladder& ladder) {
     write_rung(json.key("framework"), ladder.framework);
     json.key("blocks").array(ladder.blocks, [&](const BlockPeak& block) {
       json.object([&] {
-        json.member("name", block.kind);
+        json.member("name", block.name);
         if (block.arena) write_packing(json, *block.arena);
         write_live_peak(json, block.peak);
       });

@@ -182,7 +182,7 @@ std::string ladder_page(const Ladder& ladder, const ReuseOptions& options, const
        {"with the passes", format_bytes(last.reserved_bytes)}}};
   Markup blocks;
   for (const BlockPeak& block : ladder.blocks)
-    blocks += peak_tensors(block.peak, fmt::format("One {} block", name_of(block.kind)), Width::half);
+    blocks += peak_tensors(block.peak, fmt::format("One {} block", block.name), Width::half);
   return page(summary,
               {why_section(options, ladder.why),
                {"Passes", ladder_chart(ladder) + sortable_table("What each gains", ladder_table(ladder))},

@@ -90,8 +90,7 @@ std::string ladder_text(const Ladder& ladder, const ReuseOptions& options, Style
                   style.heading("Reuse"), format_bytes(ladder.capacity), table_text(ladder_table(ladder)));
   text += why_text(options, ladder.why, style);
   for (const BlockPeak& block : ladder.blocks) {
-    text += live_peak_text(block.peak, fmt::format("Live at the peak of one {} block", name_of(block.kind)),
-                           style);
+    text += live_peak_text(block.peak, fmt::format("Live at the peak of one {} block", block.name), style);
     if (block.arena) text += bound_line(*block.arena, style);
   }
   return text;

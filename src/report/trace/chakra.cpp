@@ -29,8 +29,8 @@ constexpr protozero::pbf_tag_type kInt32 = 7;
 constexpr protozero::pbf_tag_type kInt64 = 9;
 constexpr protozero::pbf_tag_type kBool = 27;
 constexpr protozero::pbf_tag_type kString = 29;
-constexpr std::array kNodeTypes{4, 7, 5, 6};  // by Task::Kind
-constexpr EnumMap<Collective, std::int64_t> kCollectiveTypes{{0, 2, 7, 6}};
+constexpr std::array kNodeTypes{4, 7, 5, 6};                                     // by Task::Kind
+constexpr EnumMap<Collective, std::int64_t> kCollectiveTypes{{0, 2, 7, 6, -1}};  // a send is no collective
 }  // namespace et
 
 /// Numbers the process groups from 1 as they come up; 0 would mean all ranks.
@@ -128,7 +128,7 @@ class RankTrace {
     add_int32(node, "comm_src", sends ? rank_ : peer);
     add_int32(node, "comm_dst", sends ? peer : rank_);
     // Both directions of a two-stage pipeline join the same ranks.
-    add_int32(node, "comm_tag", 2 * task.sequence + (channel.pattern == Pattern::previous_stage ? 1 : 0));
+    add_int32(node, "comm_tag", Count{kInboxes} * task.sequence + call.inbox);
   }
 
   const Layout& layout_;

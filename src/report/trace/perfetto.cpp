@@ -12,7 +12,8 @@ namespace {
 /// Writes the events of one stage.
 class StageEvents {
  public:
-  StageEvents(JsonWriter& json, Count stage) : json_(json), stage_(stage) {}
+  StageEvents(JsonWriter& json, const BlockTable& blocks, Count stage)
+      : json_(json), blocks_(blocks), stage_(stage) {}
 
   void write(const StageTimeline& timeline, Count rank) {
     name_track("process_name", kKernels, fmt::format("stage {} (rank {})", stage_, rank));
@@ -28,7 +29,7 @@ class StageEvents {
             });
       for (; block != timeline.blocks.end() && block->time.end <= pass.time.end; ++block) {
         if (block->label.phase != Phase::optimizer)
-          slice(kKernels, name_of(block->label.block), block->time, [] {});
+          slice(kKernels, blocks_[block->label.block].name(), block->time, [] {});
       }
     }
     write_calls(timeline.calls);
@@ -84,6 +85,7 @@ class StageEvents {
   }
 
   JsonWriter& json_;
+  const BlockTable& blocks_;
   Count stage_;
 };
 
@@ -95,7 +97,7 @@ std::string perfetto_trace(const Simulation& simulation, Count watched_rank) {
   json.object([&] {
     json.key("traceEvents").open('[');
     for (Count stage = 0; stage < layout.plan.pp; ++stage) {
-      StageEvents(json, stage)
+      StageEvents(json, layout.blocks, stage)
           .write(simulation.timeline.stages[stage.index()], rank_in_stage(layout, watched_rank, stage));
     }
     json.close(']');

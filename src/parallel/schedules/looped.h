@@ -2,13 +2,14 @@
 
 #include <algorithm>
 
-#include "spec/plan.h"
+#include "parallel/schedules/action.h"
 
 namespace shardline {
 
-/// The order in which each stage runs its passes. A pass takes one micro-batch through one chunk. A stage
-/// runs `warmup` forward passes, then alternates one forward and one backward, then drains.
-struct PipelineOrder {
+/// The order of 1F1B, of GPipe and of the zero-bubble schedule ZB-H1, with or without interleaving. A stage
+/// runs `warmup` forward passes, then alternates one forward and one backward, then drains. This regularity
+/// is what the closed forms of time and memory rest on.
+struct LoopedOrder {
   Schedule schedule = Schedule::one_f_one_b;
   Count stages = 1;
   Count chunks = 1;  ///< per stage
@@ -17,6 +18,7 @@ struct PipelineOrder {
 
   /// Forward passes per stage, and as many backward.
   [[nodiscard]] Count passes() const { return micro_batches * chunks; }
+  [[nodiscard]] bool splits_backward() const { return schedule == Schedule::zero_bubble; }
 
   [[nodiscard]] Count warmup(Count stage) const {
     if (schedule == Schedule::gpipe) return passes();
@@ -24,22 +26,21 @@ struct PipelineOrder {
     return std::min(passes(), chunks == 1 ? later : 2 * later + (chunks - 1) * group);
   }
 
-  /// By how many backward passes a stage puts off its weight gradients (the ZB-H1 schedule).
+  /// By how many backward passes a stage puts off its weight gradients.
   [[nodiscard]] Count deferred(Count stage) const {
-    return schedule == Schedule::zero_bubble ? std::min(stage, passes() - 1) : 0;
+    return splits_backward() ? std::min(stage, passes() - 1) : 0;
   }
 
-  /// Micro-batches whose passes through all chunks can hide the step's gathers or reductions. Interleaving
-  /// finishes all but one chunk a whole group early.
-  [[nodiscard]] double rounds_beside_sync() const {
-    return ((chunks.real() - 1) * group.real() + 1) / chunks.real();
-  }
-
+  // Of the stage's n-th forward or backward pass.
   [[nodiscard]] Count forward_chunk(Count pass) const { return floor_div(pass, group) % chunks; }
   [[nodiscard]] Count backward_chunk(Count pass) const { return chunks - 1 - forward_chunk(pass); }
   [[nodiscard]] Count micro_batch(Count pass) const {
     return floor_div(pass, group * chunks) * group + pass % group;
   }
+
+  [[nodiscard]] std::vector<Action> actions(Count stage) const;
 };
+
+LoopedOrder looped_order(const Plan& plan, Count micro_batches);
 
 }  // namespace shardline

@@ -1,0 +1,56 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "spec/model.h"
+
+namespace shardline {
+
+enum class BlockRole : std::uint8_t { embedding, layer, mtp, head };
+
+/// A distinct piece of a model. All blocks with one spec have the same graph.
+struct BlockSpec {
+  BlockRole role{};
+  LayerSpec layer;  ///< of a layer, or of the one inside multi-token prediction
+  bool recomputed = false;
+
+  /// The embedding and the head, which FSDP holds in its root module.
+  [[nodiscard]] bool is_root() const { return role == BlockRole::embedding || role == BlockRole::head; }
+  /// As reports show it, such as `recomputed_window_moe_layer`.
+  [[nodiscard]] std::string name() const;
+
+  bool operator==(const BlockSpec&) const = default;
+};
+
+/// A block's place in its model's BlockTable.
+using BlockId = std::uint32_t;
+
+/// One value for each block of a table. That of a block which the plan does not use stays empty.
+template <class T>
+using PerBlock = std::vector<T>;
+
+/// Every block that a plan for the model could use. It depends on no plan, so a sweep's plans share their
+/// ids.
+class BlockTable {
+ public:
+  BlockTable() = default;
+  explicit BlockTable(const Model& model);
+
+  [[nodiscard]] BlockId size() const { return static_cast<BlockId>(specs_.size()); }
+  [[nodiscard]] const BlockSpec& operator[](BlockId id) const { return specs_[id]; }
+
+  [[nodiscard]] static BlockId embedding() { return 0; }
+  [[nodiscard]] BlockId layer(Count index, bool recomputed) const {
+    return layer_ids_[index.index()] + (recomputed ? distinct_layers_ : 0);
+  }
+  [[nodiscard]] BlockId mtp(bool recomputed) const { return head() - (recomputed ? 1 : 2); }
+  [[nodiscard]] BlockId head() const { return size() - 1; }
+
+ private:
+  std::vector<BlockSpec> specs_;  // the embedding, the layers, those again recomputed, MTP likewise, the head
+  std::vector<BlockId> layer_ids_;  // of each layer, when it is not recomputed
+  BlockId distinct_layers_ = 0;
+};
+
+}  // namespace shardline
