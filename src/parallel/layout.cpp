@@ -57,8 +57,8 @@ Layout make_layout(const Model& model, const Framework& framework, const Plan& p
   fill_types(layout);
   layout.grid = make_rank_grid(layout.plan, model.moe.has_value());
   layout.blocks = BlockTable(model);
-  layout.stages = assign_stages(model, layout.blocks, layout.plan);
   layout.schedule = make_schedule(layout.plan);
+  layout.stages = assign_stages(model, layout.blocks, layout.plan, layout.schedule.placement);
   return layout;
 }
 

@@ -79,8 +79,8 @@ std::vector<Count> layers_per_chunk(Count layers, const Plan& plan) {
   return balanced_counts(layers, chunks);
 }
 
-std::vector<Stage> assign_stages(const Model& model, const BlockTable& blocks, const Plan& plan) {
-  const ChunkPlacement placement = chunk_placement(plan);
+std::vector<Stage> assign_stages(const Model& model, const BlockTable& blocks, const Plan& plan,
+                                 const ChunkPlacement& placement) {
   const bool recomputes = plan.recompute != Recompute::none;
   const std::vector<Count> counts = layers_per_chunk(model.layers, plan);
   std::vector<Stage> stages(plan.pp.index());

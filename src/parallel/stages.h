@@ -30,8 +30,9 @@ struct Stage {
 /// Layers in each of the `pp * vpp` chunks, in the model's order. Refuses a split that loses a layer.
 std::vector<Count> layers_per_chunk(Count layers, const Plan& plan);
 
-/// Deals the blocks to the chunks, and those to the stages as the plan's schedule places them.
-std::vector<Stage> assign_stages(const Model& model, const BlockTable& blocks, const Plan& plan);
+/// Deals the blocks to the chunks, and those to the stages.
+std::vector<Stage> assign_stages(const Model& model, const BlockTable& blocks, const Plan& plan,
+                                 const ChunkPlacement& placement);
 
 /// The blocks of a pass, in the order in which it runs them.
 std::vector<BlockId> pass_blocks(const Stage& stage, const Action& pass);

@@ -92,6 +92,14 @@ class Overlaps {
     return beside(seconds, sends ? same_pass + alternating_ * (other_pass - same_pass) : 0);
   }
 
+  /// What a send costs its sender. One that overlaps is under way during the handover and the toll too.
+  [[nodiscard]] double sender_delay(const Overlapped& send, double handover) const {
+    return sends ? std::max(handover + send.toll(), send.seconds - send.cover) : handover + send.seconds;
+  }
+
+  /// The share of the passes that are followed by one of the other direction.
+  [[nodiscard]] double alternating() const { return alternating_; }
+
   /// For a stage whose first block has `first` seconds of this traffic.
   [[nodiscard]] StepSyncOverlap step_sync(double first) const {
     return {first, sync, layout_.schedule.group().real(), cost_};
@@ -100,7 +108,7 @@ class Overlaps {
  private:
   const Layout& layout_;
   double cost_;
-  double alternating_;  // share of the passes that are followed by one of the other direction
+  double alternating_;
 };
 
 }  // namespace shardline

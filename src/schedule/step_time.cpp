@@ -5,6 +5,7 @@
 
 #include "graph/update.h"
 #include "roofline/roofline.h"
+#include "schedule/crowding.h"
 #include "schedule/pipeline.h"
 
 namespace shardline {
@@ -39,10 +40,12 @@ StepPrices::Block price_block(const Layout& layout, const TransferPricer& pricer
 /// One micro-batch's way through all chunks of a stage in one direction, with the step's traffic beside it.
 class Round {
  public:
-  Round(const Overlaps& overlaps, double first_sync)
-      : first_sync_(first_sync), overlap_(overlaps.step_sync(first_sync)) {}
+  /// `hops` is the number of sends in a row that each chunk's traffic meets; see `exposed_sync`.
+  Round(const Overlaps& overlaps, double first_sync, double hops = 0)
+      : first_sync_(first_sync), hops_(hops), overlap_(overlaps.step_sync(first_sync)) {}
 
   void add_chunk(const BusyTime& pass, double lag, double send_nic_seconds, const StepSync& sync) {
+    if (period_ > 0) wave_ += hops_ * std::min(send_nic_seconds, sync.nic_seconds);
     busy_.add(pass, 1);
     period_ += pass.total() + lag;
     send_nic_seconds_ += send_nic_seconds;
@@ -56,11 +59,11 @@ class Round {
   [[nodiscard]] double exposed_sync() const {
     if (sync_.seconds == 0) return 0;
     const Overlapped rest = overlap_.traffic();
-    // While the pipeline fills or drains, the next stage waits for every send. One that shares its NIC with
-    // this traffic gets half of it, and so takes twice as long.
     const double crowding =
-        rest.hidden() * (sync_.nic_seconds / sync_.seconds) * (send_nic_seconds_ / period_);
-    return first_sync_ + rest.exposed() + crowding;
+        sync_crowding(rest, send_nic_seconds_ / period_) * sync_.nic_seconds / sync_.seconds;
+    // A stage starts a chunk's reduction as the last micro-batch leaves that chunk. So the reductions travel
+    // up the pipeline with that micro-batch, and crowd every one of its sends, however soon they are over.
+    return first_sync_ + rest.exposed() + std::max(crowding, wave_);
   }
 
  private:
@@ -69,6 +72,8 @@ class Round {
   double send_nic_seconds_ = 0;
   StepSync sync_;
   double first_sync_;
+  double hops_;
+  double wave_ = 0;
   StepSyncOverlap overlap_;
 };
 
@@ -134,8 +139,16 @@ class StepPricer {
     const Stage& held = layout_.stages[stage.index()];
     const StepPrices::Block* first = held.blocks.empty() ? nullptr : &prices_.blocks[held.blocks.front().id];
     Round forward(overlaps_, first != nullptr ? first->gather.seconds : 0);
-    Round backward(overlaps_, first != nullptr ? first->reduce.seconds : 0);
+    // With more micro-batches in a group than stages, a late one holds nobody up.
+    const bool waves = overlaps_.sync && schedule.group() <= layout_.plan.pp;
+    Round backward(overlaps_, first != nullptr ? first->reduce.seconds : 0,
+                   waves ? layout_.plan.pp.real() : 0);
     const double handover = layout_.framework.handover_us * 1e-6;
+    // Sends cross where a stage has two neighbours behind its NICs, and they alternate their passes.
+    const double crosses = layout_.plan.pp > 2 && overlaps_.sends ? overlaps_.alternating() : 0;
+    const double both_ways = crosses > 0 ? std::min(prices_.sends[links.first].nic_seconds,
+                                                    prices_.sends[links.second].nic_seconds)
+                                         : 0;
     for (Count index = 0; index < schedule.placement.chunks; ++index) {
       StepPrices::Block chunk;
       for (const BlockRun run : held.chunks[index.index()])
@@ -149,11 +162,14 @@ class StepPricer {
           return 0.0;
         }
         const TransferPrice& price = prices_.sends[hop->onward ? links.first : links.second];
-        const Overlapped send = overlaps_.send(price.seconds, pass.total(), other_pass);
-        pass.communicate(Axis::pp, send);
+        const double crossing =
+            both_ways > 0 ? crossing_send_delay(both_ways, pass.total() + other_pass + both_ways) : 0;
+        const Overlapped send = overlaps_.send(price.seconds + crosses * crossing, pass.total(), other_pass);
+        const double delay = overlaps_.sender_delay(send, handover);
+ pass.exposed[Axis::pp] += delay - handover;
         pass.host += handover;
         pass.exposed[Axis::tp] += prices_.boundary_gather;
-        const double lag = std::max(0.0, send.seconds - send.exposed() - handover);
+        const double lag = std::max(0.0, send.seconds - delay);
         round.add_chunk(pass, lag, overlaps_.sends ? price.nic_seconds : 0, sync);
         return lag;
       };

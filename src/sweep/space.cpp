@@ -182,7 +182,7 @@ std::vector<PipelineChoice> pipeline_choices(const SweepQuestion& question, cons
       const bool possible = listed.empty() ? can_split(layers, chunks, rule) : count_of(listed) == chunks;
       if (!possible || !question.allowed[Knob::split].admits(static_cast<int>(rule))) continue;
       plan.split.rule = rule;
-      std::vector<Stage> stages = assign_stages(question.model, blocks, plan);
+      std::vector<Stage> stages = assign_stages(question.model, blocks, plan, chunk_placement(plan));
       if (std::any_of(choices.begin() + first, choices.end(),
                       [&](const PipelineChoice& c) { return same_chunks(c.stages, stages); }))
         continue;

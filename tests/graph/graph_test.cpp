@@ -12,7 +12,7 @@ double product_flops(const Layout& layout, std::initializer_list<Pass> passes) {
   double flops = 0;
   for (const Stage& stage : layout.stages) {
     for (const BlockRun run : stage.blocks) {
-      for (const Op& op : graph[run.kind].ops) {
+      for (const Op& op : graph[run.id].ops) {
         for (const Pass pass : passes)
           flops += op.is_product() && op.pass == pass ? run.count.real() * op.flops : 0;
       }
@@ -27,7 +27,7 @@ Count sharded_weights(const Layout& layout) {
   Count elements = 0;
   for (const Stage& stage : layout.stages) {
     for (const BlockRun run : stage.blocks) {
-      const WeightTotals weights = total_weights(layout, graph[run.kind]);
+      const WeightTotals weights = total_weights(layout, graph[run.id]);
       const auto& dense = weights.by_part[Grid::dense];
       elements +=
           run.count * (dense[Part::attention] + dense[Part::mlp] + dense[Part::head]) * layout.plan.tp;
@@ -111,7 +111,7 @@ TEST_CASE("every tensor is written once before it is read") {
   for (int round = 0; round < 300; ++round) {
     const Scenario s = random_scenario(dice);
     CAPTURE(round);
-    for (const BlockGraph& block : build_graph(make_layout(s.model, s.framework, s.plan)).values)
+    for (const BlockGraph& block : build_graph(make_layout(s.model, s.framework, s.plan)))
       check_dataflow(block);
   }
 }

@@ -17,7 +17,7 @@ std::string window_pattern(const std::string& type, const std::string& keys) {
   const Model model =
       model_from(fmt::format(R"({{"model_type": "{}", "num_hidden_layers": 6, {}}})", type, keys));
   std::string pattern;
-  for (Count layer = 0; layer < model.layers; ++layer) pattern += has_window(model, layer) ? 'w' : 'F';
+  for (const LayerSpec layer : layers_of(model)) pattern += layer.mixer == Mixer::window ? 'w' : 'F';
   return pattern;
 }
 

@@ -7,28 +7,9 @@ namespace {
 
 Count saved_by_layer(const std::string& model, const std::string& plan) {
   const Scenario s = make_scenario(model, plan);
-  const BlockKind kind = layer_kind({.recomputed = s.plan.recompute != Recompute::none});
-  return block_activations(build_graph(make_layout(s.model, s.framework, s.plan))[kind]).saved;
-}
-
-/// Follows a stage through every pass.
-Count walked_peak(const PipelineOrder& order, Count stage, const std::vector<ActivationBytes>& chunks) {
-  Count live = 0;
-  Count peak = 0;
-  for (Count forwards = 0, backwards = 0; backwards < order.passes();) {
-    if (forwards < order.passes() && forwards - backwards <= order.warmup(stage)) {
-      const ActivationBytes& chunk = chunks[order.forward_chunk(forwards).index()];
-      peak = std::max(peak, live + chunk.forward_peak);
-      live += chunk.saved;
-      ++forwards;
-    } else {
-      const ActivationBytes& chunk = chunks[order.backward_chunk(backwards).index()];
-      live -= chunk.saved;
-      peak = std::max(peak, live + chunk.backward_peak);
-      ++backwards;
-    }
-  }
-  return peak;
+  const Layout layout = make_layout(s.model, s.framework, s.plan);
+  const BlockId layer = layout.blocks.layer(0, s.plan.recompute != Recompute::none);
+  return block_activations(build_graph(layout)[layer]).saved;
 }
 
 }  // namespace
@@ -85,19 +66,19 @@ TEST_CASE("each loss holds its own copies of the logits") {
 
 TEST_CASE("micro-batches in flight follow the schedule") {
   const std::vector<ActivationBytes> unit(3, {1, 1, 1});
-  const PipelineOrder plain{Schedule::one_f_one_b, 8, 1, 32, 32};
+  const PipelineSchedule plain = schedule_of({Schedule::one_f_one_b, 8, 1, 32, 32});
   CHECK(peak_activations(plain, 0, unit) == 8);
   CHECK(peak_activations(plain, 7, unit) == 1);
-  CHECK(peak_activations({Schedule::gpipe, 8, 1, 1LL << 40, 1LL << 40}, 7, unit) == 1LL << 40);
+  CHECK(peak_activations(schedule_of({Schedule::gpipe, 8, 1, 1LL << 40, 1LL << 40}), 7, unit) == 1LL << 40);
   // Korthikanti et al.: interleaving multiplies the first stage's 8 x 3 chunks by 1 + (p - 1)/(p v).
-  CHECK(peak_activations({Schedule::one_f_one_b, 8, 3, 32, 8}, 0, unit) == 24 + 7);
+  CHECK(peak_activations(schedule_of({Schedule::one_f_one_b, 8, 3, 32, 8}), 0, unit) == 24 + 7);
 }
 
 TEST_CASE("the folded activation peak equals a walk over every pass") {
   Dice dice(8);
   for (int round = 0; round < 2000; ++round) {
-    PipelineOrder order{dice.coin() ? Schedule::gpipe : Schedule::one_f_one_b, dice.between(1, 6),
-                        dice.between(1, 4)};
+    LoopedOrder order{dice.pick({Schedule::gpipe, Schedule::one_f_one_b, Schedule::zero_bubble}),
+                      dice.between(1, 6), dice.between(1, 4)};
     order.group = order.stages + dice.between(0, 2);
     order.micro_batches = order.group * dice.between(1, 6);
     std::vector<ActivationBytes> chunks;
@@ -106,7 +87,8 @@ TEST_CASE("the folded activation peak equals a walk over every pass") {
       chunks.push_back({saved, saved + dice.between(0, 50), saved + dice.between(0, 50)});
     }
     const Count stage = dice.between(0, 59) % order.stages;
-    CHECK(peak_activations(order, stage, chunks) == walked_peak(order, stage, chunks));
+    const PipelineSchedule schedule = schedule_of(order);
+    CHECK(peak_activations(schedule, stage, chunks) == walked_peak_activations(schedule, stage, chunks));
   }
 }
 

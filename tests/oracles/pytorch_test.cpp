@@ -17,7 +17,7 @@ double stage_product_flops(const Layout& layout, std::size_t stage) {
   const ModelGraph graph = build_graph(layout);
   double flops = 0;
   for (const BlockRun run : layout.stages.at(stage).blocks) {
-    for (const Op& op : graph[run.kind].ops) {
+    for (const Op& op : graph[run.id].ops) {
       if (op.is_product()) flops += (run.count * layout.schedule.micro_batches).real() * op.flops;
     }
   }

@@ -23,9 +23,10 @@ std::string in_effect(const Layout& layout) {
   model.name = "";
   std::vector<Count> dense;
   std::vector<Count> full;
+  const std::vector<LayerSpec> layers = layers_of(model);
   for (Count layer = 0; layer < model.layers; ++layer) {
-    if (!has_experts(model, layer)) dense.push_back(layer);
-    if (!has_window(model, layer)) full.push_back(layer);
+    if (layers[layer.index()].feed_forward != FeedForward::experts) dense.push_back(layer);
+    if (layers[layer.index()].mixer != Mixer::window) full.push_back(layer);
   }
   if (std::optional<Moe>& moe = model.moe) {
     moe->shared_ffn = moe->shared_ffn * moe->shared_experts;

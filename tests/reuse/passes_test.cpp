@@ -128,9 +128,10 @@ TEST_CASE("the training graphs' own plans pass the checker") {
   Dice dice(7);
   for (int round = 0; round < 40; ++round) {
     const Scenario s = random_scenario(dice);
-    const ModelGraph graph = build_graph(make_layout(s.model, s.framework, s.plan));
-    for (const BlockKind kind : all_of_enum<BlockKind>()) {
-      const NamedGraph named = named_block(graph[kind], kind);
+    const Layout layout = make_layout(s.model, s.framework, s.plan);
+    const ModelGraph graph = build_graph(layout);
+    for (BlockId id = 0; id < graph.size(); ++id) {
+      const NamedGraph named = named_block(graph[id], "block");
       CHECK_FALSE(find_fault(named.flow, plan_arena(named, {}).packing.offsets));
     }
   }

@@ -71,9 +71,9 @@ TEST_CASE("expert traffic follows the expert grid") {
 }
 
 TEST_CASE("a shard that does not divide is rounded up") {
-  CHECK(sent_bytes(Collective::all_gather, 3, 10, DType::bf16) == 2 * 4 * 2);
-  CHECK(sent_bytes(Collective::all_reduce, 3, 10, DType::fp32) == 2 * 2 * 4 * 4);
-  CHECK(sent_bytes(Collective::send_recv, 2, 11, DType::bf16) == 22);
+  CHECK(sent_bytes(Collective::all_gather, 3, 10, format_of(DType::bf16)) == 2 * 4 * 2);
+  CHECK(sent_bytes(Collective::all_reduce, 3, 10, format_of(DType::fp32)) == 2 * 2 * 4 * 4);
+  CHECK(sent_bytes(Collective::send_recv, 2, 11, format_of(DType::bf16)) == 22);
 }
 
 TEST_CASE("what a stage sends to another comes back in equal bytes") {
@@ -99,7 +99,7 @@ TEST_CASE("what a collective's ranks put in is what they take out") {
   for (int round = 0; round < 200; ++round) {
     const Scenario s = random_scenario(dice);
     const Layout layout = make_layout(s.model, s.framework, s.plan);
-    for (const BlockGraph& block : build_graph(layout).values) {
+    for (const BlockGraph& block : build_graph(layout)) {
       for (const Op& op : block.ops) {
         const auto* transfer = std::get_if<Transfer>(&op.work);
         if (transfer == nullptr || op.inputs.size() != 1 || op.outputs.size() != 1 || op.name == "cp_swap")

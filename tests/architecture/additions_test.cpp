@@ -1,0 +1,68 @@
+// An addition that is forgotten somewhere must fail to compile, or be refused.
+
+#include "base/format.h"
+#include "spec/changed_keys.h"
+#include "support/program.h"
+
+namespace shardline {
+namespace {
+
+template <std::size_t Size>
+// NOLINTNEXTLINE(*-avoid-c-arrays): it is what a braced list becomes
+constexpr bool kFillsTheTable = std::is_constructible_v<EnumMap<Axis, int>, const int (&)[Size]>;
+static_assert(kFillsTheTable<5> && !kFillsTheTable<4> && !kFillsTheTable<6>);
+
+struct AnyField {
+  template <class T>
+  operator T() const;  // NOLINT(*-explicit-*): it stands for a value of any type
+};
+
+/// The most values that the aggregate can be made from.
+template <class T, class... Fields>
+constexpr int count_fields() {
+  if constexpr (requires { T{Fields{}..., AnyField{}}; }) {
+    return count_fields<T, Fields..., AnyField>();
+  } else {
+    return sizeof...(Fields);
+  }
+}
+
+template <Keyed T>
+int count_keys() {
+  int keys = 0;
+  const T object{};
+  visit_keys(object, [&](const Key& /*key*/, const auto& /*field*/) { ++keys; });
+  return keys;
+}
+
+}  // namespace
+
+TEST_CASE("every field of a scenario has a key, so that readers, writers and exporters see it") {
+  CHECK(count_keys<Plan>() == count_fields<Plan>());
+  CHECK(count_keys<Model>() == count_fields<Model>());
+  CHECK(count_keys<Moe>() == count_fields<Moe>());
+  CHECK(count_keys<Mla>() == count_fields<Mla>());
+  CHECK(count_keys<SlidingWindow>() == count_fields<SlidingWindow>());
+  CHECK(count_keys<Framework>() == count_fields<Framework>() - 1);  // all but `defaults`
+  CHECK(count_keys<Cluster>() == count_fields<Cluster>() - 1 + count_fields<FabricSpec>());
+}
+
+TEST_CASE("an exporter refuses a key that it does not know") {
+  for (const char* format : {"megatron", "torchtitan"}) {
+    const Outcome outcome = run_program(fmt::format("export - --format {0} --framework {0}", format), R"({
+      "model": {"base": "llama3-8b", "pattern": [{}, {"mixer": "none"}]},
+      "cluster": "h100", "plan": {"seq": 128, "global_batch": 1}})");
+    CHECK(outcome.status == 2);
+    check_holds(outcome.err, {"model.pattern"});
+  }
+}
+
+TEST_CASE("changed keys are named down to the field") {
+  const Model plain{.layers = 2, .moe = Moe{.experts = 8}};
+  Model changed = plain;
+  changed.moe = Moe{.experts = 8, .top_k = 2};
+  changed.tied = true;
+  CHECK(changed_keys(changed, plain) == std::vector<std::string>{"tied", "moe.top_k"});
+}
+
+}  // namespace shardline

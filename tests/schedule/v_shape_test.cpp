@@ -1,0 +1,70 @@
+// A schedule that the product does not ship, given only as data. Every reader of schedules must follow it.
+
+#include "memory/in_flight.h"
+#include "schedule/pipeline.h"
+#include "simulate/executor.h"
+#include "support/scenarios.h"
+
+namespace shardline {
+namespace {
+
+/// One micro-batch at a time goes down the stages and back up, and then its gradient does.
+PipelineSchedule one_by_one(Count stages, Count micro_batches) {
+  return {.placement = {stages, 2, ChunkOrder::v_shaped},
+          .micro_batches = micro_batches,
+          .list_actions = [](const PipelineSchedule& schedule, Count /*stage*/) {
+            std::vector<Action> actions;
+            for (Count batch = 0; batch < schedule.micro_batches; ++batch) {
+              actions.insert(actions.end(), {{Phase::forward, batch, 0},
+                                             {Phase::forward, batch, 1},
+                                             {Phase::backward, batch, 1},
+                                             {Phase::backward, batch, 0}});
+            }
+            return actions;
+          }};
+}
+
+/// Two stages: the first has the embedding, layers 0 and 3 and the head, and the second has layers 1 and 2.
+Layout v_layout(const Scenario& scenario) {
+  Layout layout = make_layout(scenario.model, scenario.framework, scenario.plan);
+  layout.schedule = one_by_one(2, layout.schedule.micro_batches);
+  layout.stages = assign_stages(layout.model, layout.blocks, layout.plan, layout.schedule.placement);
+  return layout;
+}
+
+Scenario four_layers() {
+  return make_scenario(R"({"layers": 4, "hidden": 1024, "heads": 8, "vocab": 1024, "tied": true})",
+                       R"("framework": "megatron-legacy", "seq": 512, "global_batch": 3, "pp": 2, "vpp": 2)");
+}
+
+}  // namespace
+
+TEST_CASE("time and memory follow a schedule's actions") {
+  const PipelineSchedule schedule = one_by_one(3, 5);
+  CHECK(pipeline_seconds(schedule, std::vector<PassSeconds>(6, {1, 2})) == near(5 * 6 * 3));
+  const std::vector<ActivationBytes> chunks{{10, 10, 10}, {1, 1, 1}};
+  CHECK(peak_activations(schedule, 1, chunks) == 11);
+}
+
+TEST_CASE("the ledger follows a schedule's placement") {
+  const Layout layout = v_layout(four_layers());
+  const Footprint footprint = measure_footprint(layout);
+  for (const Count stage : {Count{0}, Count{1}}) {
+    StageEstimate rows{.traffic = stage_ledger(layout, footprint.graph, footprint.weights, stage)};
+    // One activation and one gradient per micro-batch. The turn of the V and the tied table stay on their
+    // GPUs.
+    CHECK(sent(rows, {Axis::pp}) == 3 * 2 * 512 * 1024 * 2);
+  }
+}
+
+TEST_CASE("the simulator plays a schedule's actions in the estimate's time") {
+  const Scenario scenario = four_layers();
+  const Layout layout = v_layout(scenario);
+  const Footprint footprint = measure_footprint(layout);
+  const Program program = make_program(scenario.cluster, layout, footprint);
+  const Wiring wiring = wire_one_pipeline(program);
+  CHECK(execute(program, wiring, channel_paces(program, wiring)).seconds ==
+        near(price_step(scenario.cluster, layout, footprint).seconds, 1e-6));
+}
+
+}  // namespace shardline
