@@ -5,7 +5,7 @@ set(CMAKE_INSTALL_DEFAULT_COMPONENT_NAME main)
 set(generated "${PROJECT_BINARY_DIR}/generated")
 
 install(TARGETS shardline)
-install(FILES README.md LICENSE TYPE DOC)
+install(FILES README.md CONTRIBUTING.md LICENSE TYPE DOC)
 install(DIRECTORY docs examples TYPE DOC)
 
 # The program looks for these beside itself. They keep the path to a CUDA or a BLAS outside the system's folders.

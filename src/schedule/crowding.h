@@ -20,13 +20,15 @@ inline double crossing_send_delay(double seconds, double period) {
 }
 
 /// What a stage loses when the step's gathers or reductions share its NICs with sends that the next stage
-/// waits for. The sends alone hold the NICs for `send_share` of the time.
-inline double sync_crowding(const Overlapped& sync, double send_share) {
+/// waits for. The sends alone hold the NICs for `send_share` of the time, and the stage is busy for
+/// `busy_share`.
+inline double sync_crowding(const Overlapped& sync, double send_share, double busy_share) {
   // A send takes twice as long, which stretches the passes.
   const double stretch = 1 + send_share;
-  // The sync runs at half speed while a send leaves or one arrives.
-  const double one_way = std::min(1.0, 2 * send_share / stretch);
-  const double speed = 1 - (2 * one_way - one_way * one_way) / 2;
+  // The sync runs at half speed while a send leaves or one arrives. Micro-batches come in bunches, in which
+  // those two overlap as soon as they fill a pass.
+  const double halved = std::clamp(busy_share, 2 * send_share, 4 * send_share);
+  const double speed = 1 - halved / stretch / 2;
   const double crowded = std::min(sync.seconds / speed, sync.cover * stretch);
   const double later_passes = crowded * send_share / stretch;
   const double pushed_out = sync.hidden() - crowded * speed;  // of its cover

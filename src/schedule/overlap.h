@@ -8,6 +8,7 @@
 #include <optional>
 #include <span>
 
+#include <cmath>
 #include "graph/graph.h"
 
 namespace shardline {
@@ -93,8 +94,12 @@ class Overlaps {
   }
 
   /// What a send costs its sender. One that overlaps is under way during the handover and the toll too.
-  [[nodiscard]] double sender_delay(const Overlapped& send, double handover) const {
-    return sends ? std::max(handover + send.toll(), send.seconds - send.cover) : handover + send.seconds;
+  [[nodiscard]] double sender_delay(double seconds, double same_pass, double other_pass) const {
+    const double handover = layout_.framework.handover_us * 1e-6;
+    if (!sends) return handover + seconds;
+    const double least = handover + send(seconds, same_pass, other_pass).toll();
+    return std::lerp(std::max(least, seconds - same_pass), std::max(least, seconds - other_pass),
+                     alternating_);
   }
 
   /// The share of the passes that are followed by one of the other direction.

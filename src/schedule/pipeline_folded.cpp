@@ -83,6 +83,8 @@ double folded_pipeline_seconds(const LoopedOrder& order, std::span<const PassSec
   // last forward. Going down the stages, each is a last round's pass later, or has those passes of its own to
   // do.
   const Count turn = std::min(order.warmup(order.stages - 1) + 1, order.passes());
+  // Of those, the ones in its last chunk: one, or in GPipe all micro-batches.
+  const double turning = (turn - (order.chunks - 1) * order.group).real();
   std::vector<Ends> ends(stages);
   for (std::size_t stage = 0; stage < stages; ++stage) {
     const StageWork work = work_of(stage);
@@ -95,10 +97,11 @@ double folded_pipeline_seconds(const LoopedOrder& order, std::span<const PassSec
       own.leave =
           std::max(own.leave, work.chunks.front().backward_lag + above.backward + ends[stage - 1].leave);
     }
-    filled = std::max(filled + work.chunks.back().forward, own.reach + work.sum(kForward, turn)) +
+    const double in_a_row = stage + 1 == stages ? turning : 1;
+    filled = std::max(filled + in_a_row * work.chunks.back().forward, own.reach + work.sum(kForward, turn)) +
              work.chunks.back().forward_lag;
     drained =
-        std::max(drained + work.chunks.back().backward + work.chunks.back().backward_lag,
+        std::max(drained + in_a_row * work.chunks.back().backward + work.chunks.back().backward_lag,
                  work.sum(kBackward, turn) + work.sum(kWeights, turn + deferred) - own.trailing + own.leave);
   }
 

@@ -59,8 +59,8 @@ class Round {
   [[nodiscard]] double exposed_sync() const {
     if (sync_.seconds == 0) return 0;
     const Overlapped rest = overlap_.traffic();
-    const double crowding =
-        sync_crowding(rest, send_nic_seconds_ / period_) * sync_.nic_seconds / sync_.seconds;
+    const double crowding = sync_crowding(rest, send_nic_seconds_ / period_, busy_.total() / period_) *
+                            sync_.nic_seconds / sync_.seconds;
     // A stage starts a chunk's reduction as the last micro-batch leaves that chunk. So the reductions travel
     // up the pipeline with that micro-batch, and crowd every one of its sends, however soon they are over.
     return first_sync_ + rest.exposed() + std::max(crowding, wave_);
@@ -164,12 +164,12 @@ class StepPricer {
         const TransferPrice& price = prices_.sends[hop->onward ? links.first : links.second];
         const double crossing =
             both_ways > 0 ? crossing_send_delay(both_ways, pass.total() + other_pass + both_ways) : 0;
-        const Overlapped send = overlaps_.send(price.seconds + crosses * crossing, pass.total(), other_pass);
-        const double delay = overlaps_.sender_delay(send, handover);
- pass.exposed[Axis::pp] += delay - handover;
+        const double seconds = price.seconds + crosses * crossing;
+        const double delay = overlaps_.sender_delay(seconds, pass.total(), other_pass);
+        pass.exposed[Axis::pp] += delay - handover;
         pass.host += handover;
         pass.exposed[Axis::tp] += prices_.boundary_gather;
-        const double lag = std::max(0.0, send.seconds - delay);
+        const double lag = std::max(0.0, seconds - delay);
         round.add_chunk(pass, lag, overlaps_.sends ? price.nic_seconds : 0, sync);
         return lag;
       };

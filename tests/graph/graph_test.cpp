@@ -28,10 +28,12 @@ Count sharded_weights(const Layout& layout) {
   for (const Stage& stage : layout.stages) {
     for (const BlockRun run : stage.blocks) {
       const WeightTotals weights = total_weights(layout, graph[run.id]);
-      const auto& dense = weights.by_part[Grid::dense];
-      elements +=
-          run.count * (dense[Part::attention] + dense[Part::mlp] + dense[Part::head]) * layout.plan.tp;
-      elements += run.count * weights.by_part[Grid::expert][Part::experts] * layout.plan.ep * layout.plan.etp;
+      for (const WeightGroup& group : weights.groups) {
+        const auto& parts = group.by_part;
+        elements +=
+            run.count * (parts[Part::attention] + parts[Part::mlp] + parts[Part::head]) * layout.plan.tp;
+        elements += run.count * parts[Part::experts] * layout.plan.ep * layout.plan.etp;
+      }
     }
   }
   return elements;

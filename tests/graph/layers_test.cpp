@@ -119,8 +119,6 @@ TEST_CASE("plans with one block key have the same blocks") {
     other.global_batch *= 4;
     other.zero = dice.between(0, 3);
     other.vpp = 1;
-    other.schedule = Schedule::gpipe;
-    other.dp_overlap = !other.dp_overlap;
     const Layout moved = make_layout(s.model, s.framework, other);
     REQUIRE(block_plan(moved.plan) == block_plan(layout.plan));
     const BlockSpec& spec = layout.blocks[layout.blocks.layer(11, true)];

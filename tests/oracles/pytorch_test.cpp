@@ -43,8 +43,8 @@ Count saved_beyond_estimate(const std::string& model_type) {
   Count recorded = 0;
   for (const nlohmann::json& storage : layer.at("saved_bytes")) recorded += storage.get<std::int64_t>();
   const Scenario s = parse_scenario(layer.at("scenario").dump());
-  const ModelGraph graph = build_graph(make_layout(s.model, s.framework, s.plan));
-  return recorded - block_activations(graph[layer_kind({})]).saved;
+  const Layout layout = make_layout(s.model, s.framework, s.plan);
+  return recorded - block_activations(build_graph(layout)[layout.blocks.layer(0, false)]).saved;
 }
 
 }  // namespace

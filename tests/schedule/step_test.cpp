@@ -121,7 +121,7 @@ TEST_CASE("each stretch lengthens its own kind of traffic") {
     return Transfer{group, Collective::all_gather, 1'000'000'000, format_of(DType::bf16)};
   };
   Cluster cluster = round_cluster();
-  const Layout apart = tiny_layout(stretched, R"("dp": 2, "pp": 2)");
+  const Layout apart = tiny_layout(stretched, R"("dp": 2, "zero": 1, "pp": 2)");
   // Half of 2 GB leaves each GPU, at 10 GB/s.
   CHECK(TransferPricer(cluster, apart).seconds(gather(Group::dp_shard)) == near(3 * 0.1));
   const Transfer send{Group::pp, Collective::send_recv, 470'000'000, format_of(DType::bf16)};

@@ -120,7 +120,8 @@ TEST_CASE("pipeline sends contend with gradients that are reduced beside them") 
     longest = std::max(longest, call.time.end - call.time.start);
   }
   const double alone = 4096.0 * 4096 * 2 / 8 / (100e9 / 64 * simulation.cluster.nic_efficiency);
-  CHECK(longest - shortest == near(alone, 0.01));  // it has half of the NIC
+  // It has half of the NIC, for as long as it holds it: a send reaches 94% of the link, and is stretched.
+  CHECK(longest - shortest == near(alone / 0.94 * simulation.layout.framework.send_stretch, 0.01));
 }
 
 TEST_CASE("scattered nodes and hash collisions cost time, and queue pairs win some back") {
