@@ -69,6 +69,7 @@ Estimate estimate(const Scenario& scenario, const Budget& budget) {
   add_verdict(result, footprint);
   add_speed(result, footprint);
   result.cost = run_cost(result.layout.plan, result.step.seconds, budget);
+  result.launchable = broken_rules(result.cluster, result.layout).empty();
   result.warnings = plan_warnings(result.cluster, result.layout);
   return result;
 }

@@ -33,6 +33,7 @@ struct Estimate {
   Census census;
   std::vector<StageEstimate> stages;
 
+  bool launchable = false;  ///< it breaks no rule of its framework; `warnings` names those that it does
   bool fits = false;
   bool tight = false;  ///< the need is within kMemoryError of the limit, on either side
   Count fullest_stage;

@@ -47,7 +47,7 @@ class Search {
     change(plan);
     try {
       const Layout layout = make_layout(layout_.model, layout_.framework, plan);
-      if (missing_features(layout).size() > missing_features(layout_).size()) return false;
+      if (broken_rules(cluster_, layout).size() > broken_rules(cluster_, layout_).size()) return false;
       const Footprint footprint = measure_footprint(layout);
       if (footprint.reserved_bytes() > usable_bytes(cluster_)) return false;
       found_.push_back({std::string(key), fmt::format("{}", value), layout.plan.dp,

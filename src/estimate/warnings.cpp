@@ -60,33 +60,16 @@ void warn_of_idle_options(std::vector<std::string>& warnings, const Layout& layo
 
 }  // namespace
 
-std::vector<Feature> missing_features(const Layout& layout) {
-  const Plan& plan = layout.plan;
-  std::vector<Feature> missing;
-  const auto needs = [&](Feature feature, bool used) {
-    if (used && !layout.framework.features.contains(feature)) missing.push_back(feature);
-  };
-  needs(Feature::tp, plan.tp > 1);
-  needs(Feature::sp, plan.sp && plan.tp > 1);
-  needs(Feature::pp, plan.pp > 1);
-  needs(Feature::vpp, plan.vpp > 1);
-  needs(Feature::cp, plan.cp > 1);
-  needs(Feature::ep, plan.ep > 1);
-  needs(Feature::zero1, plan.zero == 1);
-  needs(Feature::zero2, plan.zero == 2);
-  needs(Feature::zero3, plan.zero == 3);
-  needs(Feature::zero_bubble, plan.schedule == Schedule::zero_bubble);
-  needs(Feature::experts_without_sp, layout.model.moe && plan.tp > 1 && !plan.sp);
-  needs(Feature::tp_above_kv_heads, plan.tp > layout.model.kv_heads);
-  return missing;
+std::vector<const LaunchRule*> broken_rules(const Cluster& cluster, const Layout& layout) {
+  return broken_rules(LaunchCase{layout.model, layout.framework, cluster, layout.plan});
 }
 
 std::vector<std::string> plan_warnings(const Cluster& cluster, const Layout& layout) {
   const Plan& plan = layout.plan;
   std::vector<std::string> warnings;
-  for (const Feature feature : missing_features(layout)) {
-    warnings.push_back(fmt::format("{} does not support {}: it is priced as if it did",
-                                   printable(layout.framework.name), name_of(feature)));
+  for (const LaunchRule* rule : broken_rules(cluster, layout)) {
+    warnings.push_back(
+        fmt::format("{} cannot launch this plan: {}", printable(layout.framework.name), rule_text(*rule)));
   }
   warn_of_hardware(warnings, cluster, layout);
   warn_of_fabric(warnings, cluster.fabric);

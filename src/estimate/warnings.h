@@ -4,12 +4,12 @@
 #include <vector>
 
 #include "parallel/layout.h"
-#include "spec/cluster.h"
+#include "rules/launch_rules.h"
 
 namespace shardline {
 
-/// What the plan uses and its framework cannot run.
-std::vector<Feature> missing_features(const Layout& layout);
+/// Why the plan's framework would not launch it.
+std::vector<const LaunchRule*> broken_rules(const Cluster& cluster, const Layout& layout);
 
 /// Where the plan is priced although the real thing would not run, and options that have nothing to act on.
 std::vector<std::string> plan_warnings(const Cluster& cluster, const Layout& layout);

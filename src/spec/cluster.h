@@ -22,9 +22,10 @@ struct Cluster {
   Count sms;
   Count l2_mib;
 
-  double fp64_tflops = 0;      ///< this group is optional: 0 where the figure is not stated
-  Count shared_kib;            ///< per SM
-  double shared_gb_per_s = 0;  ///< all SMs together
+  double fp64_tflops = 0;         ///< this group is optional: 0 where the figure is not stated
+  double compute_capability = 0;  ///< NVIDIA's, as 9.0 for Hopper
+  Count shared_kib;               ///< per SM
+  double shared_gb_per_s = 0;     ///< all SMs together
   double l2_gb_per_s = 0;
   double host_gb_per_s = 0;  ///< per GPU and direction
   Count l2_block_bytes;      ///< the unit in which each level is read

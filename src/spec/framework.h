@@ -38,11 +38,18 @@ constexpr auto names_of(Feature /*tag*/) {
                    "experts_without_sp", "tp_above_kv_heads");
 }
 
+/// A table in rules/ of what a framework cannot launch, beyond its missing features.
+enum class LaunchRules : std::uint8_t { none, megatron, torchtitan, torchtitan_0_2, deepspeed };
+constexpr auto names_of(LaunchRules /*tag*/) {
+  return name_list("none", "megatron", "torchtitan", "torchtitan-0.2", "deepspeed");
+}
+
 /// What a training framework does. The engine asks for these behaviours and never for the name.
 struct Framework {
   std::string name;
   Plan defaults;  ///< what a plan is before the user's keys
   EnumSet<Feature> features;
+  LaunchRules launch_rules = LaunchRules::none;
   EnumSet<Fusion> fusions;
 
   Count vocab_multiple = 1;  ///< the vocabulary is padded to a multiple of this times tp

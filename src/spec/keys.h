@@ -132,6 +132,8 @@ void visit_keys(MaybeConst<Cluster> auto& cluster, auto&& visit) {
   visit({"sms", "streaming multiprocessors", 1, 1e6, kRequired}, cluster.sms);
   visit({"l2_mib", "L2 cache", 1, 1e6, kRequired}, cluster.l2_mib);
   visit({"fp64_tflops", "dense fp64 peak", 0, most}, cluster.fp64_tflops);
+  visit({"compute_capability", "NVIDIA's number for the GPU, 0 if unknown", 0, 100},
+        cluster.compute_capability);
   visit({"shared_kib", "shared memory per SM", 0, 1e6}, cluster.shared_kib);
   visit({"shared_gb_per_s", "shared memory bandwidth of all SMs", 0, most}, cluster.shared_gb_per_s);
   visit({"l2_gb_per_s", "L2 bandwidth", 0, most}, cluster.l2_gb_per_s);
@@ -221,6 +223,7 @@ void visit_keys(MaybeConst<Plan> auto& plan, auto&& visit) {
 void visit_keys(MaybeConst<Framework> auto& framework, auto&& visit) {
   visit({"name", "shown in reports"}, framework.name);
   visit({"features", "what it can run"}, framework.features);
+  visit({"launch_rules", "whose further rules a plan must keep to launch"}, framework.launch_rules);
   visit({"fusions", "what it runs as one kernel"}, framework.fusions);
   visit({"vocab_multiple", "vocabulary padding, times tp", 1, 4096}, framework.vocab_multiple);
   visit({"in_place_loss", "the unfused loss works on one fp32 copy"}, framework.in_place_loss);

@@ -106,7 +106,7 @@ TEST_CASE("what would not run or has nothing to act on gets a warning") {
         run_estimate(R"("mixtral-8x7b")", R"("seq": 64, "global_batch": 8, )" + options, cluster).warnings);
   };
   CHECK(warnings(R"("tp": 2, "sp": true)").empty());
-  check_holds(warnings(R"("tp": 2)"), {"megatron does not support experts_without_sp"});
+  check_holds(warnings(R"("tp": 2)"), {"megatron cannot launch this plan: plan.sp", "[experts_without_sp]"});
   check_holds(warnings(R"("dtype": "fp8")", R"("a100-80gb")"), {"no fp8"});
   check_holds(warnings(R"("dtype": "fp32")"), {"flash"});
   check_holds(warnings(R"("cp_comm": "a2a")"), {"cp_comm changes nothing"});

@@ -84,6 +84,7 @@ void write_step(JsonWriter& json, const Estimate& estimate) {
 }
 
 void write_verdict(JsonWriter& json, const Estimate& estimate) {
+  json.member("launchable", estimate.launchable);
   json.member("fits", estimate.fits);
   json.member("tight", estimate.tight);
   json.member("usable_bytes", estimate.usable_bytes);

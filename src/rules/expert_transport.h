@@ -1,0 +1,40 @@
+#pragma once
+
+#include <cstdint>
+
+#include "spec/cluster.h"
+#include "spec/plan.h"
+
+namespace shardline {
+
+/// The library that carries tokens to their experts.
+enum class ExpertTransport : std::uint8_t { nccl, deep_ep, hybrid_ep };
+
+/// DeepEP's buffer takes an NVLink domain to be a node. Its hybrid-ep branch is the one for racks.
+inline ExpertTransport expert_transport(const Cluster& cluster, const Plan& plan) {
+  if (!dispatches_once(plan)) return ExpertTransport::nccl;
+  return cluster.nvlink_domain > cluster.gpus_per_node ? ExpertTransport::hybrid_ep
+                                                       : ExpertTransport::deep_ep;
+}
+
+/// Whether the first version of DeepEP has kernels for a group of this many consecutive ranks: within a node,
+/// or over whole nodes of eight.
+inline bool deep_ep_takes(Count ranks, const Cluster& cluster) {
+  switch (ranks.value()) {
+    case 2:
+    case 4:
+    case 8: return divides(ranks, cluster.nvlink_domain);
+    case 16:
+    case 24:
+    case 32:
+    case 48:
+    case 64:
+    case 96:
+    case 128:
+    case 144:
+    case 160: return cluster.nvlink_domain == 8;
+    default: return false;
+  }
+}
+
+}  // namespace shardline

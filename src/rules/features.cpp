@@ -1,0 +1,98 @@
+// A rule for each feature that a framework's file may leave out of `features`. Every framework has these.
+
+#include "rules/tables.h"
+
+namespace shardline {
+namespace {
+
+bool lacks(const LaunchCase& c, Feature feature) { return !c.framework.features.contains(feature); }
+
+constexpr auto kFeatureRules = std::to_array<LaunchRule>({
+    {.name = "tp",
+     .keys = {"plan.tp"},
+     .reason = "it has no tensor parallelism: use tp=1",
+     .source = "the framework's features",
+     .scope = RuleScope::layer,
+     .is_broken = [](const LaunchCase& c) { return c.plan.tp > 1 && lacks(c, Feature::tp); }},
+    {.name = "sp",
+     .keys = {"plan.sp"},
+     .reason = "it has no sequence parallelism: use sp=false",
+     .source = "the framework's features",
+     .scope = RuleScope::layer,
+     .is_broken = [](const LaunchCase& c) { return c.plan.sp && c.plan.tp > 1 && lacks(c, Feature::sp); }},
+    {.name = "pp",
+     .keys = {"plan.pp"},
+     .reason = "it has no pipeline: use pp=1",
+     .source = "the framework's features",
+     .scope = RuleScope::depth,
+     .is_broken = [](const LaunchCase& c) { return c.plan.pp > 1 && lacks(c, Feature::pp); }},
+    {.name = "vpp",
+     .keys = {"plan.vpp"},
+     .reason = "it does not interleave its pipeline: use vpp=1",
+     .source = "the framework's features",
+     .scope = RuleScope::plan,
+     .is_broken = [](const LaunchCase& c) { return c.plan.vpp > 1 && lacks(c, Feature::vpp); }},
+    {.name = "cp",
+     .keys = {"plan.cp"},
+     .reason = "it has no context parallelism: use cp=1",
+     .source = "the framework's features",
+     .scope = RuleScope::layer,
+     .is_broken = [](const LaunchCase& c) { return c.plan.cp > 1 && lacks(c, Feature::cp); }},
+    {.name = "ep",
+     .keys = {"plan.ep"},
+     .reason = "it has no expert parallelism: use ep=1",
+     .source = "the framework's features",
+     .scope = RuleScope::layer,
+     .is_broken = [](const LaunchCase& c) { return c.plan.ep > 1 && lacks(c, Feature::ep); }},
+    {.name = "zero1",
+     .keys = {"plan.zero"},
+     .reason = "it has no ZeRO-1: use another stage",
+     .source = "the framework's features",
+     .scope = RuleScope::plan,
+     .is_broken = [](const LaunchCase& c) { return c.plan.zero == 1 && lacks(c, Feature::zero1); }},
+    {.name = "zero2",
+     .keys = {"plan.zero"},
+     .reason = "it has no ZeRO-2: use another stage",
+     .source = "the framework's features",
+     .scope = RuleScope::plan,
+     .is_broken = [](const LaunchCase& c) { return c.plan.zero == 2 && lacks(c, Feature::zero2); }},
+    {.name = "zero3",
+     .keys = {"plan.zero"},
+     .reason = "it has no ZeRO-3: use another stage",
+     .source = "the framework's features",
+     .scope = RuleScope::plan,
+     .is_broken = [](const LaunchCase& c) { return c.plan.zero == 3 && lacks(c, Feature::zero3); }},
+    {.name = "zero_bubble",
+     .keys = {"plan.schedule"},
+     .reason = "it has no zero-bubble schedule: use schedule=1f1b",
+     .source = "the framework's features",
+     .scope = RuleScope::layer,
+     .is_broken =
+         [](const LaunchCase& c) {
+           return c.plan.schedule == Schedule::zero_bubble && lacks(c, Feature::zero_bubble);
+         }},
+    {.name = "experts_without_sp",
+     .keys = {"plan.sp", "plan.tp"},
+     .reason = "experts with tp need sequence parallelism: use sp=true",
+     .source = "the framework's features",
+     .scope = RuleScope::layer,
+     .is_broken =
+         [](const LaunchCase& c) {
+           return c.model.moe && c.plan.tp > 1 && !c.plan.sp && lacks(c, Feature::experts_without_sp);
+         }},
+    {.name = "tp_above_kv_heads",
+     .keys = {"plan.tp", "model.kv_heads"},
+     .reason = "it cannot split a KV head: use a tp of at most kv_heads",
+     .source = "the framework's features",
+     .scope = RuleScope::layer,
+     .is_broken =
+         [](const LaunchCase& c) {
+           return c.plan.tp > c.model.kv_heads && lacks(c, Feature::tp_above_kv_heads);
+         }},
+});
+
+}  // namespace
+
+RuleTable feature_rules() { return kFeatureRules; }
+
+}  // namespace shardline
