@@ -31,7 +31,8 @@ struct Estimate {
   double tokens_per_second = 0;
   double mfu = 0;  ///< a fraction
   std::vector<std::string> warnings;
-  std::string json;  ///< every figure, as `shardline estimate --json` prints it
+  std::string json;         ///< every figure, as `shardline estimate --json` prints it
+  bool launchable = false;  ///< if not, `warnings` names the rules of the framework that the plan breaks
 };
 
 /// Memory, traffic and step time of one plan. A plan that does not fit is an answer, not an Error.

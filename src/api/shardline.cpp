@@ -37,7 +37,8 @@ Estimate estimate(std::string_view scenario) {
                     .tokens_per_second = full.tokens_per_second,
                     .mfu = full.mfu,
                     .warnings = full.warnings,
-                    .json = estimate_json(full)};
+                    .json = estimate_json(full),
+                    .launchable = full.launchable};
   });
 }
 

@@ -4,7 +4,8 @@
 #include "cli/scenario_options.h"
 #include "estimate/warnings.h"
 #include "launch/megatron/write.h"
-#include "launch/torchtitan/write.h"
+#include "launch/torchtitan/flags.h"
+#include "launch/torchtitan/recipe.h"
 #include "output/json_writer.h"
 #include "output/whole_file.h"
 #include "output/whole_folder.h"
@@ -15,9 +16,9 @@
 namespace shardline {
 namespace {
 
-enum class ExportFormat : std::uint8_t { megatron, torchtitan, perfetto, chakra };
+enum class ExportFormat : std::uint8_t { megatron, torchtitan, torchtitan_0_2, perfetto, chakra };
 constexpr auto names_of(ExportFormat /*tag*/) {
-  return name_list("megatron", "torchtitan", "perfetto", "chakra");
+  return name_list("megatron", "torchtitan", "torchtitan-0.2", "perfetto", "chakra");
 }
 
 /// Refuses the options that the format would not use.
@@ -26,6 +27,7 @@ void check_export_options(const Arguments& arguments, ExportFormat format) {
     if (arguments.find(key))
       refuse("{} does not apply to --format {}", Option{.key = key}.flag(), name_of(format));
   };
+  if (format == ExportFormat::perfetto || format == ExportFormat::chakra) forbid("unchecked");
   if (format == ExportFormat::perfetto) {
     if (arguments.find("force") && !arguments.find("output")) refuse("--force goes with --output");
     return;
@@ -96,11 +98,12 @@ Exit run_export(const Arguments& arguments) {
   check_export_options(arguments, format);
   const Scenario scenario = scenario_from(arguments);
   const Layout layout = make_layout(scenario.model, scenario.framework, scenario.plan);
+  const LaunchRequest request{layout, scenario.cluster,
+                              arguments.is_on("unchecked") ? BrokenRules::warn : BrokenRules::refuse};
   switch (format) {
-    case ExportFormat::megatron: print_launch(megatron_launch(layout, scenario.cluster), arguments); break;
-    case ExportFormat::torchtitan:
-      print_launch(torchtitan_launch(layout, scenario.cluster), arguments);
-      break;
+    case ExportFormat::megatron: print_launch(megatron_launch(request), arguments); break;
+    case ExportFormat::torchtitan: print_launch(torchtitan_recipe_launch(request), arguments); break;
+    case ExportFormat::torchtitan_0_2: print_launch(torchtitan_flags_launch(request), arguments); break;
     case ExportFormat::perfetto: export_perfetto(arguments, scenario); break;
     case ExportFormat::chakra: export_chakra(arguments, scenario.cluster, layout); break;
   }
@@ -115,6 +118,7 @@ Command export_command() {
                                           .help = "what to write: " + join(names_of(ExportFormat{})),
                                           .type = "NAME",
                                           .required = true}));
+  options.push_back({Option::Kind::toggle, "unchecked", "write the command even if it breaks a launch rule"});
   options.push_back({Option::Kind::value, "output",
                      "perfetto: a file, in place of standard output; chakra: a new folder", "FILE"});
   options.push_back({Option::Kind::toggle, "force", "perfetto: replace the file if it exists"});

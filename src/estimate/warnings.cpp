@@ -64,13 +64,21 @@ std::vector<const LaunchRule*> broken_rules(const Cluster& cluster, const Layout
   return broken_rules(LaunchCase{layout.model, layout.framework, cluster, layout.plan});
 }
 
+std::string launch_warning(std::string_view framework, const LaunchRule& rule) {
+  return fmt::format("{} cannot launch this plan: {}", printable(framework), rule_text(rule));
+}
+
 std::vector<std::string> plan_warnings(const Cluster& cluster, const Layout& layout) {
+  std::vector<std::string> warnings;
+  for (const LaunchRule* rule : broken_rules(cluster, layout))
+    warnings.push_back(launch_warning(layout.framework.name, *rule));
+  for (std::string& warning : pricing_warnings(cluster, layout)) warnings.push_back(std::move(warning));
+  return warnings;
+}
+
+std::vector<std::string> pricing_warnings(const Cluster& cluster, const Layout& layout) {
   const Plan& plan = layout.plan;
   std::vector<std::string> warnings;
-  for (const LaunchRule* rule : broken_rules(cluster, layout)) {
-    warnings.push_back(
-        fmt::format("{} cannot launch this plan: {}", printable(layout.framework.name), rule_text(*rule)));
-  }
   warn_of_hardware(warnings, cluster, layout);
   warn_of_fabric(warnings, cluster.fabric);
   if (plan.vpp > 1 && plan.schedule != Schedule::gpipe && layout.schedule.group() != plan.pp) {

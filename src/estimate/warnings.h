@@ -11,7 +11,12 @@ namespace shardline {
 /// Why the plan's framework would not launch it.
 std::vector<const LaunchRule*> broken_rules(const Cluster& cluster, const Layout& layout);
 
-/// Where the plan is priced although the real thing would not run, and options that have nothing to act on.
+std::string launch_warning(std::string_view framework, const LaunchRule& rule);
+
+/// Where the price is that of something else, and options that have nothing to act on.
+std::vector<std::string> pricing_warnings(const Cluster& cluster, const Layout& layout);
+
+/// A warning for each broken rule, and then those above.
 std::vector<std::string> plan_warnings(const Cluster& cluster, const Layout& layout);
 
 }  // namespace shardline

@@ -25,11 +25,8 @@ inline bool deep_ep_takes(Count ranks, const Cluster& cluster) {
     case 4:
     case 8: return divides(ranks, cluster.nvlink_domain);
     case 16:
-    case 24:
     case 32:
-    case 48:
     case 64:
-    case 96:
     case 128:
     case 144:
     case 160: return cluster.nvlink_domain == 8;

@@ -191,8 +191,8 @@ constexpr auto kMegatronRules = std::to_array<LaunchRule>({
          [](const LaunchCase& c) { return c.plan.etp > 1 && c.model.biases.contains(BiasSite::experts); }},
     {.name = "deep_ep_group",
      .keys = {"plan.dispatch_once", "plan.ep", "plan.etp"},
-     .reason = "DeepEP takes an ep x etp of 2, 4 or 8 in a node, or of 16, 24, 32, 48, 64, 96, 128, 144 or "
-               "160 over nodes of 8: use dispatch_once=false",
+     .reason = "DeepEP takes an ep x etp of 2, 4 or 8 in a node, or of 16, 32, 64, 128, 144 or 160 over "
+               "nodes of 8: use dispatch_once=false",
      .source = "DeepEP, Buffer.get_dispatch_config",
      .scope = RuleScope::layer,
      .is_broken =

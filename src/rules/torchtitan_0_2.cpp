@@ -114,8 +114,8 @@ constexpr auto kTitan02Rules = std::to_array<LaunchRule>({
          }},
     {.name = "deep_ep_group",
      .keys = {"plan.dispatch_once", "plan.ep"},
-     .reason = "DeepEP takes an ep of 2, 4 or 8 in a node, or of 16, 24, 32, 48, 64, 96, 128, 144 or 160 "
-               "over nodes of 8: use dispatch_once=false",
+     .reason = "DeepEP takes an ep of 2, 4 or 8 in a node, or of 16, 32, 64, 128, 144 or 160 over nodes of "
+               "8: use dispatch_once=false",
      .source = "DeepEP@94a9f8f6b1, Buffer.get_dispatch_config",
      .scope = RuleScope::layer,
      .is_broken =

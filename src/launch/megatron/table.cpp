@@ -74,7 +74,7 @@ constexpr auto kFlagRules = std::to_array<FlagRule>({
      "norm-epsilon loss-scale* initial-loss-scale min-loss-scale hysteresis distributed-backend "
      "distributed-timeout-minutes profile-* manual-gc-interval fp8-amax-* fp8-margin "
      "moe-aux-loss-coeff moe-z-loss-coeff moe-router-load-balancing-type "
-     "moe-router-score-function "
+     "moe-router-score-function moe-flex-dispatcher-backend "
      "moe-router-topk-scaling-factor moe-router-bias-update-rate mtp-loss-scaling-factor "
      "node-rank master-addr master-port rdzv-* max-restarts tee"},
     {FlagRole::idle_toggle,

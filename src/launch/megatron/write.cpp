@@ -2,6 +2,9 @@
 
 #include <algorithm>
 
+#include "launch/transport.h"
+#include "rules/megatron.h"
+
 namespace shardline {
 namespace {
 
@@ -25,8 +28,7 @@ constexpr auto kMegatronKeys = name_list(
     "plan.dropout");
 // clang-format on
 
-/// Only PyTorch's FSDP2 can keep the weights after forward.
-bool needs_fsdp2(const Plan& plan) { return plan.zero == 3 && !plan.reshard; }
+constexpr LaunchTarget kMegatronTarget{"megatron", "Megatron-LM d98e8a64dd", kMegatronKeys};
 
 void add_megatron_sizes(LaunchBuilder& out, const Plan& plan) {
   out.flag("--seq-length", plan.seq);
@@ -36,8 +38,6 @@ void add_megatron_sizes(LaunchBuilder& out, const Plan& plan) {
   if (plan.tp > 1) {
     out.flag_if(plan.sp, "--sequence-parallel");
     out.flag_if(plan.tp_overlap, "--tp-comm-overlap");
-    out.refuse_if(plan.tp_overlap && !plan.sp, "plan.tp_overlap", "it needs sp");
-    out.refuse_if(!plan.loss_parallel, "plan.loss_parallel", "its logits stay sharded");
   }
   if (plan.cp > 1) {
     constexpr EnumMap<CpComm, std::string_view> exchanges{{"p2p", "all_gather", "a2a"}};
@@ -46,13 +46,10 @@ void add_megatron_sizes(LaunchBuilder& out, const Plan& plan) {
   }
   const bool pp_first = plan.rank_order == RankOrder{Axis::tp, Axis::cp, Axis::ep, Axis::pp, Axis::dp};
   out.flag_if(pp_first, "--use-tp-pp-dp-mapping");
-  out.refuse_if(!pp_first && plan.rank_order != Plan{}.rank_order, "plan.rank_order",
-                "use tp-cp-ep-dp-pp or tp-cp-ep-pp-dp");
 }
 
 void add_megatron_pipeline(LaunchBuilder& out, const Layout& layout) {
   const Plan& plan = layout.plan;
-  out.refuse_if(plan.schedule != Schedule::one_f_one_b, "plan.schedule", "use 1f1b");
   out.flag("--pipeline-model-parallel-size", plan.pp);
   const std::vector<Count> counts = layers_per_chunk(layout.model.layers, layout.plan);
   if (std::any_of(counts.begin(), counts.end(), [&](Count layers) { return layers != counts.front(); })) {
@@ -65,13 +62,9 @@ void add_megatron_pipeline(LaunchBuilder& out, const Layout& layout) {
     out.flag("--num-virtual-stages-per-pipeline-rank", plan.vpp);
   }
   if (plan.vpp == 1) return;
-  out.refuse_if(layout.schedule.micro_batches < plan.pp, "plan.vpp", "it needs at least pp micro-batches");
   if (layout.schedule.group() != plan.pp)
     out.flag("--microbatch-group-size-per-virtual-pipeline-stage", layout.schedule.group());
-  if (layout.framework.overlaps_interleaved_sends) return;
-  out.flag("--no-overlap-p2p-communication");
-  out.refuse_if(plan.pp == 2, "framework.overlaps_interleaved_sends",
-                "with pp=2 and vpp, sends must overlap");
+  out.flag_if(!layout.framework.overlaps_interleaved_sends, "--no-overlap-p2p-communication");
 }
 
 void add_megatron_dispatch(LaunchBuilder& out, const Layout& layout) {
@@ -86,28 +79,25 @@ void add_megatron_dispatch(LaunchBuilder& out, const Layout& layout) {
     out.flag("--moe-expert-capacity-factor", *plan.capacity_factor);
     out.flag("--moe-pad-expert-input-to-capacity");
   }
-  out.refuse_if(plan.tp > 1 && !plan.sp, "plan.sp", "experts with tp need it");
-  out.refuse_if(plan.etp > 1 && layout.model.biases.contains(BiasSite::experts), "plan.etp",
-                "experts with biases need etp=1");
-  if (!plan.ep_overlap || plan.ep == 1) return;
-  out.flag("--overlap-moe-expert-parallel-comm");
-  const bool repeats_experts =
-      plan.recompute == Recompute::full ||
-      (plan.recompute == Recompute::selective && plan.recompute_modules.contains(Module::moe));
-  out.refuse_if(gathers || repeats_experts || plan.dtype == DType::fp32 || (plan.pp > 1 && plan.vpp == 1),
-                "plan.ep_overlap",
-                "it needs all_to_all, no recompute of experts, no fp32, and vpp where pp > 1");
+  out.flag_if(plan.ep_overlap && plan.ep > 1, "--overlap-moe-expert-parallel-comm");
+}
+
+/// With one connection, a GPU runs kernels in the order of their launch, which TP and CP need before
+/// Blackwell. FSDP and ep_overlap need streams that run side by side, and Megatron lets them win. They get a
+/// value of their own because containers often set 1.
+void add_megatron_connections(LaunchBuilder& out, const Cluster& cluster, const Plan& plan) {
+  constexpr double blackwell = 10;
+  if (plan.zero >= 2 || (plan.ep_overlap && plan.ep > 1)) {
+    out.set_variable("CUDA_DEVICE_MAX_CONNECTIONS", 32);
+  } else if (plan.tp * plan.cp > 1 && cluster.compute_capability < blackwell) {
+    out.set_variable("CUDA_DEVICE_MAX_CONNECTIONS", 1);
+  }
 }
 
 void add_megatron_sharding(LaunchBuilder& out, const Layout& layout) {
   const Plan& plan = layout.plan;
   const Count copies = exact_div(plan.dp * plan.cp, plan.shard);
-  out.refuse_if(plan.zero >= 2 && !plan.dp_overlap, "plan.dp_overlap", "FSDP always overlaps");
-  out.refuse_if(plan.zero > 0 && plan.optimizer == Optimizer::lion, "plan.optimizer", "lion needs zero=0");
-  if (needs_fsdp2(plan)) {
-    out.refuse_if(plan.pp > 1 || plan.ep > 1 || copies > 1 || layout.model.tied || plan.dtype == DType::fp16,
-                  "plan.reshard",
-                  "only FSDP2 keeps weights, and it takes no pp, ep, shard, tied embeddings or fp16");
+  if (needs_torch_fsdp2(plan)) {
     out.flag("--use-torch-fsdp2");
     out.flag("--torch-fsdp2-no-reshard-after-forward");
     if (layout.fuses(Fusion::gradient_accumulation))
@@ -130,21 +120,17 @@ void add_megatron_types(LaunchBuilder& out, const Layout& layout) {
   out.flag_if(layout.value_dtype == DType::bf16, "--bf16");
   out.flag_if(layout.value_dtype == DType::fp16, "--fp16");
   if (plan.dtype == DType::fp8) out.flag("--fp8-format", "hybrid");
-  out.refuse_if(layout.grad_dtype != DType::fp32 && layout.grad_dtype != layout.value_dtype,
-                "plan.grad_dtype", "use fp32 or the type of the weights");
   out.flag_if(layout.grad_dtype == DType::bf16, "--grad-reduce-in-bf16");
   out.flag_if(layout.grad_dtype == DType::fp32 && plan.dtype == DType::fp16,
               "--accumulate-allreduce-grads-in-fp32");
   out.flag("--optimizer", name_of(plan.optimizer));
   if (plan.optimizer_dtype == DType::fp32) return;
-  out.refuse_if(plan.optimizer != Optimizer::adam || plan.zero == 0 || needs_fsdp2(plan),
-                "plan.optimizer_dtype", "narrow moments need adam, zero above 0 and reshard");
   out.flag("--use-precision-aware-optimizer");
   out.flag("--exp-avg-dtype", name_of(plan.optimizer_dtype));
   out.flag("--exp-avg-sq-dtype", name_of(plan.optimizer_dtype));
 }
 
-void add_megatron_recompute(LaunchBuilder& out, const Model& model, const Plan& plan) {
+void add_megatron_recompute(LaunchBuilder& out, const Plan& plan) {
   if (plan.recompute == Recompute::none) return;
   out.flag("--recompute-granularity", name_of(plan.recompute));
   if (plan.recompute == Recompute::full) {
@@ -152,15 +138,10 @@ void add_megatron_recompute(LaunchBuilder& out, const Model& model, const Plan& 
     out.flag("--recompute-num-layers", std::max<Count>(plan.recompute_layers, 1));
     return;
   }
+  if (plan.recompute_layers > 0) out.flag("--recompute-num-layers", plan.recompute_layers);
   const auto asks = [&](Module module) { return plan.recompute_modules.contains(module); };
-  out.refuse_if(plan.recompute_layers > 0, "plan.recompute_layers", "it needs recompute=full");
-  out.refuse_if(asks(Module::per_op), "plan.recompute_modules", "it has no per_op");
-  out.refuse_if(asks(Module::mla_up) && !model.mla, "plan.recompute_modules",
-                "mla_up needs a model with mla");
-  out.refuse_if(asks(Module::activation) && !model.moe, "plan.recompute_modules",
-                "activation needs a model with experts");
   constexpr EnumMap<Module, std::string_view> names{
-      {"core_attn", "layernorm", "moe_act", "mla_up_proj", "mlp", "moe", ""}};
+      {"core_attn", "layernorm", "moe_act", "mla_up_proj", "mlp", "moe", "per_op"}};
   std::vector<std::string> modules;
   for (const Module module : all_of_enum<Module>()) {
     if (asks(module)) modules.emplace_back(names[module]);
@@ -174,8 +155,6 @@ void add_megatron_recompute(LaunchBuilder& out, const Model& model, const Plan& 
 void add_megatron_kernels(LaunchBuilder& out, const Layout& layout) {
   const Plan& plan = layout.plan;
   const bool flash = plan.attention == AttentionKernel::flash;
-  out.refuse_if(plan.compile, "plan.compile", "it does not compile the model");
-  out.refuse_if(flash && plan.dtype == DType::fp32, "plan.attention", "fp32 needs naive");
   out.flag("--attention-backend", flash ? "auto" : "unfused");
   out.flag("--attention-dropout", plan.dropout ? "0.1" : "0");
   out.flag("--hidden-dropout", plan.dropout ? "0.1" : "0");
@@ -183,24 +162,37 @@ void add_megatron_kernels(LaunchBuilder& out, const Layout& layout) {
   out.flag_if(!layout.fuses(Fusion::rope), "--no-rope-fusion");
   out.flag_if(!layout.fuses(Fusion::activation) && layout.model.gated, "--no-bias-swiglu-fusion");
   out.flag_if(!layout.fuses(Fusion::softmax), "--no-masked-softmax-fusion");
-  out.flag_if(!layout.fuses(Fusion::gradient_accumulation) || needs_fsdp2(plan),
-              "--no-gradient-accumulation-fusion");
+  const bool fuses_accumulation = layout.fuses(Fusion::gradient_accumulation) && !needs_torch_fsdp2(plan);
+  out.flag_if(!fuses_accumulation, "--no-gradient-accumulation-fusion");
+  out.need_package("transformer-engine[pytorch]");
+  if (fuses_accumulation)
+    out.need_package("NVIDIA/apex with its CUDA extensions, to fuse gradient accumulation");
 }
 
 }  // namespace
 
-Launch megatron_launch(const Layout& layout, const Cluster& cluster) {
-  LaunchBuilder out("megatron", {"pretrain_gpt.py"}, kMegatronKeys, layout, cluster);
+Launch megatron_launch(const LaunchRequest& request) {
+  const Layout& layout = request.layout;
+  LaunchBuilder out(kMegatronTarget, request);
   out.ask_for("the data, the tokenizer, the learning rate and the length of the run");
-  add_megatron_model(out, layout);
+  const ModelGaps gaps = add_megatron_model(out, layout);
   add_megatron_sizes(out, layout.plan);
   add_megatron_pipeline(out, layout);
   if (layout.model.moe) add_megatron_dispatch(out, layout);
+  if (add_expert_transport(out, request, "DeepEP") == ExpertTransport::hybrid_ep)
+    out.flag("--moe-flex-dispatcher-backend", "hybridep");
   add_megatron_sharding(out, layout);
   add_megatron_types(out, layout);
-  add_megatron_recompute(out, layout.model, layout.plan);
+  add_megatron_recompute(out, layout.plan);
   add_megatron_kernels(out, layout);
-  return out.finish();
+  add_megatron_connections(out, request.cluster, layout.plan);
+  if (gaps.keys().empty()) return out.finish({"pretrain_gpt.py"});
+  // Another program's name, so that the command cannot train the wrong model unnoticed.
+  out.ask_for(
+      fmt::format("pretrain_custom.py, a copy of pretrain_gpt.py that also builds {}", join(gaps.keys())));
+  out.warn(fmt::format("no flag of Megatron gives {}: the command needs model code of your own",
+                       join(gaps.keys())));
+  return out.finish({"pretrain_custom.py"});
 }
 
 }  // namespace shardline

@@ -1,15 +1,16 @@
 #pragma once
 
-// Flags and their conditions as in NVIDIA/Megatron-LM@d98e8a64dd.
+// Flags as in NVIDIA/Megatron-LM@d98e8a64dd. What it refuses is in rules/megatron.cpp.
 
 #include "launch/launch.h"
+#include "launch/model_gaps.h"
 
 namespace shardline {
 
-/// `read_megatron` reads it back to the same model and plan.
-Launch megatron_launch(const Layout& layout, const Cluster& cluster);
+/// `read_megatron` reads it back to the same plan, and to the same model unless that has gaps.
+Launch megatron_launch(const LaunchRequest& request);
 
 /// The part of it that describes the model.
-void add_megatron_model(LaunchBuilder& out, const Layout& layout);
+ModelGaps add_megatron_model(LaunchBuilder& out, const Layout& layout);
 
 }  // namespace shardline

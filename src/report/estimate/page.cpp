@@ -23,7 +23,7 @@ Colour step_part_colour(std::string_view part) {
 Summary estimate_summary(const Estimate& estimate) {
   Summary summary{"estimate", estimate_title(estimate), estimate.tight ? Tone::doubtful : Tone::good,
                   estimate_verdict(estimate)};
-  if (!estimate.fits) summary.tone = Tone::bad;
+  if (!estimate.fits || !estimate.launchable) summary.tone = Tone::bad;
   summary.figures = key_figures(estimate);
   summary.warnings = estimate.warnings;
   return summary;

@@ -50,6 +50,14 @@ std::string verdict(const Estimate& estimate, Style style) {
     text += fmt::format("{} that is within the model's error of {}, so a real run could go either way\n",
                         style.bad("Tight:"), format_percent(kMemoryError));
   }
+  if (!estimate.launchable) {
+    std::vector<std::string_view> keys;
+    for (const LaunchRule* rule : broken_rules(estimate.cluster, estimate.layout)) {
+      if (std::ranges::count(keys, rule->keys.front()) == 0) keys.push_back(rule->keys.front());
+    }
+    text += fmt::format("{} {} does not take this {}; the warnings say why\n", style.bad("Does not launch:"),
+                        printable(estimate.layout.framework.name), join(keys));
+  }
   text += style.heading("Largest micro-batch:");
   text += estimate.max_micro_batch == 0
               ? " none fits\n"
