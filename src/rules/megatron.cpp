@@ -159,6 +159,17 @@ constexpr auto kMegatronRules = std::to_array<LaunchRule>({
      .source = "schedules.py, get_forward_backward_func",
      .scope = RuleScope::layer,
      .is_broken = [](const LaunchCase& c) { return c.plan.schedule == Schedule::gpipe; }},
+    {.name = "rank_order_grids",
+     .keys = {"plan.rank_order", "plan.pp", "plan.cp", "plan.ep"},
+     .reason = "unless pp is last, ep x etp must equal tp x cp, even in a model without experts: use "
+               "rank_order=tp-cp-ep-dp-pp",
+     .source = "parallel_state.py, initialize_model_parallel",
+     .scope = RuleScope::depth,
+     .is_broken =
+         [](const LaunchCase& c) {
+           const Count expert_ranks = c.model.moe ? c.plan.ep * c.plan.etp : c.plan.tp;
+           return c.plan.pp > 1 && c.plan.rank_order == kPpFirst && expert_ranks != c.plan.tp * c.plan.cp;
+         }},
     {.name = "vpp_micro_batches",
      .keys = {"plan.vpp", "plan.global_batch", "plan.pp"},
      .reason = "interleaving needs at least pp micro-batches: use vpp=1 or raise global_batch",
@@ -283,7 +294,8 @@ constexpr auto kMegatronRules = std::to_array<LaunchRule>({
          }},
     {.name = "lion",
      .keys = {"plan.optimizer", "plan.zero"},
-     .reason = "the distributed optimizer does not shard lion: use zero=0 or optimizer=adam",
+     .reason = "with lion it has no FSDP, and its distributed optimizer deals out whole layers: use zero=0 "
+               "or optimizer=adam",
      .source = "arguments.py, validate_args",
      .scope = RuleScope::plan,
      .is_broken = [](const LaunchCase& c) { return c.plan.zero > 0 && c.plan.optimizer == Optimizer::lion; }},
@@ -291,7 +303,7 @@ constexpr auto kMegatronRules = std::to_array<LaunchRule>({
      .keys = {"plan.optimizer_dtype", "plan.optimizer", "plan.zero", "plan.reshard"},
      .reason = "narrow moments need adam in its own distributed optimizer: use optimizer_dtype=fp32, or adam "
                "with zero=1",
-     .source = "optimizer_config.py, OptimizerConfig",
+     .source = "optimizer_config.py, OptimizerConfig; optimizer/__init__.py, get_megatron_optimizer",
      .scope = RuleScope::plan,
      .is_broken =
          [](const LaunchCase& c) {

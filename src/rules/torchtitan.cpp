@@ -12,6 +12,12 @@ namespace {
 
 constexpr RankOrder kMeshOrder{Axis::tp, Axis::cp, Axis::ep, Axis::dp, Axis::pp};
 
+/// Its zero-bubble schedule is the interleaved one, even with one chunk.
+bool runs_in_rounds(const Plan& plan) {
+  return plan.pp > 1 &&
+         (plan.schedule == Schedule::zero_bubble || (plan.schedule == Schedule::one_f_one_b && plan.vpp > 1));
+}
+
 bool has_equal_rounds(const Plan& plan) {
   const Count micro_batches = micro_batches_of(plan);
   return divides(std::max<Count>(floor_div(micro_batches, plan.pp), 1), micro_batches);
@@ -88,16 +94,6 @@ constexpr auto kTitanRules = std::to_array<LaunchRule>({
      .source = "build_mesh",
      .scope = RuleScope::plan,
      .is_broken = [](const LaunchCase& c) { return !divides(c.plan.cp, fsdp_group_size(c.plan)); }},
-    {.name = "experts_span_replicas",
-     .keys = {"plan.shard", "plan.zero", "plan.ep"},
-     .reason =
-         "each replica holds all experts: use zero=2 or 3, with a shard x tp that is a multiple of ep x etp",
-     .source = "build_mesh",
-     .scope = RuleScope::plan,
-     .is_broken =
-         [](const LaunchCase& c) {
-           return c.plan.ep > 1 && !divides(c.plan.ep * c.plan.etp, fsdp_group_size(c.plan) * c.plan.tp);
-         }},
 
     // The pipeline
     {.name = "schedule_without_pp",
@@ -107,15 +103,6 @@ constexpr auto kTitanRules = std::to_array<LaunchRule>({
      .scope = RuleScope::depth,
      .is_broken =
          [](const LaunchCase& c) { return c.plan.pp == 1 && c.plan.schedule != Schedule::one_f_one_b; }},
-    {.name = "zero_bubble_vpp",
-     .keys = {"plan.vpp", "plan.schedule"},
-     .reason = "its zero-bubble schedule is interleaved: raise vpp, or use schedule=1f1b",
-     .source = "PyTorch, ScheduleInterleavedZeroBubble",
-     .scope = RuleScope::plan,
-     .is_broken =
-         [](const LaunchCase& c) {
-           return c.plan.pp > 1 && c.plan.schedule == Schedule::zero_bubble && c.plan.vpp == 1;
-         }},
     {.name = "few_micro_batches",
      .keys = {"plan.pp", "plan.global_batch", "plan.micro_batch"},
      .reason = "1f1b needs at least pp micro-batches: lower pp or raise global_batch",
@@ -128,14 +115,11 @@ constexpr auto kTitanRules = std::to_array<LaunchRule>({
          }},
     {.name = "unequal_rounds",
      .keys = {"plan.vpp", "plan.global_batch", "plan.pp"},
-     .reason =
-         "interleaving needs equal rounds of micro-batches: use vpp=1, or a multiple of pp micro-batches",
+     .reason = "its interleaved schedules need equal rounds of micro-batches: use a multiple of pp of them, "
+               "or 1f1b with vpp=1",
      .source = "PyTorch, ScheduleInterleaved1F1B",
      .scope = RuleScope::plan,
-     .is_broken =
-         [](const LaunchCase& c) {
-           return c.plan.vpp > 1 && c.plan.schedule != Schedule::gpipe && !has_equal_rounds(c.plan);
-         }},
+     .is_broken = [](const LaunchCase& c) { return runs_in_rounds(c.plan) && !has_equal_rounds(c.plan); }},
     {.name = "empty_chunk",
      .keys = {"plan.split"},
      .reason = "a chunk in the middle of the pipeline has no module: give each a layer",

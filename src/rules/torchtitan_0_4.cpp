@@ -1,6 +1,7 @@
 // What holds for torchtitan 0.4.0 alone, read from its package.
 
 #include "rules/tables.h"
+#include "rules/torchtitan.h"
 
 namespace shardline {
 namespace {
@@ -92,6 +93,13 @@ constexpr auto kTitan04Rules = std::to_array<LaunchRule>({
      .source = "config/validation.py",
      .scope = RuleScope::layer,
      .is_broken = [](const LaunchCase& c) { return c.model.moe && c.plan.ep < c.plan.tp; }},
+    {.name = "experts_span_replicas",
+     .keys = {"plan.zero", "plan.ep"},
+     .reason = "each replica holds all experts, so an ep above tp needs FSDP: use zero=2 or 3",
+     .source = "distributed/parallelism_context.py",
+     .scope = RuleScope::plan,
+     .is_broken =
+         [](const LaunchCase& c) { return !divides(c.plan.ep, fsdp_group_size(c.plan) * c.plan.tp); }},
     {.name = "deep_ep_gpu",
      .keys = {"plan.dispatch_once"},
      .reason = "the second version of DeepEP needs a Hopper GPU or a newer one: use dispatch_once=false",

@@ -103,7 +103,8 @@ std::string read_string(const Field& field) {
 
 std::size_t read_choice(const Field& field, std::span<const std::string_view> names) {
   const std::string word = canonical_key(field.value.text);
-  const auto found = std::find(names.begin(), names.end(), without_alias(word));
+  const auto found =
+      std::ranges::find(names, without_alias(word), [](auto name) { return canonical_key(name); });
   if (found == names.end()) field.refuse("{} is not modelled: {}", field.shown(), suggestion(word, names));
   return static_cast<std::size_t>(found - names.begin());
 }

@@ -124,6 +124,7 @@ void add_megatron_types(LaunchBuilder& out, const Layout& layout) {
   out.flag_if(layout.grad_dtype == DType::fp32 && plan.dtype == DType::fp16,
               "--accumulate-allreduce-grads-in-fp32");
   out.flag("--optimizer", name_of(plan.optimizer));
+  if (plan.optimizer == Optimizer::lion) out.need_package("emerging-optimizers 0.2 or later");
   if (plan.optimizer_dtype == DType::fp32) return;
   out.flag("--use-precision-aware-optimizer");
   out.flag("--exp-avg-dtype", name_of(plan.optimizer_dtype));

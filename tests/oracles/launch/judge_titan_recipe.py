@@ -1,0 +1,43 @@
+"""Gives a recipe to torchtitan 0.4.0, which builds the model on the meta device and parallelizes it."""
+
+# ruff: noqa: E402 - torchtitan chooses its device as it is imported
+import torch
+from judging import Json, serve, stand_in_for_deep_ep, start_fake_group, use_cpu_meshes
+
+use_cpu_meshes()
+
+from torchtitan.config import ConfigLoader
+from torchtitan.distributed.parallelism_context import DistributedTopology, ParallelismContext
+from torchtitan.models import deepseek_v3, gpt_oss, llama3, qwen3  # noqa: F401 - once, before the forks
+from torchtitan.trainer import Trainer
+
+
+def judge(case: Json) -> int:
+    """It follows TrainingEngine, and leaves out what needs a GPU: the weights' storage and the steps."""
+    export = case["export"]
+    start_fake_group(export["gpus"], rank=export["gpus"] - 1)
+    stand_in_for_deep_ep()
+    config = ConfigLoader().load(export["arguments"])
+    assert isinstance(config, Trainer.Config)
+    context = ParallelismContext.from_config(config.parallelism, DistributedTopology(export["gpus"]), dump_folder=".")
+    with context.activate_spmd(), torch.device("meta"):
+        model = config.model.build()
+    parameters: int = config.model.get_nparams_and_flops(model, config.training.max_context_length)[0]
+    options = {
+        "parallelism_context": context,
+        "training": config.training,
+        "parallelism": config.parallelism,
+        "activation_remat": config.activation_remat,
+        "local_compile_regions": config.model.local_compile_regions,
+        "dump_folder": ".",
+    }
+    loss = config.loss.build()
+    if context.pp_enabled:
+        model.pipeline(device=torch.device("cpu"), model_config=config.model, loss_fn=loss, **options)
+    else:
+        model.parallelize(**options)
+    return parameters
+
+
+if __name__ == "__main__":
+    serve(judge)

@@ -1,0 +1,194 @@
+"""Gives exports to the frameworks' own start-up checks, on the CPU. docs/oracles.md says how to run it."""
+
+import argparse
+import json
+import os
+import random
+import re
+import subprocess
+import sys
+import tempfile
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import draws
+from judging import TITAN_FLAVOURS, Json
+
+HERE = Path(__file__).resolve().parent
+ROOT = HERE.parents[2]
+VERDICTS = HERE / "verdicts.jsonl"
+JUDGES = {
+    "megatron": "judge_megatron.py",
+    "torchtitan": "judge_titan_recipe.py",
+    "torchtitan-0.2": "judge_titan_flags.py",
+}
+TOP = 5
+DRAWS_PER_PLAN = 200  # most draws are invalid, or break a rule
+
+
+@dataclass
+class Case:
+    scenario: Json
+    estimate: Json
+    export: Json
+    label: Json  # what it stands for: a job and a place in its ranking, or a rule
+
+    def rules(self) -> list[str]:
+        return re.findall(r"cannot launch this plan: .* \[(\w+)\]", "\n".join(self.estimate["warnings"]))
+
+
+class Product:
+    def __init__(self, binary: Path) -> None:
+        self.binary = binary
+
+    def ask(self, scenario: Json, command: str, *flags: str) -> Json:
+        """Raises ValueError if it refuses the scenario."""
+        words = [str(self.binary), command, "-", "--json", *flags]
+        done = subprocess.run(words, input=json.dumps(scenario), capture_output=True, text=True, check=False)
+        if done.returncode != 0:
+            raise ValueError(f"{command} of {json.dumps(scenario)}: {done.stderr}")
+        answer: Json = json.loads(done.stdout)
+        return answer
+
+    def case(self, target: str, scenario: Json, label: Json) -> Case:
+        export = self.ask(scenario, "export", "--format", target, "--unchecked")
+        return Case(scenario, self.ask(scenario, "estimate"), export, label)
+
+
+def is_judged(target: str, model: str) -> bool:
+    """torchtitan 0.2.2 takes a model only by name."""
+    return target != "torchtitan-0.2" or model in TITAN_FLAVOURS
+
+
+def top_cases(product: Product, target: str, jobs: list[Json]) -> Iterator[Case]:
+    # Leaving out the keys that are as usual keeps the record short.
+    plain = {"framework": target, "seq": 1, "global_batch": 1}
+    usual = product.ask({"model": "gpt2", "cluster": "h100", "plan": plain}, "estimate")["plan"]
+    for number, job in enumerate(jobs):
+        if not is_judged(target, job["model"]) or target in job.get("not_for", {}):
+            continue
+        question = {"model": job["model"], "cluster": job["cluster"], "plan": job["plan"] | {"framework": target}}
+        for place, found in enumerate(product.ask(question, "sweep", "--top", str(TOP))["plans"]):
+            plan = {key: value for key, value in found["plan"].items()
+                    if key in ("framework", "etp", "shard") or value != usual.get(key)}  # fmt: skip
+            yield product.case(target, question | {"plan": plan}, {"job": number, "place": place + 1})
+
+
+def broken_cases(product: Product, target: str, cases: Json) -> Iterator[Case]:
+    usual = cases["usual"]
+    for rule, given in cases["broken"][target].items():
+        if "unseen" not in given:
+            plan = {"framework": target} | usual["plan"] | given["plan"]
+            yield product.case(target, usual | given | {"plan": plan}, {"rule": rule})
+
+
+def random_cases(product: Product, target: str, count: int, seed: int) -> Iterator[Case]:
+    """Plans that the product calls launchable, of models that it exports whole."""
+    dice = random.Random(seed)
+    models = [model for model in draws.MODELS if is_judged(target, model["base"])]
+    for _ in range(DRAWS_PER_PLAN * count):
+        model = dice.choice(models)
+        has_experts = "moe" in json.loads((ROOT / "models" / f"{model['base']}.json").read_text())
+        scenario = draws.draw_scenario(dice, target, model, has_experts)
+        try:
+            export = product.ask(scenario, "export", "--format", target)
+        except ValueError:
+            continue
+        if not any("model code of your own" in warning for warning in export["warnings"]):
+            count -= 1
+            yield Case(scenario, product.ask(scenario, "estimate"), export, {"seed": seed})
+            if count == 0:
+                return
+    raise ValueError(f"too few draws export to {target}")
+
+
+def judge(target: str, cases: list[Case], source: Path | None) -> list[Json]:
+    lines = []
+    for case in cases:
+        cluster = json.loads((ROOT / "configs/clusters" / f"{case.scenario['cluster']}.json").read_text())
+        layers = [stage["layers"] for stage in case.estimate["stages"]]
+        facts = {"export": case.export, "layers": layers, "compute_capability": cluster["compute_capability"]}
+        lines.append(json.dumps(facts) + "\n")
+    # The seed fixes the order of the sets that some refusals print.
+    environment = os.environ | {"PYTHONHASHSEED": "0"} | ({"PYTHONPATH": str(source.resolve())} if source else {})
+    with tempfile.NamedTemporaryFile("r") as verdicts:
+        words = [sys.executable, "-W", "ignore", str(HERE / JUDGES[target]), verdicts.name]
+        subprocess.run(words, input="".join(lines), text=True, env=environment, check=True)
+        return [json.loads(line) for line in verdicts]
+
+
+def disagreement(case: Case, verdict: Json) -> str:
+    expected = [case.label["rule"]] if "rule" in case.label else []
+    if case.rules() != expected:
+        return f"it breaks {case.rules()}, not {expected}"
+    if "refusal" in verdict:
+        return "" if expected else f"refused:\n{verdict['trace']}"
+    if expected:
+        return "the framework takes it"
+    ours = case.estimate["parameters"]["total"] + case.estimate["parameters"]["mtp"]
+    return "" if verdict.get("parameters", ours) == ours else f"{verdict['parameters']} parameters, not {ours}"
+
+
+def command_digest(export: Json) -> str:
+    """FNV-1a of all that runs, as launch_test.cpp computes it."""
+    pairs = [*export["environment"].items(), *export["files"].items()]
+    words = [word for pair in pairs for word in pair] + export["launcher"] + export["arguments"]
+    digest = 0xCBF29CE484222325
+    for byte in "\n".join(words).encode():
+        digest = (digest ^ byte) * 0x100000001B3 % 2**64
+    return f"{digest:016x}"
+
+
+def record_line(target: str, case: Case, verdict: Json) -> str:
+    kept = {key: value for key, value in verdict.items() if key != "trace"}
+    row = {"format": target, **case.label, "scenario": case.scenario, "command": command_digest(case.export)}
+    return json.dumps(row | kept, separators=(",", ":"))
+
+
+def parse_options() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--binary", type=Path, default=ROOT / "build/shardline")
+    parser.add_argument("--megatron", type=Path, help="a checkout of Megatron-LM at d98e8a64dd")
+    parser.add_argument("--old-torchtitan", type=Path, help="a folder that holds the package torchtitan 0.2.2")
+    parser.add_argument("--only", choices=JUDGES, action="append", help="keep the other formats' verdicts")
+    parser.add_argument("--random", type=int, metavar="N", help="try N random plans each, and record nothing")
+    parser.add_argument("--seed", type=int, default=1)
+    options = parser.parse_args()
+    options.only = options.only or list(JUDGES)
+    for target, flag, path in (("megatron", "--megatron", options.megatron),
+                               ("torchtitan-0.2", "--old-torchtitan", options.old_torchtitan)):  # fmt: skip
+        if target in options.only and not (path and path.is_dir()):
+            parser.error(f"{target} needs {flag} with a folder")
+    return options
+
+
+def main() -> int:
+    options = parse_options()
+    product = Product(options.binary)
+    given = json.loads((HERE / "cases.json").read_text())
+    sources = {"megatron": options.megatron, "torchtitan-0.2": options.old_torchtitan}
+    old = VERDICTS.read_text().splitlines() if VERDICTS.exists() else []
+    lines = {target: [line for line in old if json.loads(line)["format"] == target] for target in JUDGES}
+    disagreements = 0
+    for target in options.only:
+        if options.random:
+            cases = list(random_cases(product, target, options.random, options.seed))
+        else:
+            cases = [*top_cases(product, target, given["jobs"]), *broken_cases(product, target, given)]
+        judged = list(zip(cases, judge(target, cases, sources.get(target)), strict=True))
+        for case, verdict in judged:
+            if fault := disagreement(case, verdict):
+                disagreements += 1
+                print(f"{target} {case.label} {json.dumps(case.scenario)}\n  {fault}")
+        refused = sum("refusal" in verdict for _, verdict in judged)
+        print(f"{target}: {len(judged) - refused} taken, {refused} refused", flush=True)
+        lines[target] = [record_line(target, case, verdict) for case, verdict in judged]
+    if not options.random:
+        VERDICTS.write_text("".join(line + "\n" for rows in lines.values() for line in rows))
+    print(f"{disagreements} disagreements")
+    return 1 if disagreements else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())
