@@ -5,7 +5,9 @@
 namespace shardline {
 
 ModelGaps::ModelGaps(const Model& model) {
-  add_if(count_layers(model, Mixer::none) + count_layers(model, FeedForward::none) > 0, "model.pattern");
+  const Count usual_mixers = count_layers(model, Mixer::attention) + count_layers(model, Mixer::window);
+  const Count usual_mlps = count_layers(model, FeedForward::mlp) + count_layers(model, FeedForward::experts);
+  add_if(usual_mixers < model.layers || usual_mlps < model.layers, "model.pattern");
   add_if(model.block != BlockStyle::pre_norm, "model.block");
   add_if(model.embedding_dim != model.hidden, "model.embedding_dim");
   add_if(model.embedding_norm, "model.embedding_norm");

@@ -82,6 +82,15 @@ constexpr auto kTitan02Rules = std::to_array<LaunchRule>({
          [](const LaunchCase& c) {
            return c.plan.pp > 1 && (c.model.qk_norm == QkNorm::head || c.model.attention_sinks);
          }},
+    {.name = "zero_bubble_compile",
+     .keys = {"plan.compile", "plan.schedule"},
+     .reason = "zero_bubble cannot split a compiled backward pass: use compile=false or schedule=1f1b",
+     .source = "PyTorch, ScheduleInterleavedZeroBubble",
+     .scope = RuleScope::depth,
+     .is_broken =
+         [](const LaunchCase& c) {
+           return c.plan.pp > 1 && c.plan.schedule == Schedule::zero_bubble && c.plan.compile;
+         }},
     {.name = "needs_fsdp",
      .keys = {"plan.zero", "plan.shard", "plan.dp"},
      .reason = "tp, pp and ep need FSDP over at least 2 GPUs: use zero=2 or 3, with dp x cp above 1",

@@ -1,8 +1,10 @@
 // An addition that is forgotten somewhere must fail to compile, or be refused.
 
 #include "base/format.h"
+#include "launch/launch.h"
 #include "spec/changed_keys.h"
 #include "support/program.h"
+#include "support/scenarios.h"
 
 namespace shardline {
 namespace {
@@ -47,14 +49,23 @@ TEST_CASE("every field of a scenario has a key, so that readers, writers and exp
   CHECK(count_keys<Cluster>() == count_fields<Cluster>() - 1 + count_fields<FabricSpec>());
 }
 
-TEST_CASE("an exporter refuses a key that it does not know") {
+TEST_CASE("an exporter does not pass off an unusual layer as a usual one") {
   for (const char* format : {"megatron", "torchtitan"}) {
     const Outcome outcome = run_program(fmt::format("export - --format {0} --framework {0}", format), R"({
       "model": {"base": "llama3-8b", "pattern": [{}, {"mixer": "none"}]},
       "cluster": "h100", "plan": {"seq": 128, "global_batch": 1}})");
-    CHECK(outcome.status == 2);
-    check_holds(outcome.err, {"model.pattern"});
+    check_holds(outcome.err, {"model.pattern", "model code of your own"});
+    CHECK(outcome.out.find("pretrain_gpt.py \\") == std::string::npos);
   }
+}
+
+TEST_CASE("an exporter refuses a key that it does not know") {
+  const Scenario scenario = make_scenario(R"("gpt2")", R"("seq": 128, "global_batch": 1)");
+  const Layout layout = make_layout(scenario.model, scenario.framework, scenario.plan);
+  const auto known = name_list("plan.seq");
+  const LaunchTarget target{"megatron", "any", known};
+  check_refused([&] { static_cast<void>(LaunchBuilder(target, {layout, scenario.cluster})); },
+                {"model.layers: the export has no flag for it", "plan.global_batch"});
 }
 
 TEST_CASE("changed keys are named down to the field") {

@@ -1,9 +1,12 @@
 #include <cstdlib>
+#include <nlohmann/json.hpp>
 #include <set>
 
 #include "input/specs.h"
 #include "launch/megatron/read.h"
 #include "launch/megatron/write.h"
+#include "launch/torchtitan/python.h"
+#include "launch/torchtitan/recipe.h"
 #include "presets/presets.h"
 #include "report/spec_json.h"
 #include "support/program.h"
@@ -59,7 +62,7 @@ std::string in_effect(const Layout& layout) {
 /// Returns the script.
 std::string check_reads_back(const Scenario& scenario) {
   const Layout layout = laid_out(scenario);
-  const std::string script = launch_text(megatron_launch(layout, scenario.cluster));
+  const std::string script = launch_text(megatron_launch({layout, scenario.cluster}));
   CAPTURE(script);
   const auto [read, notes] = read_megatron({"train.sh", "", script}, {flag_value("cluster", "h100")}, {});
   const Layout again = laid_out(read);
@@ -80,6 +83,7 @@ Scenario megatron_scenario(Dice& dice) {
   Model& model = scenario.model;
   model.block = BlockStyle::pre_norm;
   model.norm = dice.pick({Norm::rms, Norm::layer});
+  if (model.qk_norm == QkNorm::full) model.qk_norm = QkNorm::head;
   if (model.moe || model.mla) model.biases = {};
   if (model.sliding_window) model.sliding_window->chunked = false;
   Plan& plan = scenario.plan;
@@ -90,6 +94,7 @@ Scenario megatron_scenario(Dice& dice) {
   plan.dp_overlap = plan.dp_overlap || plan.zero >= 2;
   plan.dispatch_once = dice.coin();
   plan.optimizer = dice.pick({Optimizer::adam, Optimizer::adam, Optimizer::sgd, Optimizer::lion});
+  if (plan.pp > 1) plan.zero = std::min<Count>(plan.zero, 1);
   if (plan.zero > 0 && plan.ep == 1 && dice.coin()) plan.shard = plan.cp * exact_div(plan.dp, 2);
   if (plan.zero > 0 && dice.between(0, 3) == 0) plan.optimizer_dtype = DType::bf16;
   if (plan.recompute == Recompute::full) plan.recompute_layers = dice.between(0, 2);
@@ -105,31 +110,58 @@ Scenario megatron_scenario(Dice& dice) {
   return scenario;
 }
 
-Outcome run_titan(const std::string& flags) {
+Outcome run_export(const std::string& format, const std::string& flags) {
   return run_program(
-      "export --format torchtitan --framework torchtitan --cluster h100 --seq 4096 --global-batch 64 " +
-      flags);
+      fmt::format("export --format {0} --framework {0} --seq 4096 --global-batch 64 {1}", format, flags));
+}
+
+Outcome run_titan(const std::string& flags) {
+  return run_export("torchtitan-0.2", "--cluster h100 " + flags);
+}
+
+/// What the script prints, with `torchrun` as this shell function.
+std::string run_script(const Launch& launch, const std::string& torchrun) {
+  const Scratch folder;
+  folder.write("train.sh", fmt::format("torchrun() {{ {}; }}\n{}", torchrun, launch_text(launch)));
+  const std::string command =
+      fmt::format("TMPDIR={} sh {} >{} 2>&1", shell_quoted(folder.path("")),
+                  shell_quoted(folder.path("train.sh")), shell_quoted(folder.path("out")));
+  // NOLINTNEXTLINE(cert-env33-c, concurrency-mt-unsafe): the shell is the oracle
+  CHECK(std::system(command.c_str()) == 0);
+  return file_content(folder.path("out"));
 }
 
 }  // namespace
 
-TEST_CASE("each model preset reads back from Megatron's flags, or is refused by name") {
-  std::set<std::string> refused;
+TEST_CASE("each model preset exports, or says that it needs model code of the user's") {
+  std::set<std::string> beyond_megatron;
+  std::set<std::string> beyond_titan;
   for (const Preset& preset : presets()) {
     if (preset.kind != PresetKind::model) continue;
     CAPTURE(preset.name);
-    try {
-      check_reads_back(
-          make_scenario(fmt::format(R"("{}")", preset.name),
-                        R"("seq": 1024, "global_batch": 64, "gpus": 32, "tp": 2, "sp": true, "etp": 1,
-                                        "pp": 4, "split": "balanced", "zero": 1)"));
-    } catch (const InputError& error) {
-      check_holds(error.what(), {"megatron cannot express model."});
-      refused.emplace(preset.name);
+    const std::string model = fmt::format(R"("{}")", preset.name);
+    const Scenario piped = make_scenario(model, R"("seq": 1024, "global_batch": 64, "gpus": 32, "tp": 2,
+                                                  "sp": true, "etp": 1, "pp": 4, "split": "balanced", "zero": 1)");
+    const Launch flags = megatron_launch({laid_out(piped), piped.cluster});
+    if (flags.launcher.back() == "pretrain_gpt.py") {
+      check_reads_back(piped);
+    } else {
+      check_holds(join(flags.warnings), {"no flag of Megatron gives model."});
+      beyond_megatron.emplace(preset.name);
+    }
+    const Scenario sharded = make_scenario(
+        model, R"("framework": "torchtitan", "seq": 1024, "global_batch": 8, "gpus": 8, "zero": 3)");
+    const Launch recipe = torchtitan_recipe_launch({laid_out(sharded), sharded.cluster});
+    if (recipe.modules.at("shardline_recipe.py").find("raise NotImplementedError") != std::string::npos) {
+      check_holds(join(recipe.warnings), {"no builder of torchtitan gives model."});
+      beyond_titan.emplace(preset.name);
     }
   }
   // ALiBi, sandwich norms and chunked attention.
-  CHECK(join(refused) == "bloom-176b, gemma3-27b, llama4-maverick, llama4-scout");
+  CHECK(join(beyond_megatron) == "bloom-176b, gemma3-27b, llama4-maverick, llama4-scout");
+  // Also learned positions, and MTP without latent attention.
+  CHECK(join(beyond_titan) ==
+        "bloom-176b, gemma3-27b, glm-4.5, gpt2, gpt3-175b, llama4-maverick, llama4-scout");
 }
 
 TEST_CASE("seeded plans read back from Megatron's flags") {
@@ -139,11 +171,13 @@ TEST_CASE("seeded plans read back from Megatron's flags") {
       R"("llama3-8b")", R"("seq": 64, "global_batch": 8, "dp": 8, "zero": 3, "reshard": false)"));
   int exported = 0;
   for (int i = 0; i < 1500; ++i) {
-    try {
-      scripts += check_reads_back(megatron_scenario(dice));
+    const Scenario scenario = megatron_scenario(dice);
+    const Layout layout = laid_out(scenario);
+    if (broken_rules(scenario.cluster, layout).empty()) {
+      scripts += check_reads_back(scenario);
       ++exported;
-    } catch (const InputError& error) {
-      check_holds(error.what(), {"megatron cannot express"});
+    } else {
+      check_refused([&] { megatron_launch({layout, scenario.cluster}); }, {"megatron cannot express"});
     }
   }
   CAPTURE(exported);
@@ -180,30 +214,109 @@ TEST_CASE("one refusal names all that Megatron cannot express") {
       "--pp 2 --schedule gpipe --compile --recompute selective --recompute-modules per_op");
   CHECK(run.status == 2);
   CHECK(run.out.empty());
-  check_holds(run.err, {"plan.gpus", "plan.schedule", "plan.compile", "plan.sp", "per_op"});
+  check_holds(run.err, {"plan.schedule", "plan.compile", "plan.sp", "per_op"});
   check_holds(run_program("export examples/gpt3-175b.json --format megatorn").err, {"megatron"});
 }
 
 TEST_CASE("a real shell sees the launch's words, and nothing of a model's name") {
-  const Scratch folder;
   Scenario scenario =
       make_scenario(R"("deepseek-v3")", R"("seq": 64, "global_batch": 8, "pp": 8, "split": "balanced")");
   scenario.model.name = "it's\necho name $(echo ran) `echo ran` \\";
-  Launch launch = megatron_launch(laid_out(scenario), scenario.cluster);
+  Launch launch = megatron_launch({laid_out(scenario), scenario.cluster});
   launch.flags.push_back({"--more", scenario.model.name, "", "*", "~", "#"});
   std::vector<std::string> words(launch.launcher.begin() + 1, launch.launcher.end());
   for (const std::vector<std::string>& flag : launch.flags)
     words.insert(words.end(), flag.begin(), flag.end());
-  folder.write("train.sh", "torchrun() { printf '<%s>' \"$@\"; }\n" + launch_text(launch));
-  const std::string command =
-      fmt::format("sh {} >{} 2>&1", shell_quoted(folder.path("train.sh")), shell_quoted(folder.path("out")));
-  // NOLINTNEXTLINE(cert-env33-c, concurrency-mt-unsafe): the shell is the oracle
-  CHECK(std::system(command.c_str()) == 0);
-  CHECK(file_content(folder.path("out")) == "<" + join(words, "><") + ">");
+  CHECK(run_script(launch, R"(printf '<%s>' "$@")") == "<" + join(words, "><") + ">");
   check_holds(join(words, " "), {"--moe-layer-freq [0]*3+[1]*58"});
 }
 
-TEST_CASE("torchtitan gets its degrees, its batches and each chunk's modules") {
+TEST_CASE("a real shell hands torchrun the variables and the recipe, which holds nothing of a model's name") {
+  Scenario scenario =
+      make_scenario(R"("qwen3-30b-a3b")", R"("framework": "torchtitan", "seq": 1024, "global_batch": 8,
+                                    "gpus": 8, "ep": 8, "zero": 3, "dispatch_once": true)",
+                    R"("gb200")");
+  scenario.model.name = "\nEND_OF_RECIPE\necho $(echo ran) \"\"\"; import os";
+  const Launch launch = torchtitan_recipe_launch({laid_out(scenario), scenario.cluster});
+  const std::string& recipe = launch.modules.at("shardline_recipe.py");
+  CHECK(recipe.find("import os") == std::string::npos);
+  CHECK(run_script(launch, R"(printenv NUM_OF_HYBRID_EP_RANKS_PER_NVLINK_DOMAIN;
+                              cat "$(printenv PYTHONPATH | cut -d: -f1)/shardline_recipe.py")") ==
+        "8\n" + recipe);
+}
+
+TEST_CASE("Megatron's environment and packages follow the plan and the GPU") {
+  const auto exported = [](const std::string& flags) {
+    return nlohmann::json::parse(run_export("megatron", "--json --gpus 16 " + flags).out);
+  };
+  const auto connections = [&](const std::string& flags) {
+    return exported("--model qwen3-30b-a3b " + flags)
+        .at("environment")
+        .value("CUDA_DEVICE_MAX_CONNECTIONS", "unset");
+  };
+  CHECK(connections("--cluster h100") == "unset");
+  CHECK(connections("--cluster h100 --tp 2 --sp") == "1");
+  CHECK(connections("--cluster mi300x --cp 2") == "1");
+  CHECK(connections("--cluster b200 --tp 2 --sp") == "unset");
+  CHECK(connections("--cluster h100 --tp 2 --sp --zero 3") == "32");
+  CHECK(connections("--cluster h100 --tp 2 --sp --ep 4 --ep-overlap") == "32");
+
+  const nlohmann::json node = exported("--model qwen3-30b-a3b --cluster h100 --ep 8");
+  CHECK(node.at("version") == "Megatron-LM d98e8a64dd");
+  check_holds(node.at("packages").dump(), {"transformer-engine", "apex", "\"DeepEP,"});
+  const nlohmann::json rack = exported("--model qwen3-30b-a3b --cluster gb200 --ep 16");
+  check_holds(rack.dump(),
+              {"HybridEP", R"("--moe-flex-dispatcher-backend","hybridep")", R"(NVLINK_DOMAIN":"16")"});
+  CHECK(exported("--model llama3-8b --cluster h100").at("packages").dump().find("EP") == std::string::npos);
+}
+
+TEST_CASE("a last node that is not full is left to the user, with a warning") {
+  const Outcome run =
+      run_export("megatron", "--model llama3-8b --cluster h100 --gpus 12 --pp 3 --split balanced");
+  CHECK(run.status == 0);
+  check_holds(run.out,
+              {"--nnodes 2 --nproc-per-node 8", "--nproc-per-node 4 in place of 8 on the last node"});
+  check_holds(run.err, {"12 GPUs do not fill nodes of 8"});
+}
+
+TEST_CASE("an export is held to its target's rules, unless it is unchecked") {
+  const std::string job =
+      "export --format megatron --framework megatron-legacy --model llama3-8b --cluster h100 "
+      "--seq 4096 --global-batch 8 --tp 8 --tp-overlap";
+  const Outcome refused = run_program(job);
+  CHECK(refused.status == 2);
+  check_holds(refused.err, {"[tp_overlap_sp]", "--framework megatron"});
+  const Outcome forced = run_program(job + " --unchecked");
+  CHECK(forced.status == 0);
+  check_holds(forced.out, {"--tp-comm-overlap"});
+  check_holds(forced.err, {"megatron cannot launch this plan", "[tp_overlap_sp]"});
+  check_holds(run_program("export examples/gpt3-175b.json --format perfetto --unchecked").err,
+              {"does not apply"});
+}
+
+TEST_CASE("a recipe has torchtitan's degrees, its batches in tokens, and its transforms") {
+  const Outcome run = run_export(
+      "torchtitan",
+      "--model mistral-7b --cluster h100 --gpus 64 --tp 2 --sp --cp 2 --pp 2 --vpp 2 --split 1,15,15,1 "
+      "--zero 3 --shard 8 --micro-batch 2 --recompute full --tp-overlap --optimizer-dtype bf16");
+  CHECK(run.status == 0);
+  check_holds(run.out, {"for torchtitan 0.4.0", "replicate_degree=2,", "shard_degree=4,", "forward=\"never\"",
+                        "\"Interleaved1F1B\"", "count in [1, 15, 15, 1]", "num_pp_microbatches=4,",
+                        "per_dp_rank=2 * SEQ", "per_train_step=64 * SEQ", "window_size=4096",
+                        "AllGatherKVSlidingWindowFlexInnerAttention,", "AsyncTensorParallelTransform(",
+                        "remat=FullActivationRematConfig()", "moment_dtype=\"bfloat16\"", "regions = []",
+                        "--module shardline_recipe"});
+}
+
+TEST_CASE("a recipe's lists of layers are short") {
+  CHECK(python_flags({true}) == "[True]");
+  CHECK(python_flags({true, true, true}) == "[True] * 3");
+  CHECK(python_flags({false, true, true}) == "[False] + [True] * 2");
+  CHECK(python_flags({true, false, true, false}) == "([True] + [False]) * 2");
+  CHECK(python_flags({true, false, true}) == "[True] + [False] + [True]");
+}
+
+TEST_CASE("torchtitan 0.2 gets its degrees, its batches and each chunk's modules") {
   const Outcome run = run_titan(
       "--model llama3-8b --gpus 64 --tp 2 --sp --cp 2 --pp 2 --vpp 2 --split 1,15,15,1 --zero 3 --shard 8 "
       "--micro-batch 2 --recompute selective --dtype fp8 --compile --tp-overlap");
@@ -214,8 +327,8 @@ TEST_CASE("torchtitan gets its degrees, its batches and each chunk's modules") {
                         "layers.15 layers.16,", "layers.30 layers.31,norm,output", "selective_ac_option op",
                         "quantize.linear.float8", "--compile.enable", "enable_async_tensor",
                         "# Add --model.name and --model.flavor of a model with 32 layers"});
-  check_holds(run_titan("--model qwen3-30b-a3b --gpus 8 --ep 8 --zero 3 --dispatch-once --json").out,
-              {R"("format": "torchtitan")", R"("--training.local_batch_size", "1")", R"("always")",
+  check_holds(run_titan("--model deepseek-v2 --gpus 8 --ep 8 --zero 3 --dispatch-once --json").out,
+              {R"("format": "torchtitan-0.2")", R"("--training.local_batch_size", "1")", R"("always")",
                R"("deepep")", R"("--parallelism.expert_parallel_degree", "8")", "debug model"});
   check_holds(run_titan("--model llama3-8b --gpus 8").out,
               {"replicate_degree 8 ", "shard_degree 1 ", "mode none"});

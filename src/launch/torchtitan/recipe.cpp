@@ -167,6 +167,7 @@ Launch torchtitan_recipe_launch(const LaunchRequest& request) {
   const Layout& layout = request.layout;
   LaunchBuilder out({"torchtitan", "torchtitan 0.4.0", titan_known_keys()}, request);
   out.need_package("torch, which torchtitan does not install: the recipe was checked with 2.16");
+  out.need_package("tokenizers older than 1.0, since torchtitan cannot load a tokenizer with the newer ones");
   out.ask_for("your own tokenizer, data, learning rate and length of the run, at the top of the recipe");
   PythonModule recipe;
   recipe.write(R"(

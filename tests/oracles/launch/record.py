@@ -83,6 +83,14 @@ def broken_cases(product: Product, target: str, cases: Json) -> Iterator[Case]:
             yield product.case(target, usual | given | {"plan": plan}, {"rule": rule})
 
 
+def step_cases(product: Product, target: str, steps: Json) -> Iterator[Case]:
+    """Models small enough to train on a CPU."""
+    for number, given in enumerate(steps["cases"] if target == "torchtitan" else []):
+        plan = {"framework": target} | steps["plan"] | given["plan"]
+        scenario = {"model": steps["model"] | given["model"], "cluster": "h100", "plan": plan}
+        yield product.case(target, scenario, {"step": number})
+
+
 def random_cases(product: Product, target: str, count: int, seed: int) -> Iterator[Case]:
     """Plans that the product calls launchable, of models that it exports whole."""
     dice = random.Random(seed)
@@ -109,7 +117,7 @@ def judge(target: str, cases: list[Case], source: Path | None) -> list[Json]:
         cluster = json.loads((ROOT / "configs/clusters" / f"{case.scenario['cluster']}.json").read_text())
         layers = [stage["layers"] for stage in case.estimate["stages"]]
         facts = {"export": case.export, "layers": layers, "compute_capability": cluster["compute_capability"]}
-        lines.append(json.dumps(facts) + "\n")
+        lines.append(json.dumps(facts | {"takes_a_step": "step" in case.label}) + "\n")
     # The seed fixes the order of the sets that some refusals print.
     environment = os.environ | {"PYTHONHASHSEED": "0"} | ({"PYTHONPATH": str(source.resolve())} if source else {})
     with tempfile.NamedTemporaryFile("r") as verdicts:
@@ -176,6 +184,7 @@ def main() -> int:
             cases = list(random_cases(product, target, options.random, options.seed))
         else:
             cases = [*top_cases(product, target, given["jobs"]), *broken_cases(product, target, given)]
+            cases += step_cases(product, target, given["steps"])
         judged = list(zip(cases, judge(target, cases, sources.get(target)), strict=True))
         for case, verdict in judged:
             if fault := disagreement(case, verdict):
