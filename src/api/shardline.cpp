@@ -49,7 +49,8 @@ std::vector<std::string> sweep(std::string_view scenario, std::size_t top, std::
     question.top = top;
     const SweepResult result = shardline::sweep(question, {.threads = threads});
     std::vector<std::string> scenarios;
-    for (const Candidate& candidate : result.best) scenarios.push_back(scenario_json(question, candidate));
+    for (const Candidate& candidate : result.best)
+      scenarios.push_back(scenario_json(question, candidate, false));
     return scenarios;
   });
 }

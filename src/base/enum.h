@@ -82,6 +82,14 @@ class EnumSet {
   }
 
   constexpr void insert(E member) { bits_ |= bit(member); }
+  constexpr void erase(E member) { bits_ &= ~bit(member); }
+  /// As one number, and back.
+  [[nodiscard]] constexpr std::uint32_t bits() const { return bits_; }
+  static constexpr EnumSet from_bits(std::uint32_t bits) {
+    EnumSet set;
+    set.bits_ = bits;
+    return set;
+  }
   [[nodiscard]] constexpr bool contains(E member) const { return (bits_ & bit(member)) != 0; }
   [[nodiscard]] constexpr bool empty() const { return bits_ == 0; }
   [[nodiscard]] std::vector<std::string_view> names() const {

@@ -2,6 +2,7 @@
 #include "cli/console.h"
 #include "cli/interrupt.h"
 #include "cli/scenario_options.h"
+#include "estimate/split_by_cost.h"
 #include "estimate/warnings.h"
 #include "launch/megatron/write.h"
 #include "launch/torchtitan/flags.h"
@@ -97,7 +98,7 @@ Exit run_export(const Arguments& arguments) {
   const auto format = read_enum<ExportFormat>(arguments.at("format"));
   check_export_options(arguments, format);
   const Scenario scenario = scenario_from(arguments);
-  const Layout layout = make_layout(scenario.model, scenario.framework, scenario.plan);
+  const Layout layout = lay_out(scenario);
   const LaunchRequest request{layout, scenario.cluster,
                               arguments.is_on("unchecked") ? BrokenRules::warn : BrokenRules::refuse};
   switch (format) {

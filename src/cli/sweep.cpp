@@ -3,6 +3,7 @@
 #include <chrono>
 #include <thread>
 
+#include <utility>
 #include "cli/console.h"
 #include "cli/html_output.h"
 #include "cli/interrupt.h"
@@ -19,6 +20,7 @@ namespace shardline {
 namespace {
 
 constexpr std::int64_t kMostRanked = 100'000;
+constexpr std::size_t kPlansPerRow = 5;
 constexpr std::int64_t kMostPlansForFront = 1'000'000;
 
 /// Shows a line on a terminal once the sweep has run for a while.
@@ -56,6 +58,7 @@ SweepQuestion sweep_question_from(const Arguments& arguments) {
   question.budget = budget_from(arguments);
   question.each_case = arguments.is_on("each");
   question.exhaustive = arguments.is_on("exhaustive");
+  question.unchecked = arguments.is_on("unchecked");
   if (question.each_case) question.top = 1;
   if (const auto top = arguments.find("top")) question.top = read_count(*top, 1, kMostRanked).index();
   if (question.most_days && !question.budget.tokens) refuse("--days needs --tokens, the length of the run");
@@ -78,21 +81,21 @@ std::optional<RowFormat> row_format_from(const Arguments& arguments) {
 }
 
 std::vector<std::string> first_plan_warnings(const SweepQuestion& question, const SweepResult& result) {
-  if (result.best.empty()) return {};
+  std::vector<std::string> warnings = question.warnings;
+  if (result.best.empty()) return warnings;
   const SweepCase& first = question.cases[result.best.front().case_index];
-  const Layout best =
-      make_layout(question.model, question.framework, plan_of(first, result.best.front().knobs));
-  std::vector<std::string> warnings = plan_warnings(first.cluster, best);
-  for (std::string& warning : warnings) warning.insert(0, "the first plan: ");
+  const Layout best = make_layout(question.model, question.framework, plan_of(question, result.best.front()));
+  for (const std::string& warning : plan_warnings(first.cluster, best))
+    warnings.push_back("the first plan: " + warning);
   return warnings;
 }
 
-/// Of all plans, or empty if that would take long: the front allows no pruning, so it needs a second sweep.
+/// Of all plans, or empty if that would take long: the front needs a second sweep, which prunes less.
 std::vector<Candidate> pareto_front(SweepQuestion question, const SweepResult& result,
                                     const SweepControl& control) {
   if (result.partial || result.best.empty()) return {};
   if (question.goal == SweepGoal::pareto) return result.best;
-  if (result.tally.plans() > kMostPlansForFront) return {};
+  if (result.tally.valid() > kMostPlansForFront) return {};
   question.goal = SweepGoal::pareto;
   question.each_case = false;
   SweepResult front = sweep(question, control);
@@ -102,12 +105,18 @@ std::vector<Candidate> pareto_front(SweepQuestion question, const SweepResult& r
 
 Exit run_sweep(const Arguments& arguments) {
   const std::optional<RowFormat> format = row_format_from(arguments);
-  const SweepQuestion question = sweep_question_from(arguments);
+  SweepQuestion question = sweep_question_from(arguments);
+  // The table folds plans that are alike, so it needs more of them to fill its rows.
+  const bool fills_table =
+      !format && !arguments.find("top") && !question.each_case && question.goal != SweepGoal::pareto;
+  const std::size_t rows_shown =
+      fills_table ? std::exchange(question.top, kPlansPerRow * question.top) : kMostRanked;
   const std::string save = arguments.text("save");
   const std::optional<Field> pick = arguments.find("pick");
   if (save.empty() && pick) refuse("--pick goes with --save");
   const HtmlOutput page(arguments, "save");
-  const std::size_t picked = pick ? read_count(*pick, 1, kMostRanked).index() : 1;
+  const bool picks_safe = pick && pick->value.text == "safe";
+  const std::size_t picked = pick && !picks_safe ? read_count(*pick, 1, kMostRanked).index() : 1;
   if (!save.empty()) check_writable(save, arguments.is_on("force"));
 
   SweepRows rows(question, format.value_or(RowFormat::json));
@@ -119,7 +128,8 @@ Exit run_sweep(const Arguments& arguments) {
   if (arguments.is_on("all"))
     control.stream = [&](const Candidate& candidate) { print(rows.row(candidate)); };
   catch_interrupt();  // it ends the search with what it has
-  const SweepResult result = sweep(question, control);
+  SweepResult result = sweep(question, control);
+  if (format != RowFormat::csv || !save.empty()) add_advice(question, control, result);
   progress.clear();
 
   if (format) {
@@ -127,7 +137,7 @@ Exit run_sweep(const Arguments& arguments) {
     print(rows.finish(result));
     if (result.partial) log_warning("the sweep was stopped, so these rows are partial");
   } else {
-    print(sweep_text(question, result, output_style()));
+    print(sweep_text(question, result, rows_shown, output_style()));
   }
   const std::vector<std::string> warnings = first_plan_warnings(question, result);
   for (const std::string& warning : warnings) log_warning(warning);
@@ -139,7 +149,11 @@ Exit run_sweep(const Arguments& arguments) {
   if (save.empty()) return Exit::answered;
   if (picked > result.best.size())
     throw IoError(fmt::format("nothing was saved: there is no plan {}", picked));
-  write_whole_file(save, scenario_json(question, result.best[picked - 1]), arguments.is_on("force"));
+  const Candidate& plan = picks_safe && result.safe ? *result.safe : result.best[picked - 1];
+  if (picks_safe && is_tight(plan.reserved_bytes, usable_bytes(question.cases[plan.case_index].cluster)))
+    throw IoError("nothing was saved: no safe plan was found");
+  write_whole_file(save, scenario_json(question, plan, result.partial), arguments.is_on("force"));
+  if (result.partial) log_warning("the saved plan is the best of a sweep that was stopped, and says so");
   return Exit::answered;
 }
 
@@ -157,11 +171,12 @@ Command sweep_command() {
        {Option::Kind::value, "margin", "share of the memory that must stay free", "PERCENT"},
        {Option::Kind::value, "days", "the deadline for --tokens"},
        {Option::Kind::toggle, "exhaustive", "price every valid plan in full"},
+       {Option::Kind::toggle, "unchecked", "rank plans that the framework would not launch, too"},
        {Option::Kind::value, "threads", "by default one per processor"},
        {Option::Kind::toggle, "csv", "print the plans as CSV"},
        {Option::Kind::toggle, "all", "stream every plan that fits, unranked, with --csv or --json"},
        {Option::Kind::value, "save", "write the first plan as a scenario", "FILE"},
-       {Option::Kind::value, "pick", "save this plan of the table instead"}});
+       {Option::Kind::value, "pick", "save the plan with this number instead, or `safe`"}});
   return {"sweep", "the best plans; a key that is left out is searched, and any takes a list or a range",
           "shardline sweep --model llama3-70b --cluster h100 --gpus 256..2048 --seq 8192 --global-batch 2048 "
           "--tokens 15T --each",

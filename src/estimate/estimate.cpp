@@ -1,6 +1,7 @@
 #include "estimate/estimate.h"
 
 #include <cmath>
+#include "estimate/split_by_cost.h"
 
 namespace shardline {
 namespace {
@@ -8,7 +9,7 @@ namespace {
 void add_stages(Estimate& result, const Footprint& footprint) {
   const Layout& layout = result.layout;
   const BlockOps block_ops = list_block_ops(result.cluster, layout, footprint.graph);
-  const Count domain = domain_in_use(result.cluster, layout.plan.gpus);
+  const Count domain = domain_in_use(result.cluster, layout.plan);
   for (Count index = 0; index < layout.plan.pp; ++index) {
     const Stage& held = layout.stages[index.index()];
     StageEstimate& stage = result.stages.emplace_back();
@@ -28,11 +29,9 @@ void add_verdict(Estimate& result, const Footprint& footprint) {
   result.usable_bytes = usable_bytes(result.cluster);
   result.fullest_stage = footprint.fullest_stage;
   result.fits = footprint.reserved_bytes() <= result.usable_bytes;
-  const double needed = footprint.reserved_bytes().real();
-  result.tight = std::abs(needed - result.usable_bytes.real()) <= kMemoryError * needed;
+  result.tight = is_tight(footprint.reserved_bytes(), result.usable_bytes);
   result.max_micro_batch = max_micro_batch(layout, result.usable_bytes);
   result.max_global_batch = result.max_micro_batch * layout.schedule.micro_batches * layout.plan.dp;
-  if (!result.fits) result.remedies = find_remedies(result.cluster, layout, result.max_micro_batch);
 }
 
 void add_speed(Estimate& result, const Footprint& footprint) {
@@ -40,12 +39,16 @@ void add_speed(Estimate& result, const Footprint& footprint) {
   result.step = price_step(result.cluster, result.layout, footprint);
   const double sequences_per_second = plan.global_batch.real() / result.step.seconds;
   result.tokens_per_second = sequences_per_second * plan.seq.real();
-  result.mfu = sequences_per_second * result.census.flops_per_sequence /
-               (plan.gpus.real() * peak_flops(result.cluster, plan.dtype));
+  result.flops_per_gpu = sequences_per_second * result.census.flops_per_sequence / plan.gpus.real();
+  result.mfu = result.flops_per_gpu / peak_flops(result.cluster, plan.dtype);
   result.roofline = total_roofline(result.stages[result.step.busiest_stage.index()].ops);
 }
 
 }  // namespace
+
+bool is_tight(Count needed, Count usable) {
+  return std::abs((needed - usable).real()) <= kMemoryError * needed.real();
+}
 
 StepTime price_step(const Cluster& cluster, const Layout& layout, const Footprint& footprint) {
   const TransferPricer pricer(cluster, layout);
@@ -61,16 +64,19 @@ std::optional<double> step_error(const Layout& layout) {
 }
 
 Estimate estimate(const Scenario& scenario, const Budget& budget) {
-  Estimate result{.layout = make_layout(scenario.model, scenario.framework, scenario.plan),
-                  .cluster = scenario.cluster,
-                  .census = take_census(scenario.model, scenario.plan.seq)};
+  Estimate result{
+      .layout = lay_out(scenario),
+      .cluster = scenario.cluster,
+      .census = take_census(scenario.model, scenario.plan.seq, scenario.plan.capacity_factor.value_or(1))};
   const Footprint footprint = measure_footprint(result.layout);
   add_stages(result, footprint);
   add_verdict(result, footprint);
+  if (!result.fits) result.remedies = find_remedies(scenario, result.layout, result.max_micro_batch);
   add_speed(result, footprint);
   result.cost = run_cost(result.layout.plan, result.step.seconds, budget);
   result.launchable = broken_rules(result.cluster, result.layout).empty();
   result.warnings = plan_warnings(result.cluster, result.layout);
+  result.warnings.insert(result.warnings.begin(), scenario.warnings.begin(), scenario.warnings.end());
   return result;
 }
 

@@ -18,6 +18,9 @@ constexpr std::string_view kFlopConvention =
 /// The mean error of reserved memory on published runs, rounded up; docs/accuracy.md has the figures.
 constexpr double kMemoryError = 0.08;
 
+/// Whether the need is within that error of the limit, on either side.
+bool is_tight(Count needed, Count usable);
+
 /// One GPU of one pipeline stage, over one iteration.
 struct StageEstimate {
   Count layers;
@@ -35,7 +38,7 @@ struct Estimate {
 
   bool launchable = false;  ///< it breaks no rule of its framework; `warnings` names those that it does
   bool fits = false;
-  bool tight = false;  ///< the need is within kMemoryError of the limit, on either side
+  bool tight = false;
   Count fullest_stage;
   Count usable_bytes;
   Count max_micro_batch;
@@ -44,8 +47,9 @@ struct Estimate {
 
   StepTime step;
   double tokens_per_second = 0;
-  double mfu = 0;           ///< by kFlopConvention, against the dense peak of the plan's dtype
-  RooflineTotals roofline;  ///< of the busiest stage
+  double flops_per_gpu = 0;  ///< each second, by kFlopConvention
+  double mfu = 0;            ///< that over the dense peak of the plan's dtype
+  RooflineTotals roofline;   ///< of the busiest stage
 
   RunCost cost;
 

@@ -18,9 +18,9 @@ Footprint measure_footprint(const Layout& layout, const BlockMeasure& measure) {
     footprint.activations.push_back(block.ops.empty() ? ActivationBytes{} : measure(block));
   }
   for (Count stage = 0; stage < layout.plan.pp; ++stage) {
-    footprint.stages.push_back(stage_memory(layout, stage, footprint.weights,
-                                            stage_activation_bytes(layout, stage, footprint.activations),
-                                            loads));
+    const Stage& held = layout.stages[stage.index()];
+    footprint.stages.push_back(with_passes(state_memory(layout, held, footprint.weights),
+                                           pass_memory(layout, stage, held, footprint.activations, loads)));
     if (footprint.stages.back().reserved > footprint.reserved_bytes()) footprint.fullest_stage = stage;
   }
   return footprint;

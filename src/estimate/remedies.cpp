@@ -3,36 +3,47 @@
 #include <algorithm>
 #include <tuple>
 
-#include "base/format.h"
 #include "estimate/estimate.h"
+#include "estimate/split_by_cost.h"
 #include "parallel/divisors.h"
 
 namespace shardline {
+
 namespace {
 
 /// How far a size is raised in search of a fit.
 constexpr int kLargestFactor = 8;
+constexpr std::int64_t kLargestSize = 1 << 10;  ///< that every size's key takes
 
+/// Changes that may let a plan launch, and that leave what it computes alone.
+std::vector<PlanChange> launch_aids() {
+  return {change("sp", &Plan::sp, true),
+          change("cp_comm", &Plan::cp_comm, CpComm::all_gather),
+          change("cp_comm", &Plan::cp_comm, CpComm::a2a),
+          change("etp", &Plan::etp, Count{1}),
+          change("ep_overlap", &Plan::ep_overlap, false),
+          change("tp_overlap", &Plan::tp_overlap, false),
+          change("dispatch_once", &Plan::dispatch_once, false)};
+}
+
+/// It changes the plan as the user stated it, so that a size which they gave stays, and one which they left
+/// out follows.
 class Search {
  public:
-  Search(const Cluster& cluster, const Layout& layout)
-      : cluster_(cluster), layout_(layout), plan_(layout.plan) {
-    // Sizes that only follow from others must follow the change too.
-    if (plan_.etp == plan_.tp || !layout.model.moe) plan_.etp = 0;
-    if (plan_.shard == plan_.dp * plan_.cp) plan_.shard = 0;
-  }
+  Search(const Scenario& scenario, const Layout& layout)
+      : scenario_(scenario), sizes_(layout.plan), broken_(broken_rules(scenario.cluster, layout)) {}
 
   std::vector<Remedy> run(Count max_micro_batch) {
     try_micro_batches_up_to(max_micro_batch);
     try_switches();
-    for (Count zero = plan_.zero + 1; zero <= 3; ++zero) {
-      if (attempt("zero", zero, [&](Plan& plan) { plan.zero = zero; })) break;
+    for (Count zero = sizes_.zero + 1; zero <= 3; ++zero) {
+      if (attempt(change("zero", &Plan::zero, zero))) break;
     }
     try_larger("tp", &Plan::tp);
     try_larger("pp", &Plan::pp);
     try_larger("cp", &Plan::cp);
-    try_larger("ep", &Plan::ep);
-    if (plan_.zero > 0) try_larger("gpus", &Plan::gpus);
+    if (scenario_.model.moe) try_larger("ep", &Plan::ep);
+    if (sizes_.zero > 0) try_larger("gpus", &Plan::gpus);
     std::sort(found_.begin(), found_.end(), [](const Remedy& a, const Remedy& b) {
       return std::tie(a.seconds, a.key) < std::tie(b.seconds, b.key);
     });
@@ -40,68 +51,96 @@ class Search {
   }
 
  private:
-  template <class Value, class Change>
-  bool attempt(std::string_view key, const Value& value, const Change& change) {
-    Plan plan = plan_;
+  /// With `also` as a companion that the remedy needs in any case.
+  bool attempt(const PlanChange& main, std::vector<PlanChange> also = {}) {
+    Plan plan = scenario_.plan;
+    plan.gpus = sizes_.gpus;
     plan.dp = 0;
-    change(plan);
-    try {
-      const Layout layout = make_layout(layout_.model, layout_.framework, plan);
-      if (broken_rules(cluster_, layout).size() > broken_rules(cluster_, layout_).size()) return false;
-      const Footprint footprint = measure_footprint(layout);
-      if (footprint.reserved_bytes() > usable_bytes(cluster_)) return false;
-      found_.push_back({std::string(key), fmt::format("{}", value), layout.plan.dp,
-                        footprint.reserved_bytes(), price_step(cluster_, layout, footprint).seconds});
-      return true;
-    } catch (const InputError&) {
-      return false;  // the changed plan does not divide the model
+    main.apply(plan);
+    for (const PlanChange& one : also) one.apply(plan);
+    std::vector<std::string> fixed{main.key, "seq", "global_batch", "gpus",     "dp",
+                                   "tp",     "pp",  "cp",           "imbalance"};
+    for (const PlanChange& one : also) fixed.push_back(one.key);
+    const auto fix = repair(plan, [&](const Plan& changed) { check(changed); }, fixed);
+    if (!fix) return false;
+    for (const PlanChange& one : *fix) {
+      if (one.value.empty()) return false;  // `also` cannot say that a key goes
+      also.emplace_back(one).apply(plan);
+    }
+    const Layout layout = lay_out(scenario_.model, scenario_.framework, scenario_.cluster, plan);
+    const Footprint footprint = measure_footprint(layout);
+    if (footprint.reserved_bytes() > usable_bytes(scenario_.cluster)) return false;
+    found_.push_back({main.key, main.value, std::move(also), layout.plan.dp, footprint.reserved_bytes(),
+                      price_step(scenario_.cluster, layout, footprint).seconds});
+    return true;
+  }
+
+  /// Throws PlanFault unless the plan is valid and breaks no launch rule that the user's keeps.
+  void check(const Plan& changed) const {
+    const Plan plan = checked_plan(scenario_.model, changed);
+    for (const LaunchRule* rule :
+         broken_rules({scenario_.model, scenario_.framework, scenario_.cluster, plan})) {
+      if (std::ranges::count(broken_, rule) > 0) continue;
+      std::vector<PlanChange> aids = launch_aids();
+      std::erase_if(aids, [&](const PlanChange& aid) {
+        return std::ranges::count(rule->keys, "plan." + aid.key) == 0;
+      });
+      throw PlanFault(rule_text(*rule), aids);
     }
   }
 
   void try_micro_batches_up_to(Count largest) {
-    const std::vector<Count> sizes = divisors_of(plan_.micro_batch * layout_.schedule.micro_batches);
+    const std::vector<Count> sizes = divisors_of(exact_div(sizes_.global_batch, sizes_.dp));
     for (auto size = std::upper_bound(sizes.begin(), sizes.end(), largest); size != sizes.begin();) {
-      --size;
-      if (attempt("micro_batch", *size, [&](Plan& plan) { plan.micro_batch = *size; })) return;
+      if (attempt(change("micro_batch", &Plan::micro_batch, *--size))) return;
     }
   }
 
   void try_switches() {
     for (const Recompute level : {Recompute::selective, Recompute::full}) {
-      if (plan_.recompute < level &&
-          attempt("recompute", name_of(level), [&](Plan& plan) { plan.recompute = level; }))
-        break;
+      if (sizes_.recompute < level && attempt(change("recompute", &Plan::recompute, level))) break;
     }
-    if (!plan_.sp && plan_.tp > 1) attempt("sp", true, [](Plan& plan) { plan.sp = true; });
-    if (!plan_.fused_loss) attempt("fused_loss", true, [](Plan& plan) { plan.fused_loss = true; });
-    if (plan_.zero == 3 && !plan_.reshard) attempt("reshard", true, [](Plan& plan) { plan.reshard = true; });
-    if (plan_.vpp > 1) attempt("vpp", 1, [](Plan& plan) { plan.vpp = 1; });
-    if (plan_.attention != AttentionKernel::flash) {
-      attempt("attention", "flash", [](Plan& plan) { plan.attention = AttentionKernel::flash; });
-    }
-    if (plan_.schedule != Schedule::one_f_one_b) {
-      attempt("schedule", "1f1b", [](Plan& plan) { plan.schedule = Schedule::one_f_one_b; });
-    }
+    if (!sizes_.sp && sizes_.tp > 1) attempt(change("sp", &Plan::sp, true));
+    if (!sizes_.fused_loss) attempt(change("fused_loss", &Plan::fused_loss, true));
+    if (sizes_.zero == 3 && !sizes_.reshard) attempt(change("reshard", &Plan::reshard, true));
+    if (sizes_.vpp > 1) attempt(change("vpp", &Plan::vpp, Count{1}));
+    if (sizes_.attention != AttentionKernel::flash)
+      attempt(change("attention", &Plan::attention, AttentionKernel::flash));
+    if (sizes_.schedule != Schedule::one_f_one_b)
+      attempt(change("schedule", &Plan::schedule, Schedule::one_f_one_b));
+    if (sizes_.pp > 1 && takes_any_split(scenario_.framework)) attempt(change_split(SplitRule::by_cost));
   }
 
-  void try_larger(std::string_view key, Count Plan::* size) {
-    if (size == &Plan::ep && !layout_.model.moe) return;
+  void try_larger(const std::string& key, Count Plan::* size) {
     for (Count factor = 2; factor <= kLargestFactor; factor *= 2) {
-      const Count value = plan_.*size * factor;
-      if (attempt(key, value, [&](Plan& plan) { plan.*size = value; })) return;
+      const Count value = sizes_.*size * factor;
+      if (value > (size == &Plan::gpus ? kMaxGpus : kLargestSize)) return;
+      const PlanChange larger = change(key, size, value);
+      if (attempt(larger)) return;
+      // A stated etp or shard may have to grow too.
+      const bool has_etp = size == &Plan::tp && scenario_.model.moe && scenario_.plan.etp != 0;
+      if (has_etp && attempt(larger, {change("etp", &Plan::etp, sizes_.etp * factor)})) return;
+      const bool has_shard = size == &Plan::gpus && scenario_.plan.shard != 0;
+      if (has_shard && attempt(larger, {change("shard", &Plan::shard, sizes_.shard * factor)})) return;
     }
   }
 
-  const Cluster& cluster_;
-  const Layout& layout_;
-  Plan plan_;
+  const Scenario& scenario_;
+  const Plan& sizes_;  // the scenario's plan, filled in
+  std::vector<const LaunchRule*> broken_;
   std::vector<Remedy> found_;
 };
 
 }  // namespace
 
-std::vector<Remedy> find_remedies(const Cluster& cluster, const Layout& layout, Count max_micro_batch) {
-  return Search(cluster, layout).run(max_micro_batch);
+std::vector<Remedy> find_remedies(const Scenario& scenario, const Layout& layout, Count max_micro_batch) {
+  return Search(scenario, layout).run(max_micro_batch);
+}
+
+std::string remedy_text(const Remedy& remedy) {
+  std::string text = remedy.key + "=" + remedy.value;
+  for (const PlanChange& one : remedy.also) text += fmt::format(" and {}={}", one.key, one.value);
+  return text;
 }
 
 }  // namespace shardline

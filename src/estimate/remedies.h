@@ -1,23 +1,27 @@
 #pragma once
 
-#include <string>
 #include <vector>
 
 #include "parallel/layout.h"
-#include "spec/cluster.h"
+#include "parallel/plan_fault.h"
+#include "spec/scenario.h"
 
 namespace shardline {
 
-/// One change to a plan that makes it fit, with the same global batch.
+/// One change to a plan that makes it fit, with the same global batch, and breaks no further launch rule.
 struct Remedy {
   std::string key;
   std::string value;
-  Count dp;  ///< after the change: a larger tp, pp or cp takes its GPUs from dp
+  std::vector<PlanChange> also;  ///< what must change with it, dp aside
+  Count dp;                      ///< after the change: a larger tp, pp or cp takes its GPUs from dp
   Count reserved_bytes;
   double seconds = 0;
 };
 
-/// For each key that can help, its least change that fits. Fastest first.
-std::vector<Remedy> find_remedies(const Cluster& cluster, const Layout& layout, Count max_micro_batch);
+/// For each key that can help, its least change that fits. Fastest first. `layout` is the scenario's.
+std::vector<Remedy> find_remedies(const Scenario& scenario, const Layout& layout, Count max_micro_batch);
+
+/// As in "tp=8 and etp=8".
+std::string remedy_text(const Remedy& remedy);
 
 }  // namespace shardline

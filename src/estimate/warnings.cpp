@@ -46,6 +46,11 @@ void warn_of_idle_options(std::vector<std::string>& warnings, const Layout& layo
   idle(plan.tp_overlap && !usual.tp_overlap && plan.tp == 1, "tp_overlap", "tp is 1");
   idle(plan.ep_overlap && plan.ep == 1, "ep_overlap", "ep is 1");
   idle(plan.ep_overlap && layout.schedule.micro_batches == 1, "ep_overlap", "it needs a second micro-batch");
+  idle(plan.dispatch_once && !usual.dispatch_once && !dispatches_once(plan), "dispatch_once",
+       "it needs an ep above 1, dispatch=all_to_all and no capacity_factor");
+  idle(
+      plan.dp_overlap && !usual.dp_overlap && plan.gpus == plan.tp * plan.pp && plan.etp * plan.ep >= plan.tp,
+      "dp_overlap", "no weight has a copy on another GPU");
   idle(plan.cp_comm != usual.cp_comm && plan.cp == 1, "cp_comm", "cp is 1");
   idle(plan.dispatch != usual.dispatch && !layout.model.moe, "dispatch", "the model has no experts");
   idle(plan.reshard != usual.reshard && plan.zero < 2, "reshard", "only zero=3 frees gathered weights");

@@ -129,10 +129,10 @@ std::string Fabric::name_of_link(LinkId link) const {
   return fmt::format("{}{}.up{}", tier == Tier::leaf_spine ? "leaf" : "spine", owner, port);
 }
 
-Fabric make_fabric(const Cluster& cluster, Count gpus) {
+Fabric make_fabric(const Cluster& cluster, Count gpus, Count grain) {
   if (gpus > kMaxSimulatedGpus)
     refuse("{} GPUs are more than the {} that can be simulated: use estimate", gpus, kMaxSimulatedGpus);
-  NodeMap map = place_job(cluster, gpus);
+  NodeMap map = place_job(cluster, gpus, grain);
   Fabric fabric{.shape = make_shape(cluster, map.cluster_nodes),
                 .spec = cluster.fabric,
                 .gpus = gpus,

@@ -67,6 +67,6 @@ struct Fabric {
 constexpr std::int64_t kMaxSimulatedGpus = 1 << 18;
 
 /// Throws InputError if the job does not fit, or a fault names nothing.
-Fabric make_fabric(const Cluster& cluster, Count gpus);
+Fabric make_fabric(const Cluster& cluster, Count gpus, Count grain = 1);
 
 }  // namespace shardline

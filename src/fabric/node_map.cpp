@@ -25,14 +25,14 @@ NodeMap listed_nodes(const FabricSpec& spec, Count needed) {
 
 }  // namespace
 
-NodeMap place_job(const Cluster& cluster, Count gpus) {
+NodeMap place_job(const Cluster& cluster, Count gpus, Count grain) {
   const FabricSpec& spec = cluster.fabric;
   const Count needed = ceil_div(gpus, cluster.gpus_per_node);
   if (!spec.nodes.empty()) return listed_nodes(spec, needed);
 
   // A scheduler deals out whole NVLink domains, where those are racks.
   const Count rack = ceil_div(cluster.nvlink_domain, cluster.gpus_per_node);
-  const Count segment = ceil_div(domain_in_use(cluster, gpus), cluster.gpus_per_node);
+  const Count segment = ceil_div(domain_in_use(cluster, gpus, grain), cluster.gpus_per_node);
   const Count least = ceil_div(needed, segment) * rack;
   if (spec.cluster_nodes > 0 && spec.cluster_nodes < least)
     refuse("cluster: cluster_nodes={} is less than the {} nodes that the plan takes, in whole NVLink domains",

@@ -10,6 +10,6 @@ struct NodeMap {
   Count cluster_nodes;
 };
 
-NodeMap place_job(const Cluster& cluster, Count gpus);
+NodeMap place_job(const Cluster& cluster, Count gpus, Count grain = 1);
 
 }  // namespace shardline

@@ -85,6 +85,7 @@ Plan block_plan(Plan plan) {
   plan.gpus = plan.pp = plan.dp = plan.vpp = plan.global_batch = plan.zero = plan.shard =
       plan.recompute_layers = 0;
   plan.split = {};
+  plan.ep_overlap = false;
   return plan;
 }
 

@@ -1,10 +1,11 @@
 #include "graph/census.h"
 
+#include <algorithm>
 #include "graph/blocks.h"
 
 namespace shardline {
 
-Census take_census(const Model& model, Count seq) {
+Census take_census(const Model& model, Count seq, double capacity_factor) {
   const Layout layout = make_layout(model, {}, {.seq = seq, .global_batch = 1});
   const ModelGraph graph = build_graph(layout);
   Census census;
@@ -20,8 +21,9 @@ Census take_census(const Model& model, Count seq) {
       census.active_parameters += run.count * met * weight.rows * weight.columns;
     }
     for (const Op& op : block.ops) {
-      if (op.pass == Pass::forward && op.is_product())
-        census.flops_per_sequence += 3 * run.count.real() * op.flops;
+      if (op.pass != Pass::forward || !op.is_product()) continue;
+      const double kept = op.part == Part::experts ? std::min(1.0, capacity_factor) : 1;
+      census.flops_per_sequence += 3 * run.count.real() * op.flops * kept;
     }
   }
   return census;

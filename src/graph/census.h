@@ -12,6 +12,8 @@ struct Census {
   double flops_per_sequence = 0;  ///< three times forward's matrix products; masked pairs do not count
 };
 
-Census take_census(const Model& model, Count seq);
+/// Below a `capacity_factor` of 1, that share of the routed tokens is dropped, and does no work in the
+/// experts.
+Census take_census(const Model& model, Count seq, double capacity_factor = 1);
 
 }  // namespace shardline

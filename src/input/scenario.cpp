@@ -30,9 +30,10 @@ Scenario read_scenario(const std::optional<Value>& document, const std::vector<V
   const Field plan = file.find("plan").value_or(Field{nothing, "plan"});
 
   Scenario scenario;
-  scenario.model = read_model(required(first_given(peek(typed, "model"), file.find("model")), "model"));
-  scenario.cluster =
-      read_cluster(required(first_given(peek(typed, "cluster"), file.find("cluster")), "cluster"));
+  scenario.model = read_model(required(first_given(peek(typed, "model"), file.find("model")), "model"),
+                              &scenario.warnings);
+  scenario.cluster = read_cluster(
+      required(first_given(peek(typed, "cluster"), file.find("cluster")), "cluster"), &scenario.warnings);
   const std::optional<Field> framework = first_given(peek(typed, "framework"), peek(plan, "framework"));
   scenario.framework = framework ? read_framework(*framework) : load_framework("megatron");
 

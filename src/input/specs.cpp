@@ -2,10 +2,12 @@
 
 #include <filesystem>
 
+#include <algorithm>
 #include "base/text.h"
 #include "input/fields.h"
 #include "input/huggingface/huggingface.h"
 #include "presets/presets.h"
+#include "spec/changed_keys.h"
 #include "syntax/json.h"
 
 namespace shardline {
@@ -56,9 +58,41 @@ void read_object(const Field& field, Framework& framework, Reading reading) {
     read_keys(*defaults, framework.defaults, Reading::changes);
 }
 
+/// A key whose value is usually chosen to suit another's.
+struct Follower {
+  std::string_view leader;
+  std::string_view key;
+};
+constexpr auto kFollowers = std::to_array<Follower>({{"hidden", "ffn"},
+                                                     {"hidden", "heads"},
+                                                     {"heads", "kv_heads"},
+                                                     {"heads", "head_dim"},
+                                                     {"gpus_per_node", "nvlink_domain"},
+                                                     {"gpus_per_node", "node_gbit_per_s"},
+                                                     {"gpus_per_node", "nics_per_node"},
+                                                     {"bf16_tflops", "fp16_tflops"},
+                                                     {"bf16_tflops", "fp8_tflops"}});
+
+/// Where an object changes a key of its base, and the keys that go with it keep the base's values.
 template <class Spec>
-void read_spec(const Field& field, PresetKind kind, Spec& spec, std::vector<std::string> files = {},
-               int depth = 0) {
+void warn_of_followers(const Field& field, const Spec& base, const Spec& changed, Warnings& warnings) {
+  const std::vector<std::string> stated = changed_keys(base);
+  for (const std::string& leader : changed_keys(changed, base)) {
+    std::vector<std::string_view> kept;
+    for (const Follower& follower : kFollowers) {
+      if (follower.leader == leader && std::ranges::count(stated, follower.key) > 0 &&
+          !peek(field, follower.key))
+        kept.push_back(follower.key);
+    }
+    if (kept.empty()) continue;
+    warnings.push_back(fmt::format("{}.{} is changed, but the base still sets {}: state what you mean",
+                                   field.path, leader, join(kept, " and ")));
+  }
+}
+
+template <class Spec>
+void read_spec(const Field& field, PresetKind kind, Spec& spec, Warnings& warnings,
+               std::vector<std::string> files = {}, int depth = 0) {
   if (depth > kMaxBases) field.refuse("the chain of bases is longer than {}", kMaxBases);
   if (field.value.kind != Value::Kind::object) {
     const TextFile file = resolve(field, kind);
@@ -71,31 +105,38 @@ void read_spec(const Field& field, PresetKind kind, Spec& spec, std::vector<std:
     const Value document = parse_json(file);
     const Field whole{document, std::string(name_of(kind))};
     if (document.kind != Value::Kind::object) whole.refuse("an object is expected, not {}", whole.shown());
-    read_spec(whole, kind, spec, std::move(files), depth);
+    Warnings of_a_preset;  // its authors meant them
+    read_spec(whole, kind, spec, file.name.starts_with("preset ") ? of_a_preset : warnings, std::move(files),
+              depth);
     return;
   }
   const std::optional<Field> base = peek(field, "base");
   if (base) {
-    read_spec(*base, kind, spec, std::move(files), depth + 1);
+    read_spec(*base, kind, spec, warnings, std::move(files), depth + 1);
     if (!spec.name.empty() && !spec.name.ends_with(" (changed)")) spec.name += " (changed)";
   }
+  const Spec before = spec;
   read_object(field, spec, base ? Reading::changes : Reading::whole);
+  if (base) warn_of_followers(field, before, spec, warnings);
 }
 
 template <class Spec>
-Spec read_named(const Field& field, PresetKind kind) {
+Spec read_named(const Field& field, PresetKind kind, Warnings* warnings = nullptr) {
   Spec spec;
-  read_spec(field, kind, spec);
+  Warnings unwanted;
+  read_spec(field, kind, spec, warnings != nullptr ? *warnings : unwanted);
   if (spec.name.empty()) spec.name = fmt::format("custom {}", name_of(kind));
   return spec;
 }
 
 }  // namespace
 
-Model read_model(const Field& field) { return completed(read_named<Model>(field, PresetKind::model)); }
+Model read_model(const Field& field, Warnings* warnings) {
+  return completed(read_named<Model>(field, PresetKind::model, warnings));
+}
 
-Cluster read_cluster(const Field& field) {
-  auto cluster = read_named<Cluster>(field, PresetKind::cluster);
+Cluster read_cluster(const Field& field, Warnings* warnings) {
+  auto cluster = read_named<Cluster>(field, PresetKind::cluster, warnings);
   check_cluster(cluster);
   return cluster;
 }

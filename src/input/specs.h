@@ -8,8 +8,10 @@
 
 namespace shardline {
 
-Model read_model(const Field& field);
-Cluster read_cluster(const Field& field);
+using Warnings = std::vector<std::string>;
+
+Model read_model(const Field& field, Warnings* warnings = nullptr);
+Cluster read_cluster(const Field& field, Warnings* warnings = nullptr);
 Framework read_framework(const Field& field);
 
 /// For a preset's name or a path that was typed on the command line.

@@ -2,11 +2,14 @@
 
 #include <map>
 
+#include <algorithm>
+#include <bit>
 #include "base/text.h"
 #include "base/units.h"
 #include "input/fields.h"
 #include "input/scenario.h"
 #include "input/specs.h"
+#include "rules/launch_rules.h"
 #include "sweep/candidate.h"
 
 namespace shardline {
@@ -72,6 +75,29 @@ std::vector<Value> items_of(const Value& value) {
   if (items.empty()) Field{value, canonical_key(value.key)}.refuse("the list is empty");
   for (Value& item : items) item.key = value.key;
   return items;
+}
+
+/// Here a comma parts values, but people also write one between thousands.
+void check_thousands(const Value& value, std::vector<std::string>& warnings) {
+  if (value.kind != Value::Kind::string || is_single(value)) return;
+  const std::vector<Value> items = items_of(value);
+  std::string joined;
+  bool leading_zero = false;
+  bool powers_of_two = true;
+  for (const Value& item : items) {
+    const bool digits = !item.text.empty() && item.text.find_first_not_of("0123456789") == std::string::npos;
+    if (!digits || item.text.size() > 3 || (!joined.empty() && item.text.size() < 3)) return;
+    leading_zero = leading_zero || (!joined.empty() && item.text.front() == '0');
+    powers_of_two = powers_of_two && std::has_single_bit(std::stoul(item.text));
+    joined += item.text;
+  }
+  if (items.size() < 2 || powers_of_two) return;
+  const Field field{value, "plan." + canonical_key(value.key)};
+  if (leading_zero)
+    field.refuse("{} is ambiguous, because a comma makes a list: write {} for one number", field.shown(),
+                 joined);
+  warnings.push_back(
+      fmt::format("{}: {} is read as a list: write {} for one number", field.path, field.shown(), joined));
 }
 
 std::vector<Value> alternatives_of(const Value& value) {
@@ -184,7 +210,10 @@ SweepQuestion read_sweep_question(const std::optional<Value>& document, const st
   for (const auto& [key, value] : take_keys(rest, flags)) {
     constexpr auto knobs = names_of(Knob{});
     const auto* const knob = std::find(knobs.begin(), knobs.end(), key);
-    if (knob != knobs.end() && !(key == "split" && is_single(value))) {
+    question.given_keys.push_back(key);
+    check_thousands(value, question.warnings);
+    if (knob != knobs.end() && !is_option(static_cast<Knob>(knob - knobs.begin())) &&
+        !(key == "split" && is_single(value))) {
       const auto which = static_cast<Knob>(knob - knobs.begin());
       question.allowed[which] = read_allowed(value, which);
     } else if (is_single(value)) {
@@ -202,6 +231,13 @@ SweepQuestion read_sweep_question(const std::optional<Value>& document, const st
   question.model = base.model;
   question.framework = base.framework;
   question.cases = all_combinations(base, varied);
+  question.warnings.insert(question.warnings.end(), base.warnings.begin(), base.warnings.end());
+  // Only of a framework whose rules were read in full is it known which options it has.
+  for (const Knob knob : all_of_enum<Knob>()) {
+    if (is_option(knob) && takes_any_split(base.framework) &&
+        std::ranges::count(question.given_keys, name_of(knob)) == 0)
+      question.open_options.insert(knob);
+  }
   return question;
 }
 

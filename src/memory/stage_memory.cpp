@@ -40,7 +40,6 @@ Count buffer_bytes(const Layout& layout, const Stage& stage, const ModelWeights&
   return bytes + (sharding.each_micro_batch ? largest_gradient : all.whole_gradient_bytes);
 }
 
-/// Cached blocks that the allocator cannot hand out again when the peak comes.
 Count unallocated_bytes(const Framework& framework, const Stage& stage, const ModelLoads& loads,
                         Count short_lived) {
   AllocatorLoad load;
@@ -62,37 +61,41 @@ Count StageMemory::during_passes(Count live_activations, bool backward_has_begun
   return weights + optimizer + buffers + changing;
 }
 
-Count stage_activation_bytes(const Layout& layout, Count stage, const ModelActivations& activations) {
+PassMemory pass_memory(const Layout& layout, Count index, const Stage& stage,
+                       const ModelActivations& activations, const ModelLoads& loads) {
   std::vector<ActivationBytes> chunks;
-  chunks.reserve(layout.plan.vpp.index());
-  for (const Chunk& chunk : layout.stages[stage.index()].chunks) {
+  chunks.reserve(stage.chunks.size());
+  for (const Chunk& chunk : stage.chunks) {
     ActivationBytes& sum = chunks.emplace_back();
     for (const BlockRun run : chunk) sum.append(activations[run.id], run.count);
   }
-  return peak_activations(layout.schedule, stage, chunks);
+  const Count peak = peak_activations(layout.schedule, index, chunks);
+  return {peak, unallocated_bytes(layout.framework, stage, loads, peak)};
 }
 
-StageMemory stage_memory(const Layout& layout, Count stage, const ModelWeights& weights, Count activations,
-                         const ModelLoads& loads) {
-  const Stage& held = layout.stages[stage.index()];
-  const TrainingState state = stage_state(held, weights);
+StageMemory state_memory(const Layout& layout, const Stage& stage, const ModelWeights& weights) {
+  const TrainingState state = stage_state(stage, weights);
   StageMemory memory{.weights = state.weight_bytes,
                      .gradients = state.gradient_bytes,
                      .optimizer = state.optimizer_bytes,
-                     .activations = activations,
-                     .buffers = buffer_bytes(layout, held, weights, state),
+
+                     .buffers = buffer_bytes(layout, stage, weights, state),
                      .in_update = state.gradient_bytes,
                      .host = state.host_bytes,
                      .gradients_replace_activations =
                          layout.framework.frees_gradients && layout.schedule.micro_batches == 1};
   const BlockGraph update = build_update(layout, state.updated);
   for (const Tensor& temporary : update.tensors) memory.in_update += temporary.bytes();
-  memory.peak = std::max(memory.during_passes(activations, true), memory.during_update());
+  return with_passes(memory, {});
+}
+
+StageMemory with_passes(StageMemory memory, const PassMemory& passes) {
+  memory.activations = passes.activations;
+  memory.peak = std::max(memory.during_passes(passes.activations, true), memory.during_update());
   // The blocks of freed gradients stay in the pool of the stream that reduced them.
   const Count pooled =
       memory.weights + memory.optimizer + memory.gradients + memory.activations + memory.buffers;
-  memory.reserved =
-      std::max(memory.peak, pooled) + unallocated_bytes(layout.framework, held, loads, memory.activations);
+  memory.reserved = std::max(memory.peak, pooled) + passes.unallocated;
   return memory;
 }
 

@@ -30,11 +30,21 @@ struct StageMemory {
 using ModelActivations = PerBlock<ActivationBytes>;
 using ModelLoads = PerBlock<AllocatorLoad>;
 
-/// At their peak. They do not depend on how the weights are sharded.
-Count stage_activation_bytes(const Layout& layout, Count stage, const ModelActivations& activations);
+/// What a stage's passes need. It does not depend on how the weights are sharded.
+struct PassMemory {
+  Count activations;  ///< at their peak
+  Count unallocated;  ///< cached blocks that the allocator cannot hand out again when the peak comes
+};
 
-StageMemory stage_memory(const Layout& layout, Count stage, const ModelWeights& weights, Count activations,
-                         const ModelLoads& loads);
+PassMemory pass_memory(const Layout& layout, Count index, const Stage& stage,
+                       const ModelActivations& activations, const ModelLoads& loads);
+
+/// All else, which does not depend on what is recomputed. `peak` and `reserved` are those of a step without
+/// activations.
+StageMemory state_memory(const Layout& layout, const Stage& stage, const ModelWeights& weights);
+
+/// The two together.
+StageMemory with_passes(StageMemory memory, const PassMemory& passes);
 
 /// What the framework's allocator can have of a GPU.
 Count usable_bytes(const Cluster& cluster);

@@ -36,15 +36,15 @@ Count fewest_within(const GroupShape& shape, Count span, Count gpus, Count most)
 
 }  // namespace
 
-Placement place_group(const Cluster& cluster, const GroupShape& shape, Count gpus) {
-  const Count domain = domain_in_use(cluster, gpus);
+Placement place_group(const Cluster& cluster, const GroupShape& shape, Count gpus, Count grain) {
+  const Count domain = domain_in_use(cluster, gpus, grain);
   const Count per_domain = members_within(shape, domain, gpus);
   const Count leaf = leaf_gpus(cluster, gpus);
   return {shape.size(), per_domain, std::max(per_domain, members_within(shape, leaf, gpus)),
           fewest_within(shape, domain, gpus, per_domain)};
 }
 
-PipelineLinks::PipelineLinks(const Cluster& cluster, const GroupShape& pipeline, Count gpus)
+PipelineLinks::PipelineLinks(const Cluster& cluster, const GroupShape& pipeline, Count gpus, Count grain)
     : stride_(pipeline.inner.stride) {
   // Where another axis lies outside pp, later pipelines start at other places in their domains and leaves.
   const Count length = pipeline.inner.size * stride_;
@@ -52,7 +52,7 @@ PipelineLinks::PipelineLinks(const Cluster& cluster, const GroupShape& pipeline,
     return length == gpus || gpus <= span ? span : Count{std::gcd(length.value(), span.value())};
   };
   const Count leaf = leaf_gpus(cluster, gpus);
-  domain_ = period(domain_in_use(cluster, gpus));
+  domain_ = period(domain_in_use(cluster, gpus, grain));
   leaf_ = period(leaf);
   // Only the stage at the edge of a leaf sends out of it, and it has all of the uplinks to itself.
   leaf_share_ = std::min(1.0, stride_.real() / leaf.real());

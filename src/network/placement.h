@@ -18,13 +18,14 @@ struct Placement {
 enum class Reach : std::uint8_t { domain, leaf, spine };
 constexpr auto names_of(Reach /*tag*/) { return name_list("domain", "leaf", "spine"); }
 
-/// For the worst placed of the groups of this shape, in a job of `gpus` consecutive GPUs.
-Placement place_group(const Cluster& cluster, const GroupShape& shape, Count gpus);
+/// For the worst placed of the groups of this shape, in a job of `gpus` consecutive GPUs. `grain` is from
+/// `rack_grain`.
+Placement place_group(const Cluster& cluster, const GroupShape& shape, Count gpus, Count grain = 1);
 
 /// The links between the stages of a job's pipelines.
 class PipelineLinks {
  public:
-  PipelineLinks(const Cluster& cluster, const GroupShape& pipeline, Count gpus);
+  PipelineLinks(const Cluster& cluster, const GroupShape& pipeline, Count gpus, Count grain = 1);
 
   /// Of the worst placed pair of GPUs, one in each stage.
   [[nodiscard]] Reach reach(Count stage, Count peer) const;

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "base/format.h"
+#include "base/text.h"
 
 namespace shardline {
 namespace {
@@ -84,9 +85,17 @@ void JsonWriter::quote(std::string_view text) {
   std::size_t plain_from = 0;
   for (std::size_t i = 0; i < text.size(); ++i) {
     const auto byte = static_cast<unsigned char>(text[i]);
-    if (byte >= 0x20 && byte != '"' && byte != '\\') continue;
+    if (const std::size_t length = byte < 0x80 ? 0 : first_character(text.substr(i)).size(); length > 0) {
+      i += length - 1;
+      continue;
+    }
+    if (byte >= 0x20 && byte < 0x80 && byte != '"' && byte != '\\') continue;
     text_ += text.substr(plain_from, i - plain_from);
-    text_ += byte < 0x20 ? fmt::format("\\u{:04x}", byte) : fmt::format("\\{}", text[i]);
+    if (byte >= 0x80) {
+      text_ += "\\ufffd";  // a file's name need not be UTF-8, but JSON must
+    } else {
+      text_ += byte < 0x20 ? fmt::format("\\u{:04x}", byte) : fmt::format("\\{}", text[i]);
+    }
     plain_from = i + 1;
   }
   text_ += text.substr(plain_from);

@@ -44,6 +44,11 @@ class BlockTable {
   [[nodiscard]] BlockId layer(Count index, bool recomputed) const {
     return layer_ids_[index.index()] + (recomputed ? distinct_layers_ : 0);
   }
+  /// The same block, not recomputed.
+  [[nodiscard]] BlockId plain(BlockId id) const {
+    if (!specs_[id].recomputed) return id;
+    return id - (specs_[id].role == BlockRole::mtp ? 1 : distinct_layers_);
+  }
   [[nodiscard]] BlockId mtp(bool recomputed) const { return head() - (recomputed ? 1 : 2); }
   [[nodiscard]] BlockId head() const { return size() - 1; }
 

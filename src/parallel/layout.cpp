@@ -1,6 +1,7 @@
 #include "parallel/layout.h"
 
 #include "base/format.h"
+#include "parallel/plan_fault.h"
 #include "parallel/validity.h"
 
 namespace shardline {
@@ -8,20 +9,32 @@ namespace {
 
 void fill_sizes(Plan& plan) {
   const Count replica = plan.tp * plan.cp * plan.pp;
+  const auto smaller = [] {
+    return std::vector{change("tp", &Plan::tp, Count{1}), change("cp", &Plan::cp, Count{1}),
+                       change("pp", &Plan::pp, Count{1})};
+  };
   if (plan.dp == 0) {
     if (!divides(replica, plan.gpus)) {
-      refuse("plan.gpus: gpus={} is not a multiple of tp={} x cp={} x pp={}: use gpus={}", plan.gpus, plan.tp,
-             plan.cp, plan.pp, round_up(plan.gpus, replica));
+      std::vector<PlanChange> ways = smaller();
+      ways.insert(ways.begin(), change("gpus", &Plan::gpus, round_up(plan.gpus, replica)));
+      refuse_plan(ways, "plan.gpus: gpus={} is not a multiple of tp={} x cp={} x pp={}", plan.gpus, plan.tp,
+                  plan.cp, plan.pp);
     }
     plan.dp = plan.gpus == 0 ? 1 : exact_div(plan.gpus, replica);
   }
   if (replica.wide() * plan.dp.wide() > kMaxGpus) {
-    refuse("plan: tp={} x cp={} x dp={} x pp={} passes the limit of {} gpus", plan.tp, plan.cp, plan.dp,
-           plan.pp, kMaxGpus);
+    std::vector<PlanChange> ways = smaller();
+    ways.push_back(change("dp", &Plan::dp, Count{1}));
+    refuse_plan(ways, "plan: tp={} x cp={} x dp={} x pp={} passes the limit of {} gpus", plan.tp, plan.cp,
+                plan.dp, plan.pp, kMaxGpus);
   }
   if (plan.gpus != 0 && plan.gpus != replica * plan.dp) {
-    refuse("plan.gpus: gpus={} is not tp={} x cp={} x dp={} x pp={} = {}: leave out dp or gpus", plan.gpus,
-           plan.tp, plan.cp, plan.dp, plan.pp, replica * plan.dp);
+    std::vector ways{change("gpus", &Plan::gpus, replica * plan.dp)};
+    if (divides(replica, plan.gpus))
+      ways.insert(ways.begin(), change("dp", &Plan::dp, exact_div(plan.gpus, replica)));
+    ways.push_back({"dp", "", [](Plan& changed) { changed.dp = 0; }});
+    refuse_plan(ways, "plan.gpus: gpus={} is not tp={} x cp={} x dp={} x pp={} = {}", plan.gpus, plan.tp,
+                plan.cp, plan.dp, plan.pp, replica * plan.dp);
   }
   plan.gpus = replica * plan.dp;
   if (plan.etp == 0) plan.etp = plan.tp;
@@ -50,15 +63,26 @@ void fill_types(Layout& layout) {
   layout.weight_states.values.fill({.format = format_of(at_rest)});
 }
 
+Plan checked_plan(const Model& model, Plan plan) {
+  fill_sizes(plan);
+  check_plan(model, plan);
+  make_rank_grid(plan, model.moe.has_value());
+  check_split(model.layers, plan);
+  return plan;
+}
+
 Layout make_layout(const Model& model, const Framework& framework, const Plan& plan) {
-  Layout layout{.model = model, .framework = framework, .plan = plan};
-  fill_sizes(layout.plan);
-  check_plan(model, layout.plan);
+  Layout layout{.model = model, .framework = framework, .blocks = BlockTable(model)};
+  try {
+    layout.plan = checked_plan(model, plan);
+  } catch (const PlanFault& fault) {
+    const auto fix = repair(plan, [&](const Plan& changed) { checked_plan(model, changed); });
+    refuse("{}{}", fault.what(), fix ? ": " + changes_text(*fix) : "");
+  }
   fill_types(layout);
   layout.grid = make_rank_grid(layout.plan, model.moe.has_value());
-  layout.blocks = BlockTable(model);
   layout.schedule = make_schedule(layout.plan);
-  layout.stages = assign_stages(model, layout.blocks, layout.plan, layout.schedule.placement);
+  assign_stages(model, layout.blocks, layout.plan, layout.schedule.placement, layout.stages);
   return layout;
 }
 

@@ -36,7 +36,10 @@ struct Layout {
   [[nodiscard]] bool fuses(Fusion fusion) const;
 };
 
-/// Throws InputError, with the likely fix, if the plan cannot run this model.
+/// The plan with its sizes filled in. Throws PlanFault if it cannot run this model.
+Plan checked_plan(const Model& model, Plan plan);
+
+/// Throws InputError, with a fix that passes every rule, if the plan cannot run this model.
 Layout make_layout(const Model& model, const Framework& framework, const Plan& plan);
 
 /// The part of it that sets the number types and the weights' states, for a caller that changes a layout in

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <vector>
 
+#include <span>
 #include "parallel/block_table.h"
 #include "parallel/schedules/schedule.h"
 
@@ -27,12 +28,21 @@ struct Stage {
   bool like_previous = false;
 };
 
-/// Layers in each of the `pp * vpp` chunks, in the model's order. Refuses a split that loses a layer.
+/// Throws PlanFault for a split that loses a layer or does not fit the chunks.
+void check_split(Count layers, const Plan& plan);
+
+/// Layers in each of the `pp * vpp` chunks, in the model's order.
 std::vector<Count> layers_per_chunk(Count layers, const Plan& plan);
 
+// These two overwrite their last argument, so that a search can use its memory again.
+
 /// Deals the blocks to the chunks, and those to the stages.
-std::vector<Stage> assign_stages(const Model& model, const BlockTable& blocks, const Plan& plan,
-                                 const ChunkPlacement& placement);
+void assign_stages(const Model& model, const BlockTable& blocks, const Plan& plan,
+                   const ChunkPlacement& placement, std::vector<Stage>& stages);
+
+/// The same for one stage. `starts` has each chunk's first layer, and then the number of layers.
+void deal_stage(const Model& model, const BlockTable& blocks, const Plan& plan,
+                const ChunkPlacement& placement, Count index, std::span<const Count> starts, Stage& stage);
 
 /// The blocks of a pass, in the order in which it runs them.
 std::vector<BlockId> pass_blocks(const Stage& stage, const Action& pass);

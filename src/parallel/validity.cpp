@@ -1,113 +1,179 @@
 #include "parallel/validity.h"
 
-#include "base/format.h"
+#include <numeric>
+
 #include "parallel/divisors.h"
+#include "parallel/plan_fault.h"
 
 namespace shardline {
+
 namespace {
 
-void require_divisor(std::string_view key, Count ways, std::string_view what, Count amount) {
-  if (divides(ways, amount)) return;
-  refuse("plan.{0}: {1}={2} does not divide over {0}={3}: use {0}={4}", key, what, amount, ways,
-         nearest_divisor(amount, ways));
+/// A size that must divide something.
+struct SizeKey {
+  std::string_view name;
+  Count Plan::* field;
+
+  [[nodiscard]] PlanChange to(Count value) const { return change(std::string(name), field, value); }
+};
+constexpr SizeKey kTp{"tp", &Plan::tp};
+constexpr SizeKey kCp{"cp", &Plan::cp};
+constexpr SizeKey kEp{"ep", &Plan::ep};
+constexpr SizeKey kEtp{"etp", &Plan::etp};
+constexpr SizeKey kShard{"shard", &Plan::shard};
+
+Count greatest_divisor(Count a, Count b) { return std::gcd(a.value(), b.value()); }
+
+/// Every divisor, the nearest first: a later rule may refuse the nearest.
+std::vector<PlanChange> to_divisors(const Plan& plan, SizeKey key, Count amount) {
+  constexpr std::size_t most = 8;
+  std::vector<Count> divisors = divisors_of(amount);
+  const Count wish = plan.*key.field;
+  std::ranges::sort(divisors, {},
+                    [&](Count size) { return std::pair(std::max(size - wish, wish - size), 0 - size); });
+  if (divisors.size() > most) divisors.resize(most);
+  if (std::ranges::count(divisors, 1) == 0) divisors.emplace_back(1);
+  std::vector<PlanChange> ways;
+  for (const Count size : divisors) ways.push_back(key.to(size));
+  return ways;
+}
+
+void require_divisor(const Plan& plan, SizeKey key, std::string_view what, Count amount) {
+  if (divides(plan.*key.field, amount)) return;
+  refuse_plan(to_divisors(plan, key, amount), "plan.{0}: {1}={2} does not divide over {0}={3}", key.name,
+              what, amount, plan.*key.field);
 }
 
 void check_batch(const Plan& plan) {
   const Count step = plan.micro_batch * plan.dp;
-  if (!divides(step, plan.global_batch)) {
-    refuse(
-        "plan.global_batch: global_batch={} is not a multiple of micro_batch={} x dp={}: use global_batch={}",
-        plan.global_batch, plan.micro_batch, plan.dp, round_up(plan.global_batch, step));
+  if (divides(step, plan.global_batch)) return;
+  std::vector ways{change("global_batch", &Plan::global_batch, round_up(plan.global_batch, step))};
+  if (divides(plan.dp, plan.global_batch)) {
+    ways.push_back(change("micro_batch", &Plan::micro_batch,
+                          greatest_divisor(plan.micro_batch, exact_div(plan.global_batch, plan.dp))));
   }
+  refuse_plan(ways, "plan.global_batch: global_batch={} is not a multiple of micro_batch={} x dp={}",
+              plan.global_batch, plan.micro_batch, plan.dp);
 }
 
-void check_tensor_parallelism(const Model& model, const Plan& plan) {
-  require_divisor("tp", plan.tp, "heads", model.heads);
-  if (!divides(plan.tp, model.kv_heads) && !divides(model.kv_heads, plan.tp)) {
-    refuse("plan.tp: tp={} must be a divisor or a multiple of kv_heads={}: use tp={}", plan.tp,
-           model.kv_heads, nearest_divisor(model.kv_heads, plan.tp));
+/// Like a graph, this must know of every mixer.
+void check_mixer(const Model& model, const Plan& plan, Mixer mixer) {
+  switch (mixer) {
+    case Mixer::none: return;
+    case Mixer::attention:
+    case Mixer::window: break;
   }
-  if (!model.mla) require_divisor("tp", plan.tp, "kv_heads x head_dim", model.kv_heads * model.head_dim);
+  require_divisor(plan, kTp, "heads", model.heads);
+  if (!divides(plan.tp, model.kv_heads) && !divides(model.kv_heads, plan.tp)) {
+    refuse_plan(to_divisors(plan, kTp, model.kv_heads),
+                "plan.tp: tp={} must be a divisor or a multiple of kv_heads={}", plan.tp, model.kv_heads);
+  }
+  if (!model.mla) require_divisor(plan, kTp, "kv_heads x head_dim", model.kv_heads * model.head_dim);
+  if (plan.cp_comm == CpComm::a2a) require_divisor(plan, kCp, "heads/tp", exact_div(model.heads, plan.tp));
+}
+
+void check_layers(const Model& model, const Plan& plan) {
+  if (model.pattern.empty()) check_mixer(model, plan, Mixer::attention);
+  for (const LayerRun& run : model.pattern) check_mixer(model, plan, run.layer.mixer);
   if (!divides(plan.tp, model.ffn) && count_layers(model, FeedForward::mlp) > 0)
-    require_divisor("tp", plan.tp, "ffn", model.ffn);
-  if (model.mtp_layers > 0) require_divisor("tp", plan.tp, "hidden", model.hidden);
+    require_divisor(plan, kTp, "ffn", model.ffn);
+  if (model.mtp_layers > 0) require_divisor(plan, kTp, "hidden", model.hidden);
 }
 
 void check_sequence(const Model& model, const Plan& plan) {
   // Causal attention is balanced by giving each rank one early and one late piece.
   const Count pieces = plan.cp > 1 && plan.cp_comm != CpComm::a2a ? 2 * plan.cp : plan.cp;
+  const Count slices = plan.sp || model.moe ? plan.tp * plan.cp : 1;
+  if (divides(pieces, plan.seq) && divides(slices, plan.seq)) return;
+  const PlanChange longer =
+      change("seq", &Plan::seq, round_up(plan.seq, std::lcm(pieces.value(), slices.value())));
   if (!divides(pieces, plan.seq)) {
-    refuse("plan.cp: seq={} does not divide into the {} pieces that cp={} needs: use seq={}", plan.seq,
-           pieces, plan.cp, round_up(plan.seq, pieces));
+    refuse_plan({longer, kCp.to(1)}, "plan.cp: seq={} does not divide into the {} pieces that cp={} needs",
+                plan.seq, pieces, plan.cp);
   }
-  if ((plan.sp || model.moe) && !divides(plan.tp * plan.cp, plan.seq)) {
-    refuse("plan.seq: {} splits seq={} over tp={} x cp={}, which does not divide: use seq={}",
-           plan.sp ? "sp" : "expert routing", plan.seq, plan.tp, plan.cp,
-           round_up(plan.seq, plan.tp * pieces));
-  }
-  if (plan.cp_comm == CpComm::a2a)
-    require_divisor("cp", plan.cp, "heads/tp", exact_div(model.heads, plan.tp));
+  refuse_plan({longer, kTp.to(1)}, "plan.seq: {} splits seq={} over tp={} x cp={}, which does not divide",
+              plan.sp ? "sp" : "expert routing", plan.seq, plan.tp, plan.cp);
 }
 
 void check_experts(const Moe& moe, const Plan& plan) {
-  require_divisor("ep", plan.ep, "experts", moe.experts);
-  require_divisor("etp", plan.etp, "expert_ffn", moe.expert_ffn);
-  require_divisor("tp", plan.tp, "the shared experts' width", moe.shared_experts * moe.shared_ffn);
-  if (!divides(plan.etp * plan.ep * plan.pp, plan.gpus)) {
-    refuse(
-        "plan.ep: etp={} x ep={} x pp={} does not divide gpus={}: lower ep or etp (which defaults to tp), "
-        "or raise dp",
-        plan.etp, plan.ep, plan.pp, plan.gpus);
+  require_divisor(plan, kEp, "experts", moe.experts);
+  require_divisor(plan, kEtp, "expert_ffn", moe.expert_ffn);
+  if (moe.shared_experts > 0)
+    require_divisor(plan, kTp, "the shared experts' width", moe.shared_experts * moe.shared_ffn);
+  const Count stage = exact_div(plan.gpus, plan.pp);
+  if (!divides(plan.etp * plan.ep, stage)) {
+    std::vector<PlanChange> ways;
+    if (divides(plan.ep, stage))
+      ways.push_back(kEtp.to(greatest_divisor(plan.etp, exact_div(stage, plan.ep))));
+    if (divides(plan.etp, stage))
+      ways.push_back(kEp.to(greatest_divisor(plan.ep, exact_div(stage, plan.etp))));
+    ways.push_back(kEtp.to(1));
+    refuse_plan(ways, "plan.ep: etp={} (which defaults to tp) x ep={} x pp={} does not divide gpus={}",
+                plan.etp, plan.ep, plan.pp, plan.gpus);
   }
-  if (plan.capacity_factor && plan.imbalance != 1) {
-    refuse("plan.imbalance: capacity_factor fixes every expert's load: give only one of the two");
-  }
+  const auto balanced = [] { return std::vector{change("imbalance", &Plan::imbalance, 1.0)}; };
+  if (plan.capacity_factor && plan.imbalance != 1)
+    refuse_plan(balanced(), "plan.imbalance: capacity_factor fixes every expert's load");
   // At worst every token picks as many of one rank's experts as it can.
   const double worst =
       plan.ep.real() * std::min(1.0, exact_div(moe.experts, plan.ep).real() / moe.top_k.real());
   if (plan.imbalance > worst) {
-    refuse("plan.imbalance: with ep={} and top_k={} no rank gets more than {:.4g} times the mean, not {}",
-           plan.ep, moe.top_k, worst, plan.imbalance);
+    refuse_plan(
+        balanced(),
+        "plan.imbalance: with ep={} and top_k={} no rank gets more than {:.4g} times the mean, not {}",
+        plan.ep, moe.top_k, worst, plan.imbalance);
   }
 }
 
 void check_no_experts(const Plan& plan) {
-  const auto forbid = [](bool set, std::string_view key) {
-    if (set) refuse("plan.{0}: {0} is for experts, and the model has no moe: remove {0}", key);
+  const auto forbid = [&]<class Field>(bool set, const char* key, Field Plan::* field) {
+    if (!set) return;
+    refuse_plan({{key, "", [=](Plan& changed) { changed.*field = Plan{}.*field; }}},
+                "plan.{0}: {0} is for experts, and the model has no moe", key);
   };
-  forbid(plan.ep > 1, "ep");
-  forbid(plan.etp != plan.tp && plan.etp != 1, "etp");
-  forbid(plan.capacity_factor.has_value(), "capacity_factor");
-  forbid(plan.imbalance != 1, "imbalance");
+  forbid(plan.ep > 1, "ep", &Plan::ep);
+  forbid(plan.etp != plan.tp && plan.etp != 1, "etp", &Plan::etp);
+  forbid(plan.capacity_factor.has_value(), "capacity_factor", &Plan::capacity_factor);
+  forbid(plan.imbalance != 1, "imbalance", &Plan::imbalance);
 }
 
 void check_types(const Plan& plan) {
-  if (plan.dtype == DType::fp64 || plan.optimizer_dtype == DType::fp64) {
-    refuse("plan: fp64 is not modelled for dtype or optimizer_dtype: use fp32, fp16, bf16 or fp8");
+  if (plan.dtype == DType::fp64)
+    refuse_plan({change("dtype", &Plan::dtype, DType::fp32)}, "plan.dtype: fp64 is not modelled");
+  if (plan.optimizer_dtype == DType::fp64) {
+    refuse_plan({change("optimizer_dtype", &Plan::optimizer_dtype, DType::fp32)},
+                "plan.optimizer_dtype: fp64 is not modelled");
   }
   if (plan.grad_dtype == DType::fp64 || plan.grad_dtype == DType::fp8) {
-    refuse("plan.grad_dtype: gradients in fp64 or fp8 are not modelled: use fp32, fp16 or bf16");
+    refuse_plan({change("grad_dtype", &Plan::grad_dtype, DType::fp32)},
+                "plan.grad_dtype: gradients in fp64 or fp8 are not modelled");
   }
 }
 
 void check_options(const Plan& plan) {
-  if (plan.vpp > 1 && plan.pp == 1) refuse("plan.vpp: vpp={} interleaves a pipeline: raise pp", plan.vpp);
-  require_divisor("shard", plan.shard, "dp x cp", plan.dp * plan.cp);
+  if (plan.vpp > 1 && plan.pp == 1) {
+    refuse_plan({change("vpp", &Plan::vpp, Count{1})}, "plan.vpp: vpp={} interleaves a pipeline, but pp is 1",
+                plan.vpp);
+  }
+  require_divisor(plan, kShard, "dp x cp", plan.dp * plan.cp);
   if (plan.zero == 0 && plan.shard != plan.dp * plan.cp) {
-    refuse("plan.shard: shard={} sizes ZeRO's groups, but zero=0: set zero to 1, 2 or 3", plan.shard);
+    refuse_plan({change("zero", &Plan::zero, Count{1}), kShard.to(plan.dp * plan.cp)},
+                "plan.shard: shard={} sizes ZeRO's groups, but zero=0", plan.shard);
   }
   if (plan.recompute == Recompute::none && plan.recompute_layers != 0) {
-    refuse("plan.recompute_layers: recompute=none recomputes no layer: set recompute to selective or full");
+    refuse_plan({change("recompute", &Plan::recompute, Recompute::full)},
+                "plan.recompute_layers: recompute=none recomputes no layer");
   }
   if (plan.recompute == Recompute::selective && plan.recompute_modules.empty()) {
-    refuse("plan.recompute_modules: recompute=selective needs at least one module");
+    refuse_plan({change("recompute", &Plan::recompute, Recompute::full)},
+                "plan.recompute_modules: recompute=selective needs at least one module");
   }
 }
 
 }  // namespace
 
 void check_plan(const Model& model, const Plan& plan) {
-  check_tensor_parallelism(model, plan);
+  check_layers(model, plan);
   check_sequence(model, plan);
   if (model.moe) {
     check_experts(*model.moe, plan);

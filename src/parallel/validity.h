@@ -5,7 +5,7 @@
 
 namespace shardline {
 
-/// Refuses a plan, its sizes filled in, that does not divide the model or contradicts itself.
+/// Throws PlanFault for a plan, its sizes filled in, that does not divide the model or contradicts itself.
 void check_plan(const Model& model, const Plan& plan);
 
 }  // namespace shardline

@@ -4,6 +4,7 @@
 
 #include "base/format.h"
 #include "estimate/estimate.h"
+#include "estimate/split_by_cost.h"
 
 namespace shardline {
 namespace {
@@ -24,7 +25,7 @@ class Climber {
  public:
   Climber(const Scenario& scenario, const ReuseOptions& options)
       : cluster_(scenario.cluster),
-        layout_(make_layout(scenario.model, scenario.framework, scenario.plan)),
+        layout_(lay_out(scenario)),
         options_(options),
         capacity_(options.packing.capacity.value_or(usable_bytes(scenario.cluster))) {}
 

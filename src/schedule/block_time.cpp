@@ -55,9 +55,14 @@ std::vector<OpTime> op_times(const Cluster& cluster, const Layout& layout, const
 
 BlockTime block_time(const Cluster& cluster, const Layout& layout, const TransferPricer& pricer,
                      const BlockGraph& block) {
+  return block_time(layout, block, op_times(cluster, layout, pricer, block), Overlaps(layout).experts);
+}
+
+BlockTime block_time(const Layout& layout, const BlockGraph& block, std::span<const OpTime> times,
+                     bool experts_overlap) {
   const Framework& framework = layout.framework;
-  const std::vector<OpTime> times = op_times(cluster, layout, pricer, block);
-  const Overlaps overlaps(layout);
+  Overlaps overlaps(layout);
+  overlaps.experts = experts_overlap;
   BlockTime time;
   for (std::size_t i = 0; i < times.size(); ++i) {
     BusyTime& pass = i < block.first_backward ? time.forward : time.backward;

@@ -49,4 +49,8 @@ std::vector<OpTime> op_times(const Cluster& cluster, const Layout& layout, const
 BlockTime block_time(const Cluster& cluster, const Layout& layout, const TransferPricer& pricer,
                      const BlockGraph& block);
 
+/// The same from `op_times`, whether or not the plan overlaps its expert traffic.
+BlockTime block_time(const Layout& layout, const BlockGraph& block, std::span<const OpTime> times,
+                     bool experts_overlap);
+
 }  // namespace shardline

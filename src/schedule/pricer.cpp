@@ -18,15 +18,16 @@ double distinct_share(const Placement& placement, Count top_k) {
 
 TransferPricer::TransferPricer(const Cluster& cluster, const Layout& layout)
     : cluster_(cluster),
-      links_(cluster, layout.grid[Group::pp], layout.plan.gpus),
+      links_(cluster, layout.grid[Group::pp], layout.plan.gpus, rack_grain(cluster, layout.plan)),
       send_stretch_(layout.framework.send_stretch) {
   const Framework& framework = layout.framework;
+  const Count grain = rack_grain(cluster, layout.plan);
   for (const Group group : all_of_enum<Group>()) {
     if (layout.size(group) == 1) continue;
     // The only collective along the pipeline joins its two ends.
     const Placement& placement = placements_[group] =
         group == Group::pp ? links_.placement(links_.reach(0, layout.plan.pp - 1))
-                           : place_group(cluster, layout.grid[group], layout.plan.gpus);
+                           : place_group(cluster, layout.grid[group], layout.plan.gpus, grain);
     stretches_[group] =
         placement.per_domain == placement.ranks ? framework.nvlink_stretch : framework.nic_stretch;
   }

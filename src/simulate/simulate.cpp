@@ -6,6 +6,7 @@
 #include "base/format.h"
 #include "base/units.h"
 #include "estimate/estimate.h"
+#include "estimate/split_by_cost.h"
 #include "simulate/lone_streams.h"
 #include "simulate/symmetry.h"
 
@@ -26,7 +27,7 @@ struct FabricRun {
 class Simulator {
  public:
   Simulator(const Scenario& scenario, const SimulationOptions& options)
-      : layout(make_layout(scenario.model, scenario.framework, scenario.plan)),
+      : layout(lay_out(scenario)),
         fabric(fabric_for(scenario.cluster)),
         footprint(measure_footprint(layout)),
         program(make_program(ideal_cluster(scenario.cluster), layout, footprint)),
@@ -55,7 +56,7 @@ class Simulator {
   [[nodiscard]] Fabric fabric_for(Cluster cluster) const {
     cluster.nvlink_efficiency =
         std::min(1.0, cluster.nvlink_efficiency / std::min(1.0, layout.framework.nvlink_stretch));
-    return make_fabric(cluster, layout.plan.gpus);
+    return make_fabric(cluster, layout.plan.gpus, rack_grain(cluster, layout.plan));
   }
 
   [[nodiscard]] FabricRun run(Wiring wiring) const {
@@ -184,6 +185,7 @@ Simulation simulate(const Scenario& scenario, const SimulationOptions& options) 
     result.timeline = make_timeline(simulator.layout, simulator.footprint, simulator.program, run.execution);
   result.bandwidth = std::move(run.execution.bandwidth);
   add_warnings(result, simulator.footprint);
+  result.warnings.insert(result.warnings.begin(), scenario.warnings.begin(), scenario.warnings.end());
   return result;
 }
 

@@ -1,5 +1,6 @@
 #include "spec/cluster.h"
 
+#include <numeric>
 #include "base/format.h"
 
 namespace shardline {
@@ -38,13 +39,27 @@ void check_cluster(const Cluster& cluster) {
   }
 }
 
-Count domain_in_use(const Cluster& cluster, Count gpus) {
+Count domain_in_use(const Cluster& cluster, Count gpus, Count grain) {
   const Count domain = cluster.nvlink_domain;
   if (domain <= cluster.gpus_per_node || gpus <= domain) return domain;
-  for (Count segment = domain; 2 * segment > domain; segment -= cluster.gpus_per_node) {
+  const Count step = std::lcm(grain.value(), cluster.gpus_per_node.value());
+  const Count fullest = domain - domain % step;
+  for (Count segment = fullest; 2 * segment > domain; segment -= step) {
     if (divides(segment, gpus)) return segment;
   }
-  return domain;
+  return fullest;
+}
+
+Count rack_grain(const Cluster& cluster, const Plan& plan) {
+  if (cluster.nvlink_domain <= cluster.gpus_per_node) return 1;
+  // The groups with the most traffic come first. One that no rack can hold together with those is cut.
+  const Count experts = plan.ep > 1 ? plan.ep * plan.etp : 1;
+  std::int64_t grain = cluster.gpus_per_node.value();
+  for (const Count group : {plan.tp, experts, plan.tp * plan.cp}) {
+    const std::int64_t joined = std::lcm(grain, group.value());
+    if (joined <= cluster.nvlink_domain) grain = joined;
+  }
+  return grain;
 }
 
 bool supports(const Cluster& cluster, DType dtype) { return stated_tflops(cluster, dtype) > 0; }

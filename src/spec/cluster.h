@@ -5,6 +5,7 @@
 #include "base/count.h"
 #include "spec/dtype.h"
 #include "spec/fabric_spec.h"
+#include "spec/plan.h"
 
 namespace shardline {
 
@@ -79,9 +80,17 @@ struct Cluster {
 /// Refuses fields that contradict each other.
 void check_cluster(const Cluster& cluster);
 
-/// The GPUs that a job uses of each NVLink domain. Where a domain is a rack of nodes, the job is cut into
-/// equal segments, one per rack, if those fill more than half of it: 256 GPUs take 64 of each NVL72.
-Count domain_in_use(const Cluster& cluster, Count gpus);
+/// The GPUs that a job uses of each NVLink domain. Where a domain is a rack of nodes, that is a multiple of
+/// `grain`. The job is cut into equal segments, one per rack, if those fill more than half of it: 256 GPUs
+/// take 64 of each NVL72. Otherwise the racks are filled in turn: 120 GPUs in groups of 8 take 72 and 48.
+Count domain_in_use(const Cluster& cluster, Count gpus, Count grain = 1);
+
+/// The size of the plan's TP, CP and expert groups, as far as a rack can hold them whole. 1 without racks.
+Count rack_grain(const Cluster& cluster, const Plan& plan);
+
+inline Count domain_in_use(const Cluster& cluster, const Plan& plan) {
+  return domain_in_use(cluster, plan.gpus, rack_grain(cluster, plan));
+}
 
 bool supports(const Cluster& cluster, DType dtype);
 

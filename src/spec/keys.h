@@ -193,7 +193,7 @@ void visit_keys(MaybeConst<Plan> auto& plan, auto&& visit) {
   visit({"zero", "ZeRO stage: 1 is the distributed optimizer, 3 is FSDP", 0, 3}, plan.zero);
   visit({"shard", "GPUs that share one copy of the sharded state", 1, kMaxGpus}, plan.shard);
   visit({"reshard", "FSDP frees a block's weights after forward"}, plan.reshard);
-  visit({"split", "even, embedding_as_layer, balanced, or layer counts", 0, kMaxLayers}, plan.split);
+  visit({"split", "even, embedding_as_layer, balanced, by_cost, or layer counts", 0, kMaxLayers}, plan.split);
   visit({"schedule", "pipeline schedule"}, plan.schedule);
   visit({"recompute", "activation recomputation"}, plan.recompute);
   visit({"recompute_modules", "what selective recomputes"}, plan.recompute_modules);

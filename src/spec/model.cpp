@@ -128,6 +128,10 @@ Count count_layers(const Model& model, Mixer mixer) {
   return std::ranges::count(layers_of(model), mixer, &LayerSpec::mixer);
 }
 
+Count count_attention_layers(const Model& model) {
+  return std::ranges::count_if(layers_of(model), [](LayerSpec layer) { return attends(layer.mixer); });
+}
+
 Count count_layers(const Model& model, FeedForward feed_forward) {
   return std::ranges::count(layers_of(model), feed_forward, &LayerSpec::feed_forward);
 }

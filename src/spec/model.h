@@ -78,6 +78,12 @@ struct SlidingWindow {
 enum class Mixer : std::uint8_t { attention, window, none };
 constexpr auto names_of(Mixer /*tag*/) { return name_list("attention", "window", "none"); }
 
+/// Whether it is softmax attention, which is what the keys `heads` and `kv_heads` describe.
+constexpr bool attends(Mixer mixer) {
+  constexpr EnumMap<Mixer, bool> table{{true, true, false}};
+  return table[mixer];
+}
+
 /// The part of a layer that works on each token by itself.
 enum class FeedForward : std::uint8_t { mlp, experts, none };
 constexpr auto names_of(FeedForward /*tag*/) { return name_list("mlp", "experts", "none"); }
@@ -136,6 +142,7 @@ Model completed(Model model);
 std::vector<LayerSpec> layers_of(const Model& model);
 
 Count count_layers(const Model& model, Mixer mixer);
+Count count_attention_layers(const Model& model);
 Count count_layers(const Model& model, FeedForward feed_forward);
 
 }  // namespace shardline

@@ -21,10 +21,13 @@ constexpr auto names_of(Axis /*tag*/) { return name_list("tp", "pp", "dp", "cp",
 /// The axes from the one that varies fastest along the ranks to the slowest.
 using RankOrder = std::array<Axis, enum_size<Axis>>;
 
-enum class SplitRule : std::uint8_t { even, embedding_as_layer, balanced };
-constexpr auto names_of(SplitRule /*tag*/) { return name_list("even", "embedding_as_layer", "balanced"); }
+enum class SplitRule : std::uint8_t { even, embedding_as_layer, balanced, by_cost };
+constexpr auto names_of(SplitRule /*tag*/) {
+  return name_list("even", "embedding_as_layer", "balanced", "by_cost");
+}
 
-/// How layers go to pipeline chunks: by `layers` where it is given, otherwise by `rule`.
+/// How layers go to pipeline chunks: by `layers` where it is given, otherwise by `rule`. `by_cost` needs the
+/// hardware, so `lay_out` turns it into `layers`.
 struct Split {
   SplitRule rule = SplitRule::even;
   std::vector<Count> layers;  ///< per chunk, in the model's order

@@ -13,6 +13,7 @@ struct Scenario {
   Cluster cluster;
   Framework framework;
   Plan plan;
+  std::vector<std::string> warnings;  ///< about how it was stated
 };
 
 /// A whole training run of such steps.

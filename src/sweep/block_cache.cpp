@@ -4,34 +4,65 @@
 
 namespace shardline {
 
-void BlockCache::refresh(const Cluster& cluster, const Layout& layout, const std::vector<Stage>& stages) {
-  Source source{
-      .cluster = &cluster, .plan = block_plan(layout.plan), .overlaps_experts = Overlaps(layout).experts};
+void BlockCache::refresh(const Cluster& cluster, const Layout& layout) {
+  Source source{.cluster = &cluster, .plan = block_plan(layout.plan)};
+  source.plan.recompute = Recompute::none;
+  source.plan.recompute_modules = {};
   for (const Group group : all_of_enum<Group>()) {
     const bool within_blocks = axis_of(group) != Axis::dp && axis_of(group) != Axis::pp;
     if (within_blocks && layout.size(group) > 1) source.groups[group] = layout.grid[group];
   }
-  const std::size_t blocks = layout.blocks.size();
-  if (source != source_) {
-    source_ = std::move(source);
-    graph_.assign(blocks, {});
-    activations_.resize(blocks);
-    loads_.resize(blocks);
-    times_.resize(blocks);
-  }
   const bool copies = last_stage_copies_embedding(layout);
-  if (std::exchange(head_copies_embedding_, copies) != copies) graph_[layout.blocks.head()] = {};
-
-  for (const Stage& stage : stages) {
-    for (const BlockRun run : stage.blocks) {
-      BlockGraph& block = graph_[run.id];
-      if (!block.ops.empty()) continue;
-      block = build_block(layout, layout.blocks[run.id]);
-      activations_[run.id] = block_activations(block);
-      loads_[run.id] = allocator_load(block);
-      times_[run.id] = block_time(cluster, layout, TransferPricer(cluster, layout), block);
-    }
+  const bool head_changes = std::exchange(head_copies_embedding_, copies) != copies;
+  if (source == source_) {
+    if (!head_changes) return;
+    ways_.resize(1);
+    build(layout, layout.blocks.head(), ways_.front());
+    return;
   }
+  source_ = std::move(source);
+  pricer_.emplace(cluster, layout);
+  const std::size_t size = layout.blocks.size();
+  ways_.assign(1, {.graph = ModelGraph(size),
+                   .activations = ModelActivations(size),
+                   .loads = ModelLoads(size),
+                   .times = {ModelTimes(size), ModelTimes(size)}});
+  for (BlockId id = 0; id < size; ++id) {
+    if (!layout.blocks[id].recomputed) build(layout, id, ways_.front());
+  }
+}
+
+const Blocks& BlockCache::of(const Layout& layout) {
+  const Recompute level = layout.plan.recompute;
+  const EnumSet<Module> modules =
+      level == Recompute::selective ? layout.plan.recompute_modules : EnumSet<Module>{};
+  for (const Blocks& way : ways_) {
+    if (way.level == level && way.modules == modules) return way;
+  }
+  Blocks& way = ways_.emplace_back(Blocks{level, modules, ModelGraph(layout.blocks.size()),
+                                          plain().activations, plain().loads, plain().times});
+  for (BlockId id = 0; id < layout.blocks.size(); ++id) {
+    if (layout.blocks[id].recomputed) build(layout, id, way);
+  }
+  return way;
+}
+
+ModelGraph BlockCache::whole_graph(const Blocks& way) const {
+  ModelGraph graph = way.graph;
+  for (BlockId id = 0; id < graph.size(); ++id) {
+    if (graph[id].ops.empty()) graph[id] = plain().graph[id];
+  }
+  return graph;
+}
+
+void BlockCache::build(const Layout& layout, BlockId id, Blocks& way) const {
+  const BlockGraph& block = way.graph[id] = build_block(layout, layout.blocks[id]);
+  way.activations[id] = block_activations(block);
+  way.loads[id] = allocator_load(block);
+  const std::vector<OpTime> times = op_times(*source_.cluster, layout, pricer_.value(), block);
+  way.times[0][id] = block_time(layout, block, times, false);
+  way.times[1][id] = way.times[0][id].forward.exposed[Axis::ep] > 0 ? block_time(layout, block, times, true)
+                                                                    : way.times[0][id];
 }
 
 }  // namespace shardline

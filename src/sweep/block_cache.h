@@ -1,40 +1,59 @@
 #pragma once
 
+#include <deque>
+
 #include "graph/blocks.h"
 #include "memory/stage_memory.h"
 #include "schedule/step_time.h"
 
 namespace shardline {
 
-/// The blocks of a layout that changes in place, with what is read from each. A block is built when it is
-/// first needed, and again only when something that it is built or priced from has changed.
+/// What is read from a model's blocks, where the recomputed ones are recomputed in one way.
+struct Blocks {
+  Recompute level = Recompute::none;
+  EnumSet<Module> modules;  ///< empty unless the level is selective
+
+  ModelGraph graph;  ///< only the blocks that this way changes: the plain ones, or the recomputed
+  ModelActivations activations;
+  ModelLoads loads;
+  std::array<ModelTimes, 2> times;  ///< without and with the experts' traffic overlapped
+
+  [[nodiscard]] const ModelTimes& times_if(bool experts_overlap) const {
+    return times.at(experts_overlap ? 1 : 0);
+  }
+};
+
+/// The blocks of a layout that changes in place. They are built when they are first needed, and again only
+/// when something that they are built or priced from has changed.
 class BlockCache {
  public:
-  /// Makes the blocks of `stages` those of this layout on this cluster.
-  void refresh(const Cluster& cluster, const Layout& layout, const std::vector<Stage>& stages);
+  /// Makes the blocks those of this layout on this cluster. References from before are void.
+  void refresh(const Cluster& cluster, const Layout& layout);
 
-  [[nodiscard]] const ModelGraph& graph() const { return graph_; }
-  [[nodiscard]] const ModelActivations& activations() const { return activations_; }
-  [[nodiscard]] const ModelLoads& loads() const { return loads_; }
-  [[nodiscard]] const ModelTimes& times() const { return times_; }
+  [[nodiscard]] const Blocks& plain() const { return ways_.front(); }
+
+  /// For the recompute keys that the layout has now.
+  const Blocks& of(const Layout& layout);
+
+  /// All blocks of that way.
+  [[nodiscard]] ModelGraph whole_graph(const Blocks& way) const;
 
  private:
   /// What a block's graph and time depend on.
   struct Source {
     const Cluster* cluster = nullptr;
-    Plan plan;                          ///< from `block_plan`
+    Plan plan;                          ///< from `block_plan`, without the recompute keys
     EnumMap<Group, GroupShape> groups;  ///< those that a block's own collectives use
-    bool overlaps_experts = false;
 
     bool operator==(const Source&) const = default;
   };
 
+  void build(const Layout& layout, BlockId id, Blocks& way) const;
+
   Source source_;
   bool head_copies_embedding_ = false;
-  ModelGraph graph_;
-  ModelActivations activations_;
-  ModelLoads loads_;
-  ModelTimes times_;
+  std::optional<TransferPricer> pricer_;
+  std::deque<Blocks> ways_;
 };
 
 }  // namespace shardline

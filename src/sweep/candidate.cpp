@@ -1,69 +1,73 @@
 #include "sweep/candidate.h"
 
-#include <limits>
-
 namespace shardline {
 
+namespace {
+
+/// Calls `visit(knob, field)` for each knob.
+void visit_knobs(auto& plan, const auto& visit) {
+  visit(Knob::tp, plan.tp);
+  visit(Knob::pp, plan.pp);
+  visit(Knob::vpp, plan.vpp);
+  visit(Knob::dp, plan.dp);
+  visit(Knob::cp, plan.cp);
+  visit(Knob::ep, plan.ep);
+  visit(Knob::etp, plan.etp);
+  visit(Knob::sp, plan.sp);
+  visit(Knob::zero, plan.zero);
+  visit(Knob::shard, plan.shard);
+  visit(Knob::micro_batch, plan.micro_batch);
+  visit(Knob::recompute, plan.recompute);
+  visit(Knob::split, plan.split.rule);
+  visit(Knob::cp_comm, plan.cp_comm);
+  visit(Knob::tp_overlap, plan.tp_overlap);
+  visit(Knob::ep_overlap, plan.ep_overlap);
+  visit(Knob::dispatch_once, plan.dispatch_once);
+  visit(Knob::recompute_modules, plan.recompute_modules);
+  visit(Knob::recompute_layers, plan.recompute_layers);
+}
+
+}  // namespace
+
 void set_knobs(Plan& plan, const Knobs& knobs) {
-  plan.tp = knobs[Knob::tp];
-  plan.pp = knobs[Knob::pp];
-  plan.vpp = knobs[Knob::vpp];
-  plan.dp = knobs[Knob::dp];
-  plan.cp = knobs[Knob::cp];
-  plan.ep = knobs[Knob::ep];
-  plan.etp = knobs[Knob::etp];
-  plan.sp = knobs[Knob::sp] != 0;
-  plan.zero = knobs[Knob::zero];
-  plan.shard = knobs[Knob::shard];
-  plan.micro_batch = knobs[Knob::micro_batch];
-  plan.recompute = static_cast<Recompute>(knobs[Knob::recompute]);
-  plan.split.rule = static_cast<SplitRule>(knobs[Knob::split]);
+  visit_knobs(plan, [&]<class Field>(Knob knob, Field& field) {
+    if constexpr (std::is_same_v<Field, EnumSet<Module>>) {
+      field = Field::from_bits(static_cast<std::uint32_t>(knobs[knob]));
+    } else {
+      field = static_cast<Field>(knobs[knob]);
+    }
+  });
 }
 
 Knobs knobs_of(const Plan& plan) {
-  return {{as_knob(plan.tp), as_knob(plan.pp), as_knob(plan.vpp), as_knob(plan.dp), as_knob(plan.cp),
-           as_knob(plan.ep), as_knob(plan.etp), plan.sp ? 1 : 0, as_knob(plan.zero), as_knob(plan.shard),
-           as_knob(plan.micro_batch), static_cast<std::int32_t>(plan.recompute),
-           static_cast<std::int32_t>(plan.split.rule)}};
+  Knobs knobs;
+  visit_knobs(plan, [&]<class Field>(Knob knob, const Field& field) {
+    if constexpr (std::is_same_v<Field, EnumSet<Module>>) {
+      knobs[knob] = static_cast<std::int32_t>(field.bits());
+    } else if constexpr (std::is_same_v<Field, Count>) {
+      knobs[knob] = as_knob(field);
+    } else {
+      knobs[knob] = static_cast<std::int32_t>(field);
+    }
+  });
+  return knobs;
 }
 
 Plan plan_of(const SweepCase& sweep_case, const Knobs& knobs) {
   Plan plan = sweep_case.plan;
   set_knobs(plan, knobs);
-  if (plan.recompute == Recompute::none) plan.recompute_layers = 0;
   return plan;
 }
 
-void Ranking::offer(const Candidate& candidate) {
-  if (pareto_) {
-    const auto beats = [](const Candidate& a, const Candidate& b) {
-      return a < b && a.score.second <= b.score.second;
-    };
-    if (std::any_of(kept_.begin(), kept_.end(),
-                    [&](const Candidate& kept) { return beats(kept, candidate); }))
-      return;
-    std::erase_if(kept_, [&](const Candidate& kept) { return beats(candidate, kept); });
-    kept_.push_back(candidate);
-    return;
-  }
-  if (kept_.size() == top_) {
-    if (!(candidate < kept_.front())) return;
-    std::pop_heap(kept_.begin(), kept_.end());
-    kept_.pop_back();
-  }
-  kept_.push_back(candidate);
-  std::push_heap(kept_.begin(), kept_.end());
+Plan plan_of(const SweepQuestion& question, const Candidate& candidate) {
+  Plan plan = plan_of(question.cases[candidate.case_index], candidate.knobs);
+  plan.split.layers = candidate.split;
+  return plan;
 }
 
-Score Ranking::threshold() const {
-  constexpr double none = std::numeric_limits<double>::infinity();
-  return pareto_ || kept_.size() < top_ ? Score{none, none} : kept_.front().score;
-}
-
-std::vector<Candidate> Ranking::sorted() const {
-  std::vector<Candidate> all = kept_;
-  std::sort(all.begin(), all.end());
-  return all;
+Scenario scenario_of(const SweepQuestion& question, const Candidate& candidate) {
+  return {question.model, question.cases[candidate.case_index].cluster, question.framework,
+          plan_of(question, candidate)};
 }
 
 }  // namespace shardline

@@ -1,174 +1,247 @@
 #include "sweep/evaluator.h"
 
+#include <limits>
+
 #include "base/error.h"
+#include "estimate/split_by_cost.h"
 #include "sweep/bounds.h"
-#include "traffic/links.h"
 
 namespace shardline {
-namespace {
-
-double nic_bytes(const Cluster& cluster, const Layout& layout, const ModelGraph& graph,
-                 const ModelWeights& weights) {
-  LinkBytes total;
-  for (Count stage = 0; stage < layout.plan.pp; ++stage) {
-    const std::vector<TrafficRow> rows = stage_ledger(layout, graph, weights, stage);
-    for (const LinkBytes& links :
-         split_over_links(layout, stage, rows, domain_in_use(cluster, layout.plan.gpus)))
-      total += links;
-  }
-  return static_cast<double>(total.nic);
-}
-
-}  // namespace
 
 Evaluator::Evaluator(const SweepQuestion& question, bool keep_all)
-    : question_(question),
-      keep_all_(keep_all),
-      layout_{
-          .model = question.model, .framework = question.framework, .blocks = BlockTable(question.model)} {}
+    : keep_all_(keep_all),
+      bench_{.question = question,
+             .filter = LaunchFilter(question),
+             .layout = {.model = question.model,
+                        .framework = question.framework,
+                        .blocks = BlockTable(question.model)}},
+      tuner_(bench_) {
+  deal_stage(question.model, bench_.layout.blocks, {}, {}, 0, std::array<Count, 2>{0, question.model.layers},
+             bench_.whole);
+}
 
-SettingResult Evaluator::evaluate(const LayerSetting& setting, Score threshold, double floor_seconds) {
+SettingResult Evaluator::evaluate(const LayerSetting& setting, Bar bar, const Least& floor) {
+  const SweepQuestion& question = bench_.question;
   if (setting.case_index != setting_.case_index) {
+    bench_.sweep_case = &question.cases[setting.case_index];
+    micro_batches_ = micro_batch_sizes(question, bench_.sweep_case->plan);
+    recompute_ = recompute_groups(question, bench_.sweep_case->plan);
     pipelines_.clear();
-    plan_counts_.clear();
+    sharding_counts_.clear();
   }
   setting_ = setting;
-  floor_seconds_ = floor_seconds;
-  Judge judge(question_, current_case(), keep_all_, threshold);
-  const std::vector<Count> depths = pipeline_depths(question_, setting);
-  for (const Recompute recompute : all_of_enum<Recompute>()) {
-    const bool meant = recompute != Recompute::none || current_case().plan.recompute_layers == 0;
-    if (!question_.allowed[Knob::recompute].admits(static_cast<int>(recompute), meant)) continue;
-    for (const Count pp : depths) evaluate_depth(judge, pp, recompute);
+  floor_ = floor;
+  Judge judge(question, setting.case_index, keep_all_, std::move(bar));
+  bench_.judge = &judge;
+  bench_.layout.plan = plan_of(*bench_.sweep_case, setting.knobs);
+  fill_types(bench_.layout);
+  std::vector<Depth> depths;
+  for (const Count pp : pipeline_depths(question, setting)) depths.push_back(make_depth(pp));
+  for (const Count micro_batch : micro_batches_) {
+    for (Depth& depth : depths) {
+      if (divides(depth.dp * micro_batch, bench_.layout.plan.global_batch))
+        evaluate_depth(depth, micro_batch);
+    }
   }
+  bench_.judge = nullptr;
   return std::move(judge).finish();
 }
 
-void Evaluator::evaluate_depth(Judge& judge, Count pp, Recompute recompute) {
-  const Plan& given = current_case().plan;
-  Knobs& knobs = setting_.knobs;
-  const Count dp = exact_div(given.gpus, pp * knobs[Knob::tp] * knobs[Knob::cp]);
-  // Unless it is asked for, interleaving is left to batches that Megatron can group by pp.
-  const bool interleaves = divides(pp * dp * knobs[Knob::micro_batch], given.global_batch) ||
-                           !question_.allowed[Knob::vpp].is_free();
-  DepthShape shape{pp, knobs[Knob::tp], Count{knobs[Knob::ep]} * knobs[Knob::etp], interleaves};
-  if (!has_usual_order(given)) shape.cp_and_ep = {knobs[Knob::cp], knobs[Knob::ep]};
-  const bool hopeless = judge.cannot_win(floor_seconds_);
-  if (const auto known = plan_counts_.find(shape); hopeless && known != plan_counts_.end()) {
-    judge.count_bounded(known->second);
-    return;
+Evaluator::Depth Evaluator::make_depth(Count pp) {
+  const Plan& plan = bench_.layout.plan;
+  const auto [pipelines, is_new] = pipelines_.try_emplace(pp);
+  for (const Count vpp : is_new ? chunk_counts(bench_.question, pp) : std::vector<Count>{}) {
+    Groups<SplitRule> groups = split_groups(bench_.question, bench_.sweep_case->plan, pp * vpp);
+    (vpp == 1 ? pipelines->second.plain : pipelines->second.interleaved) += count_of(groups);
+    pipelines->second.splits.emplace_back(vpp, std::move(groups));
   }
-
-  knobs[Knob::pp] = as_knob(pp);
-  knobs[Knob::dp] = as_knob(dp);
-  knobs[Knob::recompute] = static_cast<std::int32_t>(recompute);
-  knobs[Knob::vpp] = 1;
-  layout_.plan = plan_of(current_case(), knobs);
-  fill_types(layout_);
-  layout_.schedule = make_schedule(layout_.plan);
-  std::vector<Sharded> shardings = list_shardings();
-  if (shardings.empty()) return;
-  std::vector<PipelineChoice>& pipelines = pipelines_at(pp, recompute);
-  const auto is_usable = [&](const PipelineChoice& pipeline) { return pipeline.vpp == 1 || interleaves; };
-  plan_counts_[shape] = count_of(shardings) * std::ranges::count_if(pipelines, is_usable);
-
-  const bool too_slow = hopeless || judge.cannot_win(refresh_blocks(pipelines));
-  for (PipelineChoice& pipeline : pipelines) {
-    if (!is_usable(pipeline)) continue;
-    if (too_slow || judge.cannot_win(least_pipeline_seconds(layout_, pipeline.stages, blocks_.times()))) {
-      judge.count_bounded(count_of(shardings));
-      continue;
-    }
-    layout_.plan.vpp = knobs[Knob::vpp] = as_knob(pipeline.vpp);
-    knobs[Knob::split] = static_cast<std::int32_t>(pipeline.split);
-    layout_.schedule = make_schedule(layout_.plan);
-    layout_.stages.swap(pipeline.stages);
-    evaluate_pipeline(judge, shardings);
-    layout_.stages.swap(pipeline.stages);
+  Depth depth{pp, exact_div(plan.gpus, pp * plan.tp * plan.cp), &pipelines->second};
+  // Only in an unusual rank order do cp and ep themselves decide which shardings there are.
+  const bool usual = has_usual_order(plan);
+  const auto [count, unknown] = sharding_counts_.try_emplace(
+      {pp, plan.tp, plan.ep * plan.etp, usual ? 0 : plan.cp, usual ? 0 : plan.ep});
+  if (unknown) {
+    list_shardings(depth);
+    count->second = count_of(depth.shardings);
   }
+  depth.choices = count->second;
+  return depth;
 }
 
-std::vector<PipelineChoice>& Evaluator::pipelines_at(Count pp, Recompute recompute) {
-  const auto [entry, fresh] = pipelines_.try_emplace({pp, recompute != Recompute::none});
-  if (fresh) entry->second = pipeline_choices(question_, layout_.blocks, layout_.plan);
-  return entry->second;
-}
-
-std::vector<Evaluator::Sharded> Evaluator::list_shardings() {
-  Plan& plan = layout_.plan;
-  const std::vector<ShardingChoice> choices = sharding_choices(question_, plan);
-  std::vector<Sharded> shardings;
-  shardings.reserve(choices.size());
-  for (const ShardingChoice choice : choices) {
+void Evaluator::list_shardings(Depth& depth) {
+  Plan& plan = bench_.layout.plan;
+  plan.pp = depth.pp;
+  plan.dp = depth.dp;
+  depth.listed = true;
+  for (const ShardingChoice choice : sharding_choices(bench_.question, plan)) {
     plan.zero = choice.zero;
     plan.shard = choice.shard;
     try {
-      layout_.grid = make_rank_grid(plan, layout_.model.moe.has_value());
+      depth.shardings.push_back({choice, make_rank_grid(plan, bench_.layout.model.moe.has_value())});
     } catch (const InputError&) {
       continue;  // an unusual rank order has no such groups
     }
-    shardings.push_back({choice, layout_.grid});
   }
-  return shardings;
 }
 
-/// Returns a time that no plan at this depth beats.
-double Evaluator::refresh_blocks(const std::vector<PipelineChoice>& pipelines) {
-  const Plan& plan = layout_.plan;
-  if (pipelines.empty()) return 0;
-  // Which blocks there are depends on the split only if some layers are recomputed and others not.
-  if (plan.recompute_layers != 0) {
-    for (const PipelineChoice& pipeline : pipelines)
-      blocks_.refresh(current_case().cluster, layout_, pipeline.stages);
-    return floor_seconds_;
+void Evaluator::evaluate_depth(Depth& depth, Count micro_batch) {
+  Layout& layout = bench_.layout;
+  Plan& plan = layout.plan;
+  Judge& judge = *bench_.judge;
+  // Unless it is asked for, interleaving is left to batches that Megatron can group by pp.
+  const bool interleaves = divides(depth.pp * depth.dp * micro_batch, plan.global_batch) ||
+                           !bench_.question.allowed[Knob::vpp].is_free();
+  const Count plans_each =
+      (depth.pipelines->plain + (interleaves ? depth.pipelines->interleaved : 0)) * count_of(recompute_);
+  if (plans_each * depth.choices == 0) return;
+  Least least{floor_.seconds, depth.least_bytes, floor_.nic_bytes};
+  if (const auto verdict = judge.rules_out(least)) {
+    judge.count(*verdict, plans_each * depth.choices);
+    return;
   }
-  blocks_.refresh(current_case().cluster, layout_, pipelines.front().stages);
-  const BlockTime mean = mean_stage_time(layout_, pipelines.front().stages, blocks_.times());
-  // The average stage's kernels take the same time at every depth, and recompute only adds to them. So does
-  // all its time, unless the depth moves the groups or decides whether experts overlap.
-  if (plan.recompute == Recompute::none) {
-    const bool steady = has_usual_order(plan) && !plan.ep_overlap;
-    floor_seconds_ =
-        std::max(floor_seconds_, steady ? mean.total() : mean.forward.compute + mean.backward.compute);
+  if (!depth.listed) list_shardings(depth);
+  plan.micro_batch = micro_batch;
+  plan.pp = depth.pp;
+  plan.dp = depth.dp;
+  plan.vpp = 1;
+  layout.schedule = make_schedule(plan);
+  if (const LaunchRule* rule = bench_.filter.broken(SearchLevel::layer, bench_.sweep_case->cluster, plan)) {
+    judge.count(*rule, plans_each * depth.choices);
+    return;
   }
-  return std::max(floor_seconds_, mean.total());
+  set_sharding(depth.shardings.front());
+  bench_.blocks.refresh(bench_.sweep_case->cluster, layout);
+  const double whole_seconds =
+      stage_seconds(bench_.whole.blocks, bench_.blocks.plain().times_if(bench_.may_overlap_experts()));
+  least.seconds = std::max(least.seconds, least_mean_seconds(layout, whole_seconds));
+  const std::vector<Sharded*> shardings = usable_shardings(depth, plans_each, least);
+  if (shardings.empty()) return;
+  least.bytes = depth.least_bytes;
+
+  for (const auto& [vpp, groups] : depth.pipelines->splits) {
+    if (vpp > 1 && !interleaves) break;
+    plan.vpp = vpp;
+    layout.schedule = make_schedule(plan);
+    Least own{std::max(least.seconds, least_mean_seconds(layout, whole_seconds)), least.bytes,
+              least.nic_bytes};
+    if (bench_.question.goal == SweepGoal::nic)
+      own.nic_bytes += least_sent_over_nics(bench_.sweep_case->cluster, layout);
+    if (const auto verdict = judge.rules_out(own)) {
+      judge.count(*verdict, count_of(groups) * count_of(shardings) * count_of(recompute_));
+      continue;
+    }
+    for (const std::vector<SplitRule>& rules : groups) evaluate_pipeline(rules, shardings, own);
+  }
 }
 
-void Evaluator::evaluate_pipeline(Judge& judge, std::vector<Sharded>& shardings) {
-  // A stage like the one before holds fewer micro-batches, unless it puts off more weight gradients.
-  const bool later_holds_less = layout_.schedule.looped && !layout_.schedule.splits_backward;
-  std::vector<StageActivations> activations;
-  for (Count stage = 0; stage < layout_.plan.pp; ++stage) {
-    if (layout_.stages[stage.index()].like_previous && later_holds_less) continue;
-    activations.push_back({stage, stage_activation_bytes(layout_, stage, blocks_.activations())});
+/// Counts the plans of the others, and raises the bounds on memory.
+std::vector<Sharded*> Evaluator::usable_shardings(Depth& depth, Count plans_each, const Least& least) {
+  Layout& layout = bench_.layout;
+  Judge& judge = *bench_.judge;
+  if (const auto verdict = judge.rules_out(least)) {
+    judge.count(*verdict, plans_each * depth.choices);
+    return {};
   }
-  for (Sharded& sharded : shardings) evaluate_plan(judge, sharded, activations);
+  std::vector<Sharded*> usable;
+  double lowest = std::numeric_limits<double>::infinity();
+  for (Sharded& sharded : depth.shardings) {
+    set_sharding(sharded);
+    const LaunchRule* rule =
+        bench_.filter.broken(SearchLevel::sharding, bench_.sweep_case->cluster, layout.plan);
+    const auto verdict = [&] {
+      return judge.rules_out({least.seconds, sharded.least_bytes, least.nic_bytes});
+    };
+    if (rule == nullptr && !verdict()) {
+      if (sharded.weights.empty()) {
+        sharded.weights = total_weights(layout, bench_.blocks.plain().graph);
+        for (BlockId id = 0; id < layout.blocks.size(); ++id) {
+          if (layout.blocks[id].recomputed) sharded.weights[id] = sharded.weights[layout.blocks.plain(id)];
+        }
+      }
+      sharded.least_bytes = least_bytes(layout, bench_.whole, sharded.weights, bench_.blocks.plain());
+    }
+    if (rule != nullptr) {
+      judge.count(*rule, plans_each);
+      continue;
+    }
+    lowest = std::min(lowest, sharded.least_bytes);
+    if (const auto ruled_out = verdict()) {
+      judge.count(*ruled_out, plans_each);
+    } else {
+      sharded.prices.clear();
+      usable.push_back(&sharded);
+    }
+  }
+  if (!std::isinf(lowest)) depth.least_bytes = lowest;
+  return usable;
 }
 
-void Evaluator::evaluate_plan(Judge& judge, Sharded& sharded, std::span<const StageActivations> activations) {
-  const Cluster& cluster = current_case().cluster;
-  layout_.plan.zero = setting_.knobs[Knob::zero] = as_knob(sharded.choice.zero);
-  layout_.plan.shard = setting_.knobs[Knob::shard] = as_knob(sharded.choice.shard);
-  layout_.grid = sharded.grid;
-  if (sharded.weights.empty()) sharded.weights = total_weights(layout_, blocks_.graph());
+void Evaluator::evaluate_pipeline(const std::vector<SplitRule>& rules, const std::vector<Sharded*>& shardings,
+                                  const Least& least) {
+  Judge& judge = *bench_.judge;
+  const std::size_t trials = make_trials(rules);
+  const bool by_cost = rules.back() == SplitRule::by_cost && bench_.sweep_case->plan.split.layers.empty();
+  for (std::size_t index = 0; index < shardings.size(); ++index) {
+    Sharded& sharded = *shardings[index];
+    set_sharding(sharded);
+    for (const std::vector<Recompute>& levels : recompute_) {
+      for (std::size_t i = 0; i < trials; ++i) {
+        const Least own{std::max(least.seconds, trials_[i].least_seconds), sharded.least_bytes,
+                        least.nic_bytes};
+        if (const auto verdict = judge.rules_out(own)) {
+          judge.note(*verdict);
+        } else {
+          tuner_.tune(trials_[i], sharded, index, levels, by_cost && i + 1 == trials, own);
+        }
+      }
+      judge.close_plan();
+    }
+  }
+}
 
-  Candidate candidate{setting_.case_index, setting_.knobs};
-  for (const auto [stage, bytes] : activations) {
-    candidate.reserved_bytes =
-        std::max(candidate.reserved_bytes,
-                 stage_memory(layout_, stage, sharded.weights, bytes, blocks_.loads()).reserved);
+/// One for each distinct split that the rules give. Returns their number.
+std::size_t Evaluator::make_trials(const std::vector<SplitRule>& rules) {
+  Layout& layout = bench_.layout;
+  Plan& plan = layout.plan;
+  const ModelTimes& plain = bench_.blocks.plain().times_if(bench_.may_overlap_experts());
+  std::size_t made = 0;
+  const auto add = [&](Split split) {
+    plan.split = std::move(split);
+    plan.recompute = Recompute::none;
+    plan.recompute_layers = 0;
+    if (made == trials_.size()) trials_.emplace_back();
+    SplitTrial& trial = trials_[made];
+    trial.reset(layout);
+    for (std::size_t i = 0; i < made; ++i) {
+      if (trials_[i].counts() != trial.counts()) continue;
+      std::swap(trials_[i], trials_[made - 1]);  // it keeps the plainer name, and takes the place of this one
+      return;
+    }
+    trial.least_seconds = least_pipeline_seconds(layout, trial.stages(layout), plain);
+    ++made;
+  };
+  for (const SplitRule rule : rules) {
+    const std::vector<Count>& listed = bench_.sweep_case->plan.split.layers;
+    if (rule != SplitRule::by_cost || !listed.empty()) {
+      add({rule, listed});
+      continue;
+    }
+    // Recompute lengthens the layers and not the head, so the two ends of its range may split differently.
+    for (const Recompute level : {recompute_.back().back(), recompute_.front().front()}) {
+      plan.recompute = plan.pp > 1 && level == Recompute::full ? level : Recompute::none;
+      plan.recompute_layers = 0;
+      const ModelTimes& times =
+          plan.recompute == Recompute::none ? plain : bench_.blocks.of(layout).times_if(false);
+      if (auto counts = split_by_cost(layout, times)) add({rule, *std::move(counts)});
+    }
   }
-  const bool fits = judge.fits(candidate.reserved_bytes);
-  if (fits || question_.exhaustive) {
-    if (!sharded.prices) sharded.prices.emplace(cluster, layout_, sharded.weights, blocks_.times());
-    candidate.seconds = step_time(cluster, layout_, sharded.weights, *sharded.prices).seconds;
-    judge.count_evaluated();
-  }
-  if (fits) {
-    judge.consider(candidate, [&] { return nic_bytes(cluster, layout_, blocks_.graph(), sharded.weights); });
-  } else {
-    judge.reject_as_too_big(candidate);
-  }
+  return made;
+}
+
+void Evaluator::set_sharding(const Sharded& sharded) {
+  bench_.layout.plan.zero = sharded.choice.zero;
+  bench_.layout.plan.shard = sharded.choice.shard;
+  bench_.layout.grid = sharded.grid;
 }
 
 }  // namespace shardline

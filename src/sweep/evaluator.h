@@ -1,75 +1,68 @@
 #pragma once
 
 #include <map>
-#include <span>
 
-#include "sweep/block_cache.h"
-#include "sweep/judge.h"
-#include "sweep/space.h"
+#include "sweep/tuner.h"
 
 namespace shardline {
 
-/// Prices all plans of one layer setting with the code that `estimate` runs. It walks the inner knobs from
-/// the outside in, and does each piece of work at the outermost level that it depends on:
+/// Goes through the plans of one layer setting from the outside in, does each piece of work at the outermost
+/// level that it depends on, and skips what a bound rules out:
 ///
-///     recompute and pp     the blocks, from the BlockCache
-///       vpp and split      the stages, and their activations
-///         zero and shard   the weights, the memory and the step
+///     micro_batch            the blocks, from the BlockCache
+///       pp                   the shardings and their weights, which all micro-batch sizes share
+///         vpp and split      the stages and their activations, in a SplitTrial
+///           zero and shard   one plan, for which the Tuner chooses the recompute
 ///
 /// One per thread.
 class Evaluator {
  public:
   Evaluator(const SweepQuestion& question, bool keep_all);
 
-  /// Plans that cannot score `threshold` or better may be skipped. None takes less than `floor_seconds`.
-  SettingResult evaluate(const LayerSetting& setting, Score threshold, double floor_seconds);
+  /// Plans that `bar` excludes may be skipped. `floor` holds for all of them.
+  SettingResult evaluate(const LayerSetting& setting, Bar bar, const Least& floor);
 
  private:
-  /// One way to shard the state. Its weights and prices are made when they are first needed.
-  struct Sharded {
-    ShardingChoice choice;
-    RankGrid grid;
-    ModelWeights weights;
-    std::optional<StepPrices> prices;
+  /// The pipelines of one pp, in the current case.
+  struct Pipelines {
+    std::vector<std::pair<Count, Groups<SplitRule>>> splits;  ///< by vpp
+    Count plain;                                              ///< the groups of those with vpp=1
+    Count interleaved;                                        ///< and of the others
   };
 
-  /// What decides the number of plans at one depth, so that those of a hopeless setting need not be listed.
-  struct DepthShape {
+  /// What is known of one pp in the current setting.
+  struct Depth {
     Count pp;
-    Count tp;
-    Count expert_gpus;
-    bool interleaves = false;
-    std::pair<Count, Count> cp_and_ep;  ///< only in an unusual rank order
-
-    auto operator<=>(const DepthShape&) const = default;
+    Count dp;
+    const Pipelines* pipelines = nullptr;
+    Count choices;  ///< of sharding
+    bool listed = false;
+    std::vector<Sharded> shardings;
+    double least_bytes = 0;  ///< over those that launch
   };
 
-  /// The bytes of a stage that can be the fullest.
-  struct StageActivations {
-    Count stage;
-    Count bytes;
-  };
+  Depth make_depth(Count pp);
+  void list_shardings(Depth& depth);
+  void evaluate_depth(Depth& depth, Count micro_batch);
+  std::vector<Sharded*> usable_shardings(Depth& depth, Count plans_each, const Least& least);
+  void evaluate_pipeline(const std::vector<SplitRule>& rules, const std::vector<Sharded*>& shardings,
+                         const Least& least);
+  std::size_t make_trials(const std::vector<SplitRule>& rules);
+  void set_sharding(const Sharded& sharded);
 
-  void evaluate_depth(Judge& judge, Count pp, Recompute recompute);
-  std::vector<PipelineChoice>& pipelines_at(Count pp, Recompute recompute);
-  std::vector<Sharded> list_shardings();
-  double refresh_blocks(const std::vector<PipelineChoice>& pipelines);
-  void evaluate_pipeline(Judge& judge, std::vector<Sharded>& shardings);
-  void evaluate_plan(Judge& judge, Sharded& sharded, std::span<const StageActivations> activations);
-  [[nodiscard]] const SweepCase& current_case() const { return question_.cases[setting_.case_index]; }
-
-  const SweepQuestion& question_;
   bool keep_all_;
+  Workbench bench_;
+  Tuner tuner_;
+  std::deque<SplitTrial> trials_;
 
-  // The plan at hand.
   LayerSetting setting_{~std::size_t{0}, {}};
-  Layout layout_;
-  BlockCache blocks_;
-  double floor_seconds_ = 0;  // of the step, in any plan of this setting that comes later
+  Least floor_;
 
   // Known of the current case.
-  std::map<std::pair<Count, bool>, std::vector<PipelineChoice>> pipelines_;  // by pp and any recompute
-  std::map<DepthShape, Count> plan_counts_;
+  std::vector<Count> micro_batches_;
+  Groups<Recompute> recompute_;
+  std::map<Count, Pipelines> pipelines_;
+  std::map<std::array<Count, 5>, Count> sharding_counts_;  // so that a hopeless setting need not list them
 };
 
 }  // namespace shardline

@@ -1,7 +1,9 @@
 #include "sweep/floors.h"
 
 #include "graph/blocks.h"
+#include "parallel/crossing.h"
 #include "roofline/roofline.h"
+#include "schedule/overlap.h"
 #include "schedule/pricer.h"
 
 namespace shardline {
@@ -23,7 +25,8 @@ double least_kernel_seconds(const Cluster& cluster, const Framework& framework, 
     attention->heads = huge * huge;
     return 0.99 * kernel_time(cluster, framework, large).compute_seconds * op.flops / attention->flops();
   }
-  const bool grows = op.pass != Pass::weight_gradient && (op.part == Part::attention || op.part == Part::mlp);
+  const bool grows = op.pass != Pass::weight_gradient && !op.inputs.empty() &&
+                     (op.part == Part::attention || op.part == Part::mlp);
   return grows ? kernel_time(cluster, framework, large).memory_seconds : 0;
 }
 
@@ -46,10 +49,25 @@ void add_op(Loads& loads, const Op& op, double times, const Cluster& cluster, co
   const double seconds = times * pricer.seconds(magnified) / kMagnified;
   StepFloors::Load& load =
       transfer->group == Group::tp || transfer->group == Group::cp ? loads.dense : loads.experts;
-  const bool overlaps_elsewhere = plan.ep_overlap && axis_of(transfer->group) == Axis::ep;
-  if (overlaps_elsewhere) return;
   load.traffic += seconds;
   if (transfer->overlap == Overlap::none) load.blocking += seconds;
+}
+
+/// A group whose size and stride suit the domains crosses them alike in every stage of every pipeline.
+void add_nic_bytes(Loads& loads, const Op& op, double times, Count domain, const Layout& layout) {
+  const auto* transfer = std::get_if<Transfer>(&op.work);
+  const Plan& plan = layout.plan;
+  if (transfer == nullptr || plan.capacity_factor || plan.imbalance != 1) return;
+  const auto suits = [&](Count span) { return divides(span, domain) || divides(domain, span); };
+  const GroupShape& shape = layout.grid[transfer->group];
+  if (shape.outer.size > 1 || !suits(shape.inner.stride) || !suits(shape.inner.stride * shape.inner.size))
+    return;
+  // From the unrounded size, which the shards of a larger micro-batch come near.
+  const double sent = transfer->calls.real() * transfer->payload_bytes().real() *
+                      bus_factor(transfer->collective, shape.size());
+  const Crossing crossing = group_crossing(layout, 0, transfer->group, transfer->collective, domain);
+  (transfer->group == Group::tp || transfer->group == Group::cp ? loads.dense : loads.experts).nic_bytes +=
+      0.99 * times * sent * plan.gpus.real() * crossing.crossing.real() / crossing.links.real();
 }
 
 /// From the setting on one stage, without recompute, which only adds work.
@@ -59,44 +77,61 @@ Loads loads_of(const SweepQuestion& question, const LayerSetting& setting) {
   plan.pp = plan.vpp = plan.micro_batch = 1;
   plan.global_batch = exact_div(plan.gpus, plan.tp * plan.cp);
   plan.split = {};
+  plan.dp = plan.shard = plan.zero = plan.recompute_layers = 0;
+  plan.recompute = Recompute::none;
   const Layout layout = make_layout(question.model, question.framework, plan);
   const ModelGraph graph = build_graph(layout);
   const TransferPricer pricer(sweep_case.cluster, layout);
   const double sequences = sweep_case.plan.global_batch.real() / layout.plan.dp.real();
   Loads loads;
   for (const BlockRun run : layout.stages.front().blocks) {
-    for (const Op& op : graph[run.id].ops)
-      add_op(loads, op, sequences * run.count.real(), sweep_case.cluster, layout, pricer);
+    const double times = sequences * run.count.real();
+    for (const Op& op : graph[run.id].ops) {
+      add_op(loads, op, times, sweep_case.cluster, layout, pricer);
+      if (question.goal == SweepGoal::nic)
+        add_nic_bytes(loads, op, times, domain_in_use(sweep_case.cluster, layout.plan), layout);
+    }
   }
   return loads;
 }
 
 }  // namespace
 
-StepFloors::Key StepFloors::dense_key(const LayerSetting& setting) {
-  return {setting.case_index, setting.knobs[Knob::tp], setting.knobs[Knob::cp], setting.knobs[Knob::sp]};
+StepFloors::Key StepFloors::key_of(const LayerSetting& setting, bool of_experts) const {
+  const Knobs& knobs = setting.knobs;
+  const Plan sizes{
+      .tp = knobs[Knob::tp], .cp = knobs[Knob::cp], .ep = knobs[Knob::ep], .etp = knobs[Knob::etp]};
+  const Count grain = rack_grain(question_.cases[setting.case_index].cluster, sizes);
+  if (of_experts)
+    return {setting.case_index, grain, {knobs[Knob::ep], knobs[Knob::etp], knobs[Knob::dispatch_once]}};
+  return {setting.case_index,
+          grain,
+          {knobs[Knob::tp], knobs[Knob::cp], knobs[Knob::sp], knobs[Knob::cp_comm], knobs[Knob::tp_overlap]}};
 }
 
-StepFloors::Key StepFloors::expert_key(const LayerSetting& setting) {
-  return {setting.case_index, setting.knobs[Knob::ep], setting.knobs[Knob::etp], 0};
-}
-
-StepFloors::StepFloors(const SweepQuestion& question, const std::vector<LayerSetting>& settings) {
+StepFloors::StepFloors(const SweepQuestion& question, const std::vector<LayerSetting>& settings)
+    : question_(question) {
   for (const LayerSetting& setting : settings) {
     if (!has_usual_order(question.cases[setting.case_index].plan)) continue;
-    if (dense_.contains(dense_key(setting)) && experts_.contains(expert_key(setting))) continue;
+    if (dense_.contains(key_of(setting, false)) && experts_.contains(key_of(setting, true))) continue;
     const Loads loads = loads_of(question, setting);
-    dense_.try_emplace(dense_key(setting), loads.dense);
-    experts_.try_emplace(expert_key(setting), loads.experts);
+    dense_.try_emplace(key_of(setting, false), loads.dense);
+    experts_.try_emplace(key_of(setting, true), loads.experts);
   }
 }
 
-double StepFloors::seconds(const LayerSetting& setting) const {
-  const auto dense = dense_.find(dense_key(setting));
-  const auto experts = experts_.find(expert_key(setting));
-  if (dense == dense_.end() || experts == experts_.end()) return 0;
+Least StepFloors::of(const LayerSetting& setting) const {
+  const auto dense = dense_.find(key_of(setting, false));
+  const auto experts = experts_.find(key_of(setting, true));
+  if (dense == dense_.end() || experts == experts_.end()) return {};
   const Load& load = dense->second;
-  return std::max(load.kernels + load.blocking, load.traffic) + experts->second.blocking;
+  const double others = std::max(load.kernels + load.blocking, load.traffic);
+  const bool may_overlap = question_.open_options.contains(Knob::ep_overlap) ||
+                           question_.cases[setting.case_index].plan.ep_overlap;
+  // With more kernels than this floor has, more traffic would hide, but the sum would still grow.
+  const Overlapped traffic{experts->second.blocking, may_overlap ? others - load.blocking : 0,
+                           question_.framework.overlap_cost};
+  return {.seconds = others + traffic.exposed(), .nic_bytes = load.nic_bytes + experts->second.nic_bytes};
 }
 
 }  // namespace shardline

@@ -1,74 +1,97 @@
 #include "sweep/judge.h"
 
+#include <limits>
+#include <utility>
+
 #include "estimate/run_cost.h"
 #include "memory/stage_memory.h"
 
 namespace shardline {
+
 namespace {
 
-/// A bound and the time that it bounds add their terms in different orders.
+/// A bound and what it bounds add their terms in different orders.
 constexpr double kRoundingRoom = 1 - 1e-9;
 
-void keep_least(std::optional<Candidate>& least, const std::optional<Candidate>& other) {
-  if (other && (!least || *other < *least)) least = other;
+/// The longest step that meets the deadline.
+double seconds_limit(const SweepQuestion& question, const Plan& plan) {
+  const std::optional<double> days_per_second = run_cost(plan, 1, question.budget).days;
+  return question.most_days && days_per_second ? *question.most_days / *days_per_second
+                                               : std::numeric_limits<double>::infinity();
 }
 
 }  // namespace
 
+Count SweepTally::valid() const {
+  return plans[Verdict::too_big] + plans[Verdict::too_slow] + plans[Verdict::bounded] +
+         plans[Verdict::accepted];
+}
+
 void SweepTally::add(const SweepTally& other) {
   evaluated += other.evaluated;
-  accepted += other.accepted;
-  too_big += other.too_big;
-  too_slow += other.too_slow;
-  bounded += other.bounded;
-  keep_least(smallest_miss, other.smallest_miss);
-  keep_least(fastest_miss, other.fastest_miss);
+  for (const Verdict verdict : all_of_enum<Verdict>()) plans[verdict] += other.plans[verdict];
+  for (const auto& [rule, count] : other.broken) broken[rule] += count;
 }
 
-Judge::Judge(const SweepQuestion& question, const SweepCase& sweep_case, bool keep_all, Score threshold)
+Judge::Judge(const SweepQuestion& question, std::size_t case_index, bool keep_all, Bar bar)
     : question_(question),
-      case_(sweep_case),
+      case_index_(case_index),
       keep_all_(keep_all),
-      prunes_(!keep_all && !question.exhaustive &&
-              (question.goal == SweepGoal::time || question.goal == SweepGoal::cost ||
-               question.goal == SweepGoal::gpus)),
-      memory_limit_(usable_bytes(sweep_case.cluster).real() * (1 - question.margin)),
-      threshold_(std::move(threshold)),
+      gpus_(question.cases[case_index].plan.gpus.real()),
+      tokens_(question.cases[case_index].plan.global_batch.real() *
+              question.cases[case_index].plan.seq.real()),
+      usable_bytes_(usable_bytes(question.cases[case_index].cluster).real()),
+      memory_limit_(usable_bytes_ * (1 - question.margin)),
+      seconds_limit_(seconds_limit(question, question.cases[case_index].plan)),
+      bar_(std::move(bar)),
       ranking_(question) {}
 
-bool Judge::cannot_win(double least_seconds) const {
-  return prunes_ && timed_score(least_seconds * kRoundingRoom) > std::min(threshold_, ranking_.threshold());
+std::optional<Verdict> Judge::rules_out(const Least& least) const {
+  if (question_.exhaustive) return {};
+  const Least safe{least.seconds * kRoundingRoom, least.bytes, least.nic_bytes * kRoundingRoom};
+  if (safe.bytes > memory_limit_) return Verdict::too_big;
+  if (safe.seconds > seconds_limit_) return Verdict::too_slow;
+  return is_excluded(score_of(safe)) ? std::optional(Verdict::bounded) : std::nullopt;
 }
 
-void Judge::reject_as_too_big(Candidate candidate) {
-  ++result_.tally.too_big;
-  candidate.score = {candidate.reserved_bytes.real() - memory_limit_, 0};
-  keep_least(result_.tally.smallest_miss, candidate);
+void Judge::count(const LaunchRule& broken, Count plans) {
+  count(Verdict::unlaunchable, plans);
+  result_.tally.broken[&broken] += plans;
 }
 
-void Judge::consider(Candidate candidate, const std::function<double()>& nic_bytes) {
-  const Plan& plan = case_.plan;
-  if (question_.most_days) {
-    const double days = run_cost(plan, candidate.seconds, question_.budget).days.value_or(0);
-    if (days > *question_.most_days) {
-      ++result_.tally.too_slow;
-      candidate.score = {days, 0};
-      keep_least(result_.tally.fastest_miss, candidate);
-      return;
-    }
+void Judge::consider(const Plan& plan, double seconds, Count reserved_bytes,
+                     const std::function<double()>& nic_bytes) {
+  ++result_.tally.evaluated;
+  if (!fits(reserved_bytes) || seconds > seconds_limit_) {
+    note(fits(reserved_bytes) ? Verdict::too_slow : Verdict::too_big);
+    return;
   }
-  ++result_.tally.accepted;
-  candidate.score = timed_score(candidate.seconds);
-  const double time = candidate.score.first;
-  if (question_.goal == SweepGoal::headroom)
-    candidate.score = {(candidate.reserved_bytes - usable_bytes(case_.cluster)).real(), time};
-  if (question_.goal == SweepGoal::nic)
-    candidate.score = {nic_bytes() / (plan.global_batch * plan.seq).real(), time};
-  if (question_.goal == SweepGoal::pareto) candidate.score = {time, candidate.reserved_bytes.real()};
-  if (keep_all_) {
-    result_.candidates.push_back(candidate);
+  note(Verdict::accepted);
+  const Score score =
+      score_of({seconds, reserved_bytes.real(), question_.goal == SweepGoal::nic ? nic_bytes() : 0});
+  // In a tie the earlier way wins, which is the plainer one.
+  if (is_excluded(score) || (best_ && best_->score == score)) return;
+  Candidate candidate{case_index_, knobs_of(plan), plan.split.layers, seconds, reserved_bytes, score};
+  if (question_.goal == SweepGoal::pareto) {
+    ranking_.offer(std::move(candidate));
   } else {
-    ranking_.offer(candidate);
+    best_ = std::move(candidate);
+  }
+}
+
+void Judge::close_plan() {
+  const Verdict verdict = std::exchange(furthest_, Verdict::unlaunchable);
+  const LaunchRule* broken = std::exchange(broken_, nullptr);
+  if (verdict == Verdict::unlaunchable && broken != nullptr) {
+    count(*broken, 1);
+  } else {
+    count(verdict, 1);
+  }
+  std::optional<Candidate> best = std::exchange(best_, std::nullopt);
+  if (best && keep_all_) {
+    result_.candidates.push_back(*std::move(best));
+  } else if (best) {
+    ranking_.offer(*std::move(best));
   }
 }
 
@@ -77,12 +100,22 @@ SettingResult Judge::finish() && {
   return std::move(result_);
 }
 
-Score Judge::timed_score(double seconds) const {
-  const Plan& plan = case_.plan;
-  const double per_token = seconds / (plan.global_batch.real() * plan.seq.real());
-  if (question_.goal == SweepGoal::gpus) return {plan.gpus.real(), per_token};
-  // The step's own time breaks ties that the division's rounding makes.
-  return {question_.goal == SweepGoal::cost ? per_token * plan.gpus.real() : per_token, seconds};
+Score Judge::score_of(const Least& needs) const {
+  const double per_token = needs.seconds / tokens_;
+  switch (question_.goal) {
+    // The step's own time breaks ties that the division's rounding makes.
+    case SweepGoal::time: break;
+    case SweepGoal::cost: return {per_token * gpus_, needs.seconds};
+    case SweepGoal::gpus: return {gpus_, per_token};
+    case SweepGoal::headroom: return {needs.bytes - usable_bytes_, per_token};
+    case SweepGoal::nic: return {needs.nic_bytes / tokens_, per_token};
+    case SweepGoal::pareto: return {per_token, needs.bytes};
+  }
+  return {per_token, needs.seconds};
+}
+
+bool Judge::is_excluded(const Score& score) const {
+  return bar_.excludes(score) || ranking_.bar().excludes(score) || (best_ && best_->score < score);
 }
 
 }  // namespace shardline

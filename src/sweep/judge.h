@@ -1,25 +1,28 @@
 #pragma once
 
 #include <functional>
+#include <map>
 
-#include "sweep/candidate.h"
+#include "rules/launch_rules.h"
+#include "sweep/ranking.h"
 
 namespace shardline {
 
-/// Why plans fell out, and the ones that came nearest.
-struct SweepTally {
-  Count evaluated;  ///< priced in full, memory and time
-  Count accepted;
-  Count too_big;
-  Count too_slow;  ///< for the deadline
-  Count bounded;   ///< a bound showed that they cannot be among the best
-  std::optional<Candidate> smallest_miss;
-  std::optional<Candidate> fastest_miss;
+/// What became of a plan. Of the ways to tune one, the one that got furthest counts.
+enum class Verdict : std::uint8_t { unlaunchable, too_big, too_slow, bounded, accepted };
+constexpr auto names_of(Verdict /*tag*/) {
+  return name_list("unlaunchable", "too_big", "too_slow", "bounded", "accepted");
+}
 
-  [[nodiscard]] Count plans() const { return accepted + too_big + too_slow + bounded; }
-  [[nodiscard]] const std::optional<Candidate>& nearest_miss() const {
-    return fastest_miss ? fastest_miss : smallest_miss;
-  }
+struct SweepTally {
+  Count evaluated;  ///< prices in full, of memory and time
+  /// `too_slow` is for the deadline. `bounded` plans cannot be among the best, and nothing else is known of
+  /// them.
+  EnumMap<Verdict, Count> plans;
+  std::map<const LaunchRule*, Count> broken;  ///< the unlaunchable plans, by the first rule that stopped them
+
+  /// All but the unlaunchable.
+  [[nodiscard]] Count valid() const;
   void add(const SweepTally& other);
 };
 
@@ -28,38 +31,58 @@ struct SettingResult {
   SweepTally tally;
 };
 
+/// What some plans need at least.
+struct Least {
+  double seconds = 0;
+  double bytes = 0;      ///< on the fullest GPU
+  double nic_bytes = 0;  ///< from all GPUs in a step
+};
+
 /// Scores the plans of one layer setting by the sweep's goal, keeps the best, and counts the rest.
 class Judge {
  public:
-  /// With `keep_all`, every accepted plan is kept. Plans that cannot score `threshold` or better may be
-  /// skipped.
-  Judge(const SweepQuestion& question, const SweepCase& sweep_case, bool keep_all, Score threshold);
+  /// With `keep_all`, every accepted plan is kept. Plans that `bar` excludes may be skipped.
+  Judge(const SweepQuestion& question, std::size_t case_index, bool keep_all, Bar bar);
 
   [[nodiscard]] bool fits(Count reserved_bytes) const { return reserved_bytes.real() <= memory_limit_; }
 
-  /// Whether no plan that takes at least this long can be among the best.
-  [[nodiscard]] bool cannot_win(double least_seconds) const;
+  /// Why no such plan needs a price; empty if one may.
+  [[nodiscard]] std::optional<Verdict> rules_out(const Least& least) const;
 
-  void count_bounded(Count plans) { result_.tally.bounded += plans; }
-  void count_evaluated() { ++result_.tally.evaluated; }
-  void reject_as_too_big(Candidate candidate);
+  // For plans that are dealt with together.
+  void count(Verdict verdict, Count plans) { result_.tally.plans[verdict] += plans; }
+  void count(const LaunchRule& broken, Count plans);
 
-  /// For a plan that fits. `nic_bytes` is called only if the goal needs it.
-  void consider(Candidate candidate, const std::function<double()>& nic_bytes);
+  // For one plan: `note` and `consider` take the ways to tune it, and `close_plan` ranks and counts it.
+  void note(Verdict verdict) { furthest_ = std::max(furthest_, verdict); }
+  void note(const LaunchRule& broken) { broken_ = &broken; }
+  /// `nic_bytes` is called only if the goal needs it.
+  void consider(const Plan& plan, double seconds, Count reserved_bytes,
+                const std::function<double()>& nic_bytes);
+  void close_plan();
 
   SettingResult finish() &&;
 
  private:
-  [[nodiscard]] Score timed_score(double seconds) const;
+  [[nodiscard]] Score score_of(const Least& needs) const;
+  [[nodiscard]] bool is_excluded(const Score& score) const;
 
   const SweepQuestion& question_;
-  const SweepCase& case_;
+  std::size_t case_index_;
   bool keep_all_;
-  bool prunes_;
+  double gpus_;
+  double tokens_;  // of a step
+  double usable_bytes_;
   double memory_limit_;
-  Score threshold_;
+  double seconds_limit_;
+  Bar bar_;
   Ranking ranking_;
   SettingResult result_;
+
+  // Of the open plan.
+  Verdict furthest_ = Verdict::unlaunchable;
+  const LaunchRule* broken_ = nullptr;
+  std::optional<Candidate> best_;
 };
 
 }  // namespace shardline

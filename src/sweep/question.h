@@ -7,7 +7,7 @@
 
 namespace shardline {
 
-/// The plan keys that a sweep searches. `sp`, `recompute` and `split` are numbered as their types are.
+/// The plan keys that a sweep chooses. Those that are not counts are numbered as their types are.
 enum class Knob : std::uint8_t {
   tp,
   pp,
@@ -21,12 +21,21 @@ enum class Knob : std::uint8_t {
   shard,
   micro_batch,
   recompute,
-  split
+  split,
+  // The options. A list of values for one of them makes cases, as for any other key.
+  cp_comm,
+  tp_overlap,
+  ep_overlap,
+  dispatch_once,
+  recompute_modules,
+  recompute_layers
 };
 constexpr auto names_of(Knob /*tag*/) {
   return name_list("tp", "pp", "vpp", "dp", "cp", "ep", "etp", "sp", "zero", "shard", "micro_batch",
-                   "recompute", "split");
+                   "recompute", "split", "cp_comm", "tp_overlap", "ep_overlap", "dispatch_once",
+                   "recompute_modules", "recompute_layers");
 }
+constexpr bool is_option(Knob knob) { return knob >= Knob::cp_comm; }
 
 /// The values that the user allows a knob, as closed ranges. With none, it takes all that the framework
 /// supports.
@@ -59,7 +68,10 @@ struct SweepQuestion {
   Model model;
   Framework framework;
   std::vector<SweepCase> cases;
-  EnumMap<Knob, Allowed> allowed;
+  EnumMap<Knob, Allowed> allowed;       ///< not for the options
+  EnumSet<Knob> open_options;           ///< those that the sweep chooses; the others are as the case has them
+  std::vector<std::string> given_keys;  ///< of the plan, by the user
+  std::vector<std::string> warnings;    ///< about how the question was stated
 
   SweepGoal goal = SweepGoal::time;
   std::size_t top = 10;
@@ -68,6 +80,7 @@ struct SweepQuestion {
   Budget budget;
   std::optional<double> most_days;  ///< for the budget's tokens
   bool exhaustive = false;
+  bool unchecked = false;  ///< rank also the plans that the framework would not launch
 };
 
 }  // namespace shardline

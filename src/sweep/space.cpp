@@ -8,6 +8,7 @@
 #include "parallel/divisors.h"
 #include "parallel/validity.h"
 #include "spec/keys.h"
+#include "sweep/launch_filter.h"
 
 namespace shardline {
 namespace {
@@ -15,12 +16,14 @@ namespace {
 Count common_divisor(Count a, Count b) { return std::gcd(a.value(), b.value()); }
 
 /// Only a guess at the order: good plans found early let the bounds drop more of the rest.
-double distance_from_usual(const LayerSetting& setting) {
+double distance_from_usual(const LayerSetting& setting, SweepGoal goal) {
   const auto steps = [&](Knob knob, double usual) {
     return std::abs(std::log2(setting.knobs[knob] / usual));
   };
+  if (goal == SweepGoal::headroom)  // the more a layer is cut up, the less of it a GPU holds
+    return -steps(Knob::tp, 1) - steps(Knob::cp, 1) - steps(Knob::ep, 1) - steps(Knob::etp, 1);
   const double experts = setting.knobs[Knob::ep] > 1 ? steps(Knob::ep, 8) / 2 + steps(Knob::etp, 1) : 1;
-  return steps(Knob::tp, 4) / 2 + steps(Knob::cp, 1) + steps(Knob::micro_batch, 1) + experts;
+  return steps(Knob::tp, 4) / 2 + steps(Knob::cp, 1) + experts;
 }
 
 class SettingLister {
@@ -29,12 +32,8 @@ class SettingLister {
       : question_(question),
         settings_(settings),
         plan_(question.cases[case_index].plan),
-        setting_{case_index, {}} {
-    batches_ = divisors_of(plan_.global_batch);
-    std::erase_if(batches_, [&](Count size) {
-      return size > kMaxMicroBatch || !question.allowed[Knob::micro_batch].admits(size);
-    });
-  }
+        filter_(question),
+        setting_{case_index, knobs_of(plan_)} {}
 
   void run() {
     for (const Count tp : sizes(Knob::tp, common_divisor(plan_.gpus, question_.model.heads), Feature::tp)) {
@@ -45,12 +44,16 @@ class SettingLister {
       for (const Count cp :
            sizes(Knob::cp, common_divisor(exact_div(plan_.gpus, tp), plan_.seq), Feature::cp)) {
         setting_.knobs[Knob::cp] = as_knob(cp);
-        add_sequence_parallel(tp);
+        for (const CpComm comm : all_of_enum<CpComm>()) {
+          setting_.knobs[Knob::cp_comm] = static_cast<std::int32_t>(comm);
+          if (comm == plan_.cp_comm || (cp > 1 && is_open(Knob::cp_comm))) add_sequence_parallel(tp);
+        }
       }
     }
   }
 
  private:
+  [[nodiscard]] bool is_open(Knob option) const { return question_.open_options.contains(option); }
   [[nodiscard]] bool has(Feature feature) const { return question_.framework.features.contains(feature); }
 
   [[nodiscard]] std::vector<Count> sizes(Knob knob, Count multiple, Feature feature) const {
@@ -81,13 +84,28 @@ class SettingLister {
       for (const Count etp : widths) {
         setting_.knobs[Knob::ep] = as_knob(ep);
         setting_.knobs[Knob::etp] = as_knob(etp);
-        if (divides_the_model()) add_micro_batches();
+        add_setting();
       }
     }
   }
 
-  /// With one stage and one micro-batch, only the layers' own rules can refuse a plan.
-  [[nodiscard]] bool divides_the_model() const {
+  /// The switches that only ever gain are on where they have something to act on and the plan launches.
+  void choose_switches(Plan& plan) const {
+    const Cluster& cluster = question_.cases[setting_.case_index].cluster;
+    const auto launches = [&] { return filter_.broken(SearchLevel::layer, cluster, plan) == nullptr; };
+    if (is_open(Knob::tp_overlap)) plan.tp_overlap = false;
+    if (is_open(Knob::dispatch_once) && !launches()) {
+      plan.dispatch_once = false;
+      if (!launches()) plan.dispatch_once = plan_.dispatch_once;
+    }
+    if (is_open(Knob::tp_overlap) && plan.tp > 1 && launches()) {
+      plan.tp_overlap = true;
+      plan.tp_overlap = launches();
+    }
+  }
+
+  void add_setting() {
+    // With one stage and one micro-batch, only the layers' own rules can refuse a plan.
     Plan plan = plan_;
     set_knobs(plan, setting_.knobs);
     plan.pp = plan.vpp = plan.micro_batch = 1;
@@ -96,19 +114,15 @@ class SettingLister {
     plan.recompute_layers = 0;
     try {
       check_plan(question_.model, plan);
-      return true;
     } catch (const InputError&) {
-      return false;
+      return;
     }
-  }
-
-  void add_micro_batches() {
-    for (const Count size : batches_) {
-      setting_.knobs[Knob::micro_batch] = as_knob(size);
-      if (pipeline_depths(question_, setting_).empty()) continue;
-      setting_.oddness = static_cast<float>(distance_from_usual(setting_));
-      settings_.push_back(setting_);
-    }
+    if (pipeline_depths(question_, setting_).empty()) return;
+    choose_switches(plan);
+    LayerSetting& added = settings_.emplace_back(setting_);
+    added.knobs[Knob::tp_overlap] = plan.tp_overlap ? 1 : 0;
+    added.knobs[Knob::dispatch_once] = plan.dispatch_once ? 1 : 0;
+    added.oddness = static_cast<float>(distance_from_usual(added, question_.goal));
     if (settings_.size() > kMaxLayerSettings) {
       refuse(
           "the sweep is too large: {} of its {} cases already have more than {} ways to shard a layer: "
@@ -120,18 +134,29 @@ class SettingLister {
   const SweepQuestion& question_;
   std::vector<LayerSetting>& settings_;
   const Plan& plan_;
+  LaunchFilter filter_;
   LayerSetting setting_;
-  std::vector<Count> batches_;
 };
 
 bool can_split(Count layers, Count chunks, SplitRule rule) {
-  if (rule == SplitRule::even) return divides(chunks, layers);
-  return rule == SplitRule::balanced ? chunks <= layers + 1 : divides(chunks, layers + 2);
+  switch (rule) {
+    case SplitRule::even: return divides(chunks, layers);
+    case SplitRule::embedding_as_layer: return divides(chunks, layers + 2);
+    case SplitRule::balanced: return chunks <= layers + 1;
+    case SplitRule::by_cost: break;
+  }
+  return chunks <= layers + 2;
 }
 
-bool same_chunks(const std::vector<Stage>& a, const std::vector<Stage>& b) {
-  return std::equal(a.begin(), a.end(), b.begin(), b.end(),
-                    [](const Stage& x, const Stage& y) { return x.chunks == y.chunks; });
+template <class Value>
+Groups<Value> grouped(const Allowed& allowed, std::vector<Value> values) {
+  Groups<Value> groups;
+  if (!allowed.is_free()) {
+    for (const Value value : values) groups.push_back({value});
+  } else if (!values.empty()) {
+    groups.push_back(std::move(values));
+  }
+  return groups;
 }
 
 }  // namespace
@@ -155,8 +180,7 @@ std::vector<Count> pipeline_depths(const SweepQuestion& question, const LayerSet
   std::vector<Count> depths = divisors_of(common_divisor(rest, exact_div(plan.gpus, expert_gpus)));
   std::erase_if(depths, [&](Count pp) {
     const Count dp = exact_div(rest, pp);
-    return pp > question.model.layers + 2 || pp.real() > kMaxStages ||
-           !divides(dp * knobs[Knob::micro_batch], plan.global_batch) ||
+    return pp > question.model.layers + 2 || pp.real() > kMaxStages || !divides(dp, plan.global_batch) ||
            !question.allowed[Knob::pp].admits(pp,
                                               pp == 1 || question.framework.features.contains(Feature::pp)) ||
            !question.allowed[Knob::dp].admits(dp);
@@ -164,32 +188,48 @@ std::vector<Count> pipeline_depths(const SweepQuestion& question, const LayerSet
   return depths;
 }
 
-std::vector<PipelineChoice> pipeline_choices(const SweepQuestion& question, const BlockTable& blocks,
-                                             Plan plan) {
-  const Count layers = question.model.layers;
-  const Count most =
-      plan.pp == 1 ? 1
-                   : std::min<Count>(floor_div(layers + 2, plan.pp), static_cast<std::int64_t>(kMaxStages));
-  const std::vector<Count> listed = plan.split.layers;
-  std::vector<PipelineChoice> choices;
-  for (plan.vpp = 1; plan.vpp <= most; ++plan.vpp) {
-    if (!question.allowed[Knob::vpp].admits(
-            plan.vpp, plan.vpp == 1 || question.framework.features.contains(Feature::vpp)))
-      continue;
-    const auto first = static_cast<std::ptrdiff_t>(choices.size());
-    for (const SplitRule rule : all_of_enum<SplitRule>()) {
-      const Count chunks = plan.pp * plan.vpp;
-      const bool possible = listed.empty() ? can_split(layers, chunks, rule) : count_of(listed) == chunks;
-      if (!possible || !question.allowed[Knob::split].admits(static_cast<int>(rule))) continue;
-      plan.split.rule = rule;
-      std::vector<Stage> stages = assign_stages(question.model, blocks, plan, chunk_placement(plan));
-      if (std::any_of(choices.begin() + first, choices.end(),
-                      [&](const PipelineChoice& c) { return same_chunks(c.stages, stages); }))
-        continue;
-      choices.push_back({plan.vpp, rule, std::move(stages)});
-    }
+std::vector<Count> micro_batch_sizes(const SweepQuestion& question, const Plan& plan) {
+  std::vector<Count> sizes = divisors_of(plan.global_batch);
+  std::erase_if(sizes, [&](Count size) {
+    return size > kMaxMicroBatch || !question.allowed[Knob::micro_batch].admits(size);
+  });
+  return sizes;
+}
+
+Groups<Recompute> recompute_groups(const SweepQuestion& question, const Plan& plan) {
+  const Allowed& allowed = question.allowed[Knob::recompute];
+  std::vector<Recompute> levels;
+  for (const Recompute level : all_of_enum<Recompute>()) {
+    const bool meant = level != Recompute::none || plan.recompute_layers == 0;
+    if (allowed.admits(static_cast<int>(level), meant)) levels.push_back(level);
   }
-  return choices;
+  return grouped(allowed, levels);
+}
+
+Groups<SplitRule> split_groups(const SweepQuestion& question, const Plan& plan, Count chunks) {
+  if (!plan.split.layers.empty())
+    return count_of(plan.split.layers) == chunks ? Groups<SplitRule>{{plan.split.rule}} : Groups<SplitRule>{};
+  const Allowed& allowed = question.allowed[Knob::split];
+  std::vector<SplitRule> rules;
+  for (const SplitRule rule : all_of_enum<SplitRule>()) {
+    const bool supported = rule != SplitRule::by_cost || takes_any_split(question.framework);
+    if (can_split(question.model.layers, chunks, rule) && allowed.admits(static_cast<int>(rule), supported))
+      rules.push_back(rule);
+  }
+  return grouped(allowed, rules);
+}
+
+std::vector<Count> chunk_counts(const SweepQuestion& question, Count pp) {
+  const Count most = pp == 1 ? 1
+                             : std::min<Count>(floor_div(question.model.layers + 2, pp),
+                                               static_cast<std::int64_t>(kMaxStages));
+  std::vector<Count> counts;
+  for (Count vpp = 1; vpp <= most; ++vpp) {
+    if (question.allowed[Knob::vpp].admits(vpp,
+                                           vpp == 1 || question.framework.features.contains(Feature::vpp)))
+      counts.push_back(vpp);
+  }
+  return counts;
 }
 
 std::vector<ShardingChoice> sharding_choices(const SweepQuestion& question, const Plan& plan) {

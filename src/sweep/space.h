@@ -9,8 +9,8 @@ namespace shardline {
 
 constexpr std::size_t kMaxLayerSettings = 1'000'000;
 
-/// The knobs that shape a block's graph, but for recompute: tp, cp, ep, etp, sp and micro_batch. One is a
-/// unit of work.
+/// The knobs that shape a block's graph, but for micro_batch and recompute: tp, cp, ep, etp, sp, cp_comm,
+/// tp_overlap and dispatch_once. One is a unit of work.
 struct LayerSetting {
   std::size_t case_index = 0;
   Knobs knobs;
@@ -26,18 +26,22 @@ inline bool has_usual_order(const Plan& plan) {
   return is_outer(plan.rank_order[3]) && is_outer(plan.rank_order[4]);
 }
 
-/// The values of pp that go with a setting.
+/// The values of micro_batch that go with a case, and those of pp that go with a setting. Both rise.
+std::vector<Count> micro_batch_sizes(const SweepQuestion& question, const Plan& plan);
 std::vector<Count> pipeline_depths(const SweepQuestion& question, const LayerSetting& setting);
 
-struct PipelineChoice {
-  Count vpp;
-  SplitRule split{};
-  std::vector<Stage> stages;
-};
+/// A plan is tuned within each group: it takes the best of the group's values. A key that is left out makes
+/// one group of all values, and each value that the user gives is a group of its own.
+template <class Value>
+using Groups = std::vector<std::vector<Value>>;
 
-/// For the plan's pp and recompute, and whatever the number of micro-batches.
-std::vector<PipelineChoice> pipeline_choices(const SweepQuestion& question, const BlockTable& blocks,
-                                             Plan plan);
+Groups<Recompute> recompute_groups(const SweepQuestion& question, const Plan& plan);
+
+/// For `chunks` chunks in all. Empty if no allowed rule can deal the layers to them.
+Groups<SplitRule> split_groups(const SweepQuestion& question, const Plan& plan, Count chunks);
+
+/// The values of vpp that go with a pp. Interleaving may still need a suitable batch.
+std::vector<Count> chunk_counts(const SweepQuestion& question, Count pp);
 
 struct ShardingChoice {
   Count zero;

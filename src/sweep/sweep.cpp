@@ -1,11 +1,14 @@
 #include "sweep/sweep.h"
 
 #include <condition_variable>
-#include <limits>
 #include <mutex>
 #include <thread>
 
+#include <limits>
 #include "base/format.h"
+#include "base/text.h"
+#include "estimate/estimate.h"
+#include "estimate/split_by_cost.h"
 #include "sweep/floors.h"
 
 namespace shardline {
@@ -42,7 +45,7 @@ class Dispatcher {
 
  private:
   /// The number of settings whose merged results setting `index` waits for. The first ones wait for more, to
-  /// get a threshold soon.
+  /// get a bar soon.
   static std::size_t needed_before(std::size_t index) {
     return index - std::min({index / 2 + 1, index, kWindow - 1});
   }
@@ -51,11 +54,9 @@ class Dispatcher {
     return rankings_[question_.each_case ? settings_[index].case_index : 0];
   }
 
-  Score threshold_for(std::size_t index) {
-    constexpr double none = std::numeric_limits<double>::infinity();
+  Bar bar_for(std::size_t index) {
     const std::size_t known = needed_before(index);
-    return known > 0 && &ranking_of(known - 1) == &ranking_of(index) ? thresholds_[(known - 1) % kWindow]
-                                                                     : Score{none, none};
+    return known > 0 && &ranking_of(known - 1) == &ranking_of(index) ? bars_[(known - 1) % kWindow] : Bar{};
   }
 
   void work() {
@@ -67,10 +68,10 @@ class Dispatcher {
             lock, [&] { return stopped_ || next_ == settings_.size() || merged_ >= needed_before(next_); });
         if (stopped_ || next_ == settings_.size()) return;
         const std::size_t index = next_++;
-        const Score threshold = threshold_for(index);
+        Bar bar = bar_for(index);
         lock.unlock();
         SettingResult found =
-            evaluator.evaluate(settings_[index], threshold, floors_.seconds(settings_[index]));
+            evaluator.evaluate(settings_[index], std::move(bar), floors_.of(settings_[index]));
         lock.lock();
         finished_[index % kWindow] = std::move(found);
         merge_in_order();
@@ -96,7 +97,7 @@ class Dispatcher {
           ranking_of(merged_).offer(candidate);
         }
       }
-      thresholds_[merged_ % kWindow] = ranking_of(merged_).threshold();
+      bars_[merged_ % kWindow] = ranking_of(merged_).bar();
       ++merged_;
       stopped_ = control_.progress &&
                  !control_.progress(static_cast<double>(merged_) / static_cast<double>(settings_.size()));
@@ -115,7 +116,7 @@ class Dispatcher {
   std::size_t next_ = 0;
   std::size_t merged_ = 0;
   std::array<std::optional<SettingResult>, kWindow> finished_;
-  std::array<Score, kWindow> thresholds_;  // after each of the latest merges
+  std::array<Bar, kWindow> bars_;  // after each of the latest merges
   bool stopped_ = false;
   std::exception_ptr failure_;
 };
@@ -124,7 +125,7 @@ class Dispatcher {
 /// wrong.
 [[noreturn]] void refuse_empty_sweep(const SweepQuestion& question) {
   const SweepCase& first = question.cases.front();
-  Knobs knobs;
+  Knobs knobs = knobs_of(first.plan);
   for (const Knob knob : {Knob::tp, Knob::pp, Knob::vpp, Knob::cp, Knob::ep, Knob::micro_batch})
     knobs[knob] = 1;
   knobs[Knob::split] = static_cast<std::int32_t>(SplitRule::balanced);
@@ -134,7 +135,7 @@ class Dispatcher {
   }
   std::string example;
   try {
-    make_layout(question.model, question.framework, plan_of(first, knobs));
+    lay_out(question.model, question.framework, first.cluster, plan_of(first, knobs));
   } catch (const InputError& error) {
     example = fmt::format(" For one: {}", error.what());
   }
@@ -142,12 +143,68 @@ class Dispatcher {
          first.plan.global_batch, example);
 }
 
+/// Blames the rule that stopped the plans which got furthest, and a key that the user gave if there is one.
+[[noreturn]] void refuse_unlaunchable(const SweepQuestion& question, const SweepTally& tally) {
+  const auto given_keys = [&](const LaunchRule& rule) {
+    std::vector<std::string> keys;
+    for (const std::string& key : question.given_keys) {
+      if (std::ranges::count(rule.keys, "plan." + key) > 0) keys.push_back(key);
+    }
+    return keys;
+  };
+  const LaunchRule& rule =
+      *std::ranges::max_element(tally.broken, {}, [&](const auto& entry) {
+         const LaunchRule& one = *entry.first;
+         return std::tuple(!given_keys(one).empty(), level_of(one), entry.second, one.name);
+       })->first;
+  const std::vector<std::string> keys = given_keys(rule);
+  refuse("{} launches none of the {} plans{}: {}. To rank them all the same, pass --unchecked",
+         printable(question.framework.name), format_grouped(tally.plans[Verdict::unlaunchable]),
+         keys.empty() ? "" : " with the given " + join(keys, " and "), rule_text(rule));
+}
+
+/// The first plan of a changed question.
+std::optional<Candidate> first_plan(SweepQuestion question, const SweepControl& control) {
+  question.top = 1;
+  question.each_case = question.exhaustive = false;
+  SweepResult result = Dispatcher(question, {control.threads, {}, control.progress}).run();
+  if (result.best.empty() || result.partial) return {};
+  return std::move(result.best.front());
+}
+
+void find_nearest_miss(SweepQuestion question, const SweepControl& control, SweepResult& result) {
+  if (std::exchange(question.most_days, std::nullopt)) {
+    question.goal = SweepGoal::time;
+    result.nearest_miss = first_plan(question, control);
+    result.misses_deadline = result.nearest_miss.has_value();
+    if (result.misses_deadline) return;
+  }
+  question.goal = SweepGoal::headroom;
+  question.margin = std::numeric_limits<double>::lowest();  // no limit
+  result.nearest_miss = first_plan(question, control);
+}
+
 }  // namespace
 
 SweepResult sweep(const SweepQuestion& question, const SweepControl& control) {
   SweepResult result = Dispatcher(question, control).run();
-  if (result.tally.plans() == 0 && !result.partial) refuse_empty_sweep(question);
+  if (result.partial || result.tally.plans[Verdict::accepted] > 0) return result;
+  if (result.tally.valid() > 0) find_nearest_miss(question, control, result);
+  // A bound counts plans as too big before it knows whether they launch.
+  if (result.nearest_miss) return result;
+  if (!result.tally.broken.empty()) refuse_unlaunchable(question, result.tally);
+  if (result.tally.valid() == 0) refuse_empty_sweep(question);
   return result;
+}
+
+void add_advice(SweepQuestion question, const SweepControl& control, SweepResult& result) {
+  if (result.partial || result.best.empty() || question.each_case || question.goal == SweepGoal::pareto)
+    return;
+  const Candidate& first = result.best.front();
+  result.numerics = numerics_gains(question, first);
+  if (!is_tight(first.reserved_bytes, usable_bytes(question.cases[first.case_index].cluster))) return;
+  question.margin = std::max(question.margin, kMemoryError / (1 + kMemoryError) + 1e-9);
+  result.safe = first_plan(std::move(question), control);
 }
 
 }  // namespace shardline

@@ -3,6 +3,7 @@
 #include <functional>
 
 #include "sweep/evaluator.h"
+#include "sweep/numerics.h"
 
 namespace shardline {
 
@@ -21,10 +22,21 @@ struct SweepResult {
   std::vector<Candidate> best;  ///< best first; with `each_case`, case by case
   SweepTally tally;
   bool partial = false;
+
+  /// If no plan passes: the fastest that misses the deadline, or else the one that lacks the least memory.
+  std::optional<Candidate> nearest_miss;
+  bool misses_deadline = false;
+
+  std::optional<Candidate>
+      safe;  ///< if the first plan is so tight that it may not fit, the best one that is not
+  std::vector<NumericsGain> numerics;  ///< of the first plan
 };
 
 /// The result, its tally included, is the same for any number of threads. Throws InputError if no plan is
-/// valid.
+/// valid, or if none launches.
 SweepResult sweep(const SweepQuestion& question, const SweepControl& control = {});
+
+/// Fills in `safe` and `numerics`, where one plan is the best of all.
+void add_advice(SweepQuestion question, const SweepControl& control, SweepResult& result);
 
 }  // namespace shardline

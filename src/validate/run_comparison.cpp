@@ -8,6 +8,7 @@
 #include "base/format.h"
 #include "base/units.h"
 #include "estimate/estimate.h"
+#include "estimate/split_by_cost.h"
 
 namespace shardline {
 namespace {
@@ -15,10 +16,10 @@ namespace {
 RunScore score_run(const MeasuredRun& run) {
   RunScore score{run.id, run.source, run.failure};
   if (!run.failure.empty()) return score;
-  const auto& [model, cluster, framework, plan] = run.scenario;
+  const Cluster& cluster = run.scenario.cluster;
   const Measured& measured = run.measured;
   try {
-    const Layout layout = make_layout(model, framework, plan);
+    const Layout layout = lay_out(run.scenario);
     const Footprint footprint = measure_footprint(layout);
     const StageMemory memory = measured_stage(footprint, measured);
     auto& compared = score.quantities;

@@ -28,7 +28,7 @@ PipelineSchedule one_by_one(Count stages, Count micro_batches) {
 Layout v_layout(const Scenario& scenario) {
   Layout layout = make_layout(scenario.model, scenario.framework, scenario.plan);
   layout.schedule = one_by_one(2, layout.schedule.micro_batches);
-  layout.stages = assign_stages(layout.model, layout.blocks, layout.plan, layout.schedule.placement);
+  assign_stages(layout.model, layout.blocks, layout.plan, layout.schedule.placement, layout.stages);
   return layout;
 }
 

@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "checks.h"
+#include "estimate/split_by_cost.h"
 #include "input/einsum_input.h"
 #include "input/measurements/kernel_run.h"
 #include "input/measurements/measured_runs.h"
@@ -65,7 +66,7 @@ bool is_small_faulty_job(const Scenario& scenario) {
   const FabricSpec& fabric = scenario.cluster.fabric;
   return !fabric.faults.empty() && fabric.queue_pairs <= 4 &&
          scenario.model.layers + scenario.model.mtp_layers <= 8 && scenario.plan.global_batch <= 16 &&
-         make_layout(scenario.model, scenario.framework, scenario.plan).plan.gpus <= 32;
+         lay_out(scenario).plan.gpus <= 32;
 }
 
 void run_scenario(const TextFile& file) {

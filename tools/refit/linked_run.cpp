@@ -4,14 +4,13 @@
 
 #include "calibrate/constants.h"
 #include "estimate/estimate.h"
+#include "estimate/split_by_cost.h"
 #include "validate/run_comparison.h"
 
 namespace shardline {
 
 LinkedRun::LinkedRun(MeasuredRun run, PresetSet& set)
-    : run_(std::move(run)),
-      layout_(make_layout(run_.scenario.model, run_.scenario.framework, run_.scenario.plan)),
-      footprint_(measure_footprint(layout_)) {
+    : run_(std::move(run)), layout_(lay_out(run_.scenario)), footprint_(measure_footprint(layout_)) {
   if (const auto base = set.clusters.find(run_.base_cluster); base != set.clusters.end()) {
     for (const FitLevel level : all_of_enum<FitLevel>())
       link(constants_of(base->second, level), constants_of(run_.scenario.cluster, level));

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/text.h"
+#include "estimate/split_by_cost.h"
 #include "input/measurements/kernel_run.h"
 #include "input/measurements/measured_runs.h"
 #include "input/measurements/timing_csv.h"
@@ -50,8 +51,7 @@ void check_same_hardware(const MeasuredRun& run, const Cluster& base) {
 
 StepCall prepare_step(const MeasuredRun& run) {
   try {
-    const auto layout = std::make_shared<const Layout>(
-        make_layout(run.scenario.model, run.scenario.framework, run.scenario.plan));
+    const auto layout = std::make_shared<const Layout>(lay_out(run.scenario));
     return {layout, std::make_shared<const Footprint>(measure_footprint(*layout))};
   } catch (const InputError& error) {
     refuse("{}: {}", printable(run.id), error.what());

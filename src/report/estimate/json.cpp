@@ -64,6 +64,7 @@ void write_step(JsonWriter& json, const Estimate& estimate) {
     json.member("seconds", step.seconds);
     json.member("error", step_error(estimate.layout));
     json.member("tokens_per_second", estimate.tokens_per_second);
+    json.member("tflops_per_gpu", estimate.flops_per_gpu / 1e12);
     json.member("mfu", estimate.mfu);
     json.member("flop_convention", kFlopConvention);
     json.member("model_flops", estimate.census.flops_per_sequence * estimate.layout.plan.global_batch.real());
@@ -97,6 +98,9 @@ void write_verdict(JsonWriter& json, const Estimate& estimate) {
         [&] {
           json.member("key", remedy.key);
           json.member("value", remedy.value);
+          json.key("also").object([&] {
+            for (const PlanChange& one : remedy.also) json.member(one.key, one.value);
+          });
           json.member("dp", remedy.dp);
           json.member("reserved_bytes", remedy.reserved_bytes);
           json.member("seconds", remedy.seconds);

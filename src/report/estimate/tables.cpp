@@ -88,8 +88,8 @@ Table remedies_table(const Estimate& estimate) {
   for (const Remedy& remedy : estimate.remedies) {
     const std::string dp =
         remedy.dp == estimate.layout.plan.dp ? "" : fmt::format(" (with dp={})", remedy.dp);
-    table.rows.push_back({text_cell(fmt::format("{}={}{}", remedy.key, remedy.value, dp)),
-                          bytes_cell(remedy.reserved_bytes), seconds_cell(remedy.seconds)});
+    table.rows.push_back({text_cell(remedy_text(remedy) + dp), bytes_cell(remedy.reserved_bytes),
+                          seconds_cell(remedy.seconds)});
   }
   return table;
 }

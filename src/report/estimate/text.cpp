@@ -69,10 +69,13 @@ std::string verdict(const Estimate& estimate, Style style) {
   const std::string limit = largest.name == "compute"
                                 ? fmt::format("{}-bound kernels", name_of(estimate.roofline.bound()))
                                 : std::string(largest.label);
-  return text + fmt::format("{} {}, {}, MFU {}; most of it is {}\n", style.heading("Step:"),
-                            format_seconds(estimate.step.seconds),
-                            format_si(estimate.tokens_per_second, " tokens/s"), format_percent(estimate.mfu),
-                            limit);
+  // Training logs often take fp8 runs against the 16-bit peak, which doubles the figure.
+  const bool eight_bits = estimate.layout.plan.dtype == DType::fp8 && supports(estimate.cluster, DType::fp8);
+  return text + fmt::format("{} {}, {}, {:.0f} TFLOP/s per GPU, MFU {}{}; the largest part is {}, {:.0f}%\n",
+                            style.heading("Step:"), format_seconds(estimate.step.seconds),
+                            format_si(estimate.tokens_per_second, " tokens/s"), estimate.flops_per_gpu / 1e12,
+                            format_percent(estimate.mfu), eight_bits ? " of the fp8 peak" : "", limit,
+                            100 * largest.seconds / estimate.step.seconds);
 }
 
 std::string outlook(const Estimate& estimate, Style style) {

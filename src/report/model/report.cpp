@@ -41,7 +41,7 @@ std::string model_text(const Model& model, const Census& census, Style style) {
   if (model.moe) line("active", amount(census.active_parameters));
   line("layers", fmt::format("{}, {} wide, {} with {} norms", model.layers, format_grouped(model.hidden),
                              name_of(model.block), name_of(model.norm)));
-  if (const Count attending = model.layers - count_layers(model, Mixer::none); attending > 0) {
+  if (const Count attending = count_attention_layers(model); attending > 0) {
     line("attention", describe_attention(model) +
                           (attending < model.layers ? fmt::format(", in {} layers", attending) : ""));
   }

@@ -4,6 +4,7 @@
 #include "output/html/page.h"
 #include "output/html/thinning.h"
 #include "report/sweep/report.h"
+#include "report/sweep/table.h"
 
 namespace shardline::html {
 namespace {
@@ -94,9 +95,8 @@ Plot pareto_frame(const SweepQuestion& question, std::span<const Point> points, 
 std::string plan_settings(const SweepQuestion& question, const Candidate& plan) {
   const SweepCase& sweep_case = question.cases[plan.case_index];
   std::vector<std::string> knobs;
-  for (const Knob knob : all_of_enum<Knob>()) {
-    if (!question.model.moe && (knob == Knob::ep || knob == Knob::etp)) continue;
-    knobs.push_back(fmt::format("{} {}", name_of(knob), shortened(knob_text(sweep_case, plan.knobs, knob))));
+  for (const auto& [title, word] : plan_words(question, plan)) {
+    if (!word.empty()) knobs.push_back(fmt::format("{} {}", title, shortened(word)));
   }
   return (question.cases.size() > 1 ? shortened(sweep_case.label) + ": " : "") + join(knobs);
 }

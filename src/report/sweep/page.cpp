@@ -4,6 +4,7 @@
 #include "report/estimate/charts.h"
 #include "report/sweep/charts.h"
 #include "report/sweep/report.h"
+#include "report/sweep/table.h"
 
 namespace shardline::html {
 namespace {
@@ -42,13 +43,19 @@ Markup ranking_table(const SweepQuestion& question, std::span<const Candidate> p
                         plan_marks_key() + ".", plans.size());
 }
 
-std::string miss_page(const SweepQuestion& question, const SweepTally& tally, Summary summary) {
+Markup safe_table(const SweepQuestion& question, const SweepResult& result) {
+  if (!result.safe) return {};
+  return sortable_table("The best plan that is not tight",
+                        plans_table(question, std::span(&*result.safe, 1)));
+}
+
+std::string miss_page(const SweepQuestion& question, const SweepResult& result, Summary summary) {
   summary.tone = Tone::bad;
-  const std::optional<Candidate>& miss = tally.nearest_miss();
+  const std::optional<Candidate>& miss = result.nearest_miss;
   if (!miss) return page(summary, {});
-  const MissAdvice advice = miss_advice(question, tally, *miss);
+  const MissAdvice advice = miss_advice(question, result, *miss);
   summary.verdict +=
-      fmt::format("{} {}\n{}\n{}", advice.verdict, advice.distance, advice.remedy, tally_text(tally));
+      fmt::format("{} {}\n{}\n{}", advice.verdict, advice.distance, advice.remedy, tally_text(result.tally));
   const Estimate nearest = estimate_of(question, *miss);
   return page(summary,
               {{"The nearest miss", sortable_table("Its plan", plans_table(question, std::span(&*miss, 1))) +
@@ -61,15 +68,16 @@ std::string sweep_page(const SweepQuestion& question, const SweepResult& result,
                        std::span<const Candidate> front, std::vector<std::string> warnings) {
   Summary summary{.command = "sweep", .subject = sweep_title(question), .warnings = std::move(warnings)};
   if (result.partial) summary.verdict = fmt::format("{}\n", kPartialSweep);
-  if (result.best.empty()) return miss_page(question, result.tally, std::move(summary));
+  if (result.best.empty()) return miss_page(question, result, std::move(summary));
   const Candidate& best = *std::min_element(result.best.begin(), result.best.end());
   const Estimate priced = estimate_of(question, best);
   summary.tone = result.partial || priced.tight ? Tone::doubtful : Tone::good;
-  summary.verdict += sweep_verdict(question, best, priced.tight) + tally_text(result.tally);
+  summary.verdict +=
+      sweep_verdict(question, best, priced.tight) + advice_text(question, result) + tally_text(result.tally);
   summary.figures = key_figures(priced);
   return page(summary,
               {{"Plans", pareto_chart(question, result.best, front) + scaling_chart(question, result.best) +
-                             ranking_table(question, result.best)},
+                             ranking_table(question, result.best) + safe_table(question, result)},
                {"The best plan", step_chart(priced) + memory_chart(priced)}});
 }
 

@@ -14,14 +14,17 @@ constexpr double kRankingError = 0.07;
 Estimate estimate_of(const SweepQuestion& question, const Candidate& candidate);
 
 /// As a scenario spells it.
-std::string knob_text(const SweepCase& sweep_case, const Knobs& knobs, Knob knob);
+std::string knob_text(const Candidate& candidate, Knob knob);
 
-std::string sweep_text(const SweepQuestion& question, const SweepResult& result, Style style);
+/// Plans that differ in little share a row, and there are at most `rows`.
+std::string sweep_text(const SweepQuestion& question, const SweepResult& result, std::size_t rows,
+                       Style style);
 
 // The pieces of that text, which the HTML page shares.
 std::string sweep_title(const SweepQuestion& question, Style style = {});
 constexpr std::string_view kPartialSweep = "Partial: the sweep was stopped, and better plans may exist.";
-Table plans_table(const SweepQuestion& question, std::span<const Candidate> candidates);
+/// The safe plan and what other numerics would gain, a line each.
+std::string advice_text(const SweepQuestion& question, const SweepResult& result);
 std::string plan_marks_key();
 std::string tally_text(const SweepTally& tally);
 
@@ -31,10 +34,10 @@ struct MissAdvice {
   std::string distance;
   std::string remedy;  ///< may be empty
 };
-MissAdvice miss_advice(const SweepQuestion& question, const SweepTally& tally, const Candidate& miss);
+MissAdvice miss_advice(const SweepQuestion& question, const SweepResult& result, const Candidate& miss);
 
-/// A scenario file that `estimate` reads.
-std::string scenario_json(const SweepQuestion& question, const Candidate& candidate);
+/// A scenario file that `estimate` reads. One from a `partial` sweep says so.
+std::string scenario_json(const SweepQuestion& question, const Candidate& candidate, bool partial);
 
 enum class RowFormat : std::uint8_t { json, csv };
 
@@ -48,12 +51,14 @@ class SweepRows {
 
  private:
   std::string start();
+  double step_flops(const Candidate& candidate);
 
   const SweepQuestion& question_;
   RowFormat format_;
   bool preset_framework_;
   bool started_ = false;
   JsonWriter json_;
+  std::map<std::size_t, double> step_flops_;  // by case
 };
 
 }  // namespace shardline

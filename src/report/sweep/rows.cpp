@@ -5,6 +5,7 @@
 #include "report/cost_json.h"
 #include "report/spec_json.h"
 #include "report/sweep/report.h"
+#include "spec/keys.h"
 
 namespace shardline {
 namespace {
@@ -25,19 +26,18 @@ void write_plan(JsonWriter& json, const SweepQuestion& question, const Candidate
     } else {
       json.key("framework").object([&] { write_keys(json, question.framework); });
     }
-    write_keys(json, plan_of(question.cases[candidate.case_index], candidate.knobs));
+    write_keys(json, plan_of(question, candidate));
   });
 }
 
 void write_candidate(JsonWriter& json, const SweepQuestion& question, const Candidate& candidate,
-                     bool preset_framework, bool timed) {
+                     bool preset_framework, double flops) {
   const SweepCase& sweep_case = question.cases[candidate.case_index];
   json.object(
       [&] {
-        if (timed) {
-          json.member("seconds", candidate.seconds);
-          write_cost_members(json, run_cost(sweep_case.plan, candidate.seconds, question.budget));
-        }
+        json.member("seconds", candidate.seconds);
+        json.member("tflops_per_gpu", flops / candidate.seconds / sweep_case.plan.gpus.real() / 1e12);
+        write_cost_members(json, run_cost(sweep_case.plan, candidate.seconds, question.budget));
         json.member("reserved_bytes", candidate.reserved_bytes);
         json.member("headroom_bytes", usable_bytes(sweep_case.cluster) - candidate.reserved_bytes);
         json.member("cluster", sweep_case.cluster.name);
@@ -61,8 +61,12 @@ Table csv_row(const SweepQuestion& question, const Candidate& candidate) {
   add("gpus", count_cell(sweep_case.plan.gpus));
   add("seq", count_cell(sweep_case.plan.seq));
   add("global_batch", count_cell(sweep_case.plan.global_batch));
-  for (const Knob knob : all_of_enum<Knob>())
-    add(name_of(knob), text_cell(knob_text(sweep_case, candidate.knobs, knob)));
+  const auto add_knobs = [&](bool options) {
+    for (const Knob knob : all_of_enum<Knob>()) {
+      if (is_option(knob) == options) add(name_of(knob), text_cell(knob_text(candidate, knob)));
+    }
+  };
+  add_knobs(false);
   add("seconds", seconds_cell(candidate.seconds));
   add("reserved_bytes", bytes_cell(candidate.reserved_bytes));
   const RunCost cost = run_cost(sweep_case.plan, candidate.seconds, question.budget);
@@ -70,22 +74,35 @@ Table csv_row(const SweepQuestion& question, const Candidate& candidate) {
   if (cost.price) add("price", real_cell(*cost.price));
   if (cost.price_per_billion_tokens)
     add("price_per_billion_tokens", real_cell(*cost.price_per_billion_tokens));
+  add_knobs(true);  // last, so that the released columns keep their places
   return table;
 }
 
 }  // namespace
 
-std::string knob_text(const SweepCase& sweep_case, const Knobs& knobs, Knob knob) {
-  if (knob == Knob::sp) return knobs[knob] != 0 ? "true" : "false";
-  if (knob == Knob::recompute) return std::string(name_of(static_cast<Recompute>(knobs[knob])));
-  if (knob != Knob::split) return std::to_string(knobs[knob]);
-  const std::vector<Count>& listed = sweep_case.plan.split.layers;
-  return listed.empty() ? std::string(name_of(static_cast<SplitRule>(knobs[knob]))) : join(listed, " ");
+std::string knob_text(const Candidate& candidate, Knob knob) {
+  Plan plan;
+  set_knobs(plan, candidate.knobs);
+  if (knob == Knob::split)
+    return candidate.split.empty() ? std::string(name_of(plan.split.rule)) : join(candidate.split, " ");
+  std::string text;
+  visit_keys(plan, [&]<class Field>(const Key& key, const Field& field) {
+    if (key.name != name_of(knob)) return;
+    if constexpr (NamedEnum<Field>) {
+      text = name_of(field);
+    } else if constexpr (std::is_same_v<Field, EnumSet<Module>>) {
+      text = join(field.names(), " ");
+    } else if constexpr (std::is_same_v<Field, Count> || std::is_same_v<Field, bool>) {
+      text = fmt::format("{}", field);
+    }
+  });
+  return text;
 }
 
-std::string scenario_json(const SweepQuestion& question, const Candidate& candidate) {
+std::string scenario_json(const SweepQuestion& question, const Candidate& candidate, bool partial) {
   JsonWriter json;
   json.object([&] {
+    if (partial) json.member("about", kPartialSweep);
     json.key("model").object([&] { write_keys(json, question.model); });
     json.key("cluster").object([&] { write_keys(json, question.cases[candidate.case_index].cluster); });
     write_plan(json, question, candidate, is_preset(question.framework));
@@ -95,6 +112,17 @@ std::string scenario_json(const SweepQuestion& question, const Candidate& candid
 
 SweepRows::SweepRows(const SweepQuestion& question, RowFormat format)
     : question_(question), format_(format), preset_framework_(is_preset(question.framework)) {}
+
+double SweepRows::step_flops(const Candidate& candidate) {
+  const Plan& plan = question_.cases[candidate.case_index].plan;
+  const auto [known, is_new] = step_flops_.try_emplace(candidate.case_index);
+  if (is_new) {
+    known->second =
+        plan.global_batch.real() *
+        take_census(question_.model, plan.seq, plan.capacity_factor.value_or(1)).flops_per_sequence;
+  }
+  return known->second;
+}
 
 std::string SweepRows::start() {
   if (std::exchange(started_, true)) return {};
@@ -109,7 +137,7 @@ std::string SweepRows::start() {
 std::string SweepRows::row(const Candidate& candidate) {
   const std::string header = start();
   if (format_ == RowFormat::csv) return header + csv_line(csv_row(question_, candidate).rows.front());
-  write_candidate(json_, question_, candidate, preset_framework_, true);
+  write_candidate(json_, question_, candidate, preset_framework_, step_flops(candidate));
   return json_.take();
 }
 
@@ -119,15 +147,24 @@ std::string SweepRows::finish(const SweepResult& result) {
   const SweepTally& tally = result.tally;
   json_.close(']');
   json_.member("partial", result.partial);
-  json_.member("valid", tally.plans());
+  json_.member("valid", tally.valid());
   json_.member("evaluated", tally.evaluated);
-  json_.member("accepted", tally.accepted);
-  json_.member("too_big", tally.too_big);
-  json_.member("too_slow", tally.too_slow);
-  json_.member("bounded", tally.bounded);
-  if (const std::optional<Candidate>& miss = tally.nearest_miss(); miss && tally.accepted == 0) {
-    write_candidate(json_.key("nearest_miss"), question_, *miss, preset_framework_, tally.too_slow > 0);
-  }
+  for (const Verdict verdict : all_of_enum<Verdict>()) json_.member(name_of(verdict), tally.plans[verdict]);
+  const auto write_if = [&](std::string_view key, const std::optional<Candidate>& plan) {
+    if (plan) write_candidate(json_.key(key), question_, *plan, preset_framework_, step_flops(*plan));
+  };
+  write_if("nearest_miss", result.nearest_miss);
+  write_if("safe", result.safe);
+  json_.key("numerics").array(result.numerics, [&](const NumericsGain& gain) {
+    json_.object(
+        [&] {
+          json_.member("key", gain.key);
+          json_.member("value", gain.value);
+          json_.member("seconds", gain.seconds);
+          json_.member("reserved_bytes", gain.reserved_bytes);
+        },
+        JsonWriter::Style::one_line);
+  });
   json_.close('}');
   return json_.take() + "\n";
 }
