@@ -24,7 +24,7 @@ struct LaunchCase {
 
 /// What a rule reads of the plan, so that a search can apply it as soon as those keys are chosen.
 enum class RuleScope : std::uint8_t {
-  layer,  ///< tp, cp, ep, etp, sp, micro_batch, cp_comm, tp_overlap, and keys that no sweep searches
+  layer,  ///< tp, cp, ep, etp, sp, micro_batch, cp_comm, tp_overlap, dispatch_once, and unsearched keys
   depth,  ///< also pp, dp, recompute and recompute_modules
   plan,   ///< any key
 };
@@ -49,7 +49,7 @@ class RuleKeys {
 
 struct LaunchRule {
   std::string_view name;    ///< unique among the rules of a framework
-  RuleKeys keys;            ///< what it is about; the first is the one to change
+  RuleKeys keys;            ///< the one to change, then others that it reads; see docs/launch-rules.md
   std::string_view reason;  ///< with what to change
   std::string_view source;  ///< where the framework says so
   RuleScope scope;

@@ -104,7 +104,7 @@ constexpr auto kTitanRules = std::to_array<LaunchRule>({
      .is_broken =
          [](const LaunchCase& c) { return c.plan.pp == 1 && c.plan.schedule != Schedule::one_f_one_b; }},
     {.name = "few_micro_batches",
-     .keys = {"plan.pp", "plan.global_batch", "plan.micro_batch"},
+     .keys = {"plan.pp", "plan.global_batch", "plan.micro_batch", "plan.vpp"},
      .reason = "1f1b needs at least pp micro-batches: lower pp or raise global_batch",
      .source = "PyTorch, Schedule1F1B",
      .scope = RuleScope::plan,

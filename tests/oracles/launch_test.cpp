@@ -7,6 +7,7 @@
 #include "launch/megatron/write.h"
 #include "launch/torchtitan/flags.h"
 #include "launch/torchtitan/recipe.h"
+#include "shardline/shardline.h"
 #include "support/program.h"
 #include "support/scenarios.h"
 
@@ -77,6 +78,26 @@ TEST_CASE("the verdicts cover the top five of twelve jobs, and each rule that a 
     for (const auto& given : cases.at("broken").at(format).items()) {
       INFO(given.key());
       CHECK(refused[format].contains(given.key()) != given.value().contains("unseen"));
+    }
+  }
+}
+
+TEST_CASE("the top plans that a sweep finds today are launchable, and export") {
+  const nlohmann::json cases = launch_cases();
+  for (const std::string format : {"megatron", "torchtitan", "torchtitan-0.2"}) {
+    for (nlohmann::json job : cases.at("jobs")) {
+      if (job.contains("not_for") && job.at("not_for").contains(format)) continue;
+      job.erase("not_for");
+      job["plan"]["framework"] = format;
+      INFO(job.dump());
+      const std::vector<std::string> best = v1::sweep(job.dump(), 5, 2);
+      CHECK(best.size() == 5);
+      for (const std::string& found : best) {
+        const Scenario scenario = parse_scenario(found);
+        const Layout layout = make_layout(scenario.model, scenario.framework, scenario.plan);
+        CHECK(broken_rules(scenario.cluster, layout).empty());
+        CHECK_NOTHROW(launch_for(format, {layout, scenario.cluster}));
+      }
     }
   }
 }

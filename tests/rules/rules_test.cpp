@@ -5,6 +5,7 @@
 #include "rules/launch_rules.h"
 #include "support/program.h"
 #include "support/scenarios.h"
+#include "sweep/launch_filter.h"
 
 namespace shardline {
 namespace {
@@ -46,6 +47,11 @@ Layout random_layout(Dice& dice, Cluster& cluster) {
   framework.launch_rules =
       static_cast<LaunchRules>(dice.between(0, static_cast<int>(enum_size<LaunchRules>) - 1));
   return make_layout(scenario.model, framework, scenario.plan);
+}
+
+bool judges_alike(const LaunchRule& rule, const Layout& layout, const Cluster& cluster, const Plan& changed) {
+  return rule.is_broken({layout.model, layout.framework, cluster, changed}) ==
+         rule.is_broken({layout.model, layout.framework, cluster, layout.plan});
 }
 
 }  // namespace
@@ -102,9 +108,7 @@ TEST_CASE("a rule reads no key that is chosen after its scope") {
     for (const LaunchRule* rule : rules_of(layout.framework)) {
       if (rule->scope == RuleScope::plan) continue;
       const Plan changed = with_later_keys(layout.plan, other, rule->scope);
-      const bool same = rule->is_broken({layout.model, layout.framework, cluster, changed}) ==
-                        rule->is_broken({layout.model, layout.framework, cluster, layout.plan});
-      if (!same) FAIL_CHECK(rule->name);
+      CHECK_MESSAGE(judges_alike(*rule, layout, cluster, changed), rule->name);
     }
     // The three scopes together find what the whole table finds.
     const LaunchCase launch{layout.model, layout.framework, cluster, layout.plan};
@@ -112,6 +116,24 @@ TEST_CASE("a rule reads no key that is chosen after its scope") {
     for (const RuleScope scope : all_of_enum<RuleScope>()) {
       const auto first = std::ranges::find(all, scope, &LaunchRule::scope);
       CHECK(first_broken_rule(launch, scope) == (first == all.end() ? nullptr : *first));
+    }
+  }
+}
+
+TEST_CASE("a rule that a sweep applies before tuning reads no key that it tunes") {
+  Dice dice(15);
+  Cluster cluster;
+  for (int i = 0; i < 400; ++i) {
+    const Plan other = random_layout(dice, cluster).plan;
+    const Layout layout = random_layout(dice, cluster);
+    Plan tuned = with_later_keys(layout.plan, other, RuleScope::depth);
+    tuned.zero = layout.plan.zero;
+    tuned.shard = layout.plan.shard;
+    tuned.recompute = other.recompute;
+    tuned.recompute_modules = other.recompute_modules;
+    for (const LaunchRule* rule : rules_of(layout.framework)) {
+      if (level_of(*rule) == SearchLevel::tuning) continue;
+      CHECK_MESSAGE(judges_alike(*rule, layout, cluster, tuned), rule->name);
     }
   }
 }

@@ -9,7 +9,8 @@ LAYERS = 8
 MODELS: list[Json] = [
     {"base": name, "layers": LAYERS}
     for name in ("llama3-8b", "qwen3-8b", "qwen3-30b-a3b", "gpt-oss-20b", "deepseek-v2", "deepseek-v3",
-                 "llama3.2-1b", "mistral-7b", "mixtral-8x7b", "qwen2.5-72b", "glm-4.5", "gpt3-175b")
+                 "llama3.2-1b", "mistral-7b", "mixtral-8x7b", "qwen2.5-72b", "glm-4.5", "gpt3-175b",
+                 "llama4-scout")
 ]  # fmt: skip
 MODULES = ["attention", "norm", "activation", "mla_up", "mlp", "moe"]
 RARE: dict[str, list[object]] = {
@@ -32,7 +33,12 @@ RARE: dict[str, list[object]] = {
 
 def draw_sizes(dice: random.Random, has_experts: bool) -> Json:
     pick = dice.choice
-    tp, cp, pp, dp = pick([1, 1, 2, 4, 8, 16]), pick([1, 1, 2, 4]), pick([1, 1, 2, 3, 4]), pick([1, 2, 3, 4, 8])
+    tp, cp, pp, dp = (
+        pick([1, 1, 2, 4, 8, 16]),
+        pick([1, 1, 2, 4]),
+        pick([1, 1, 2, 3, 4]),
+        pick([1, 2, 3, 4, 8]),
+    )
     micro_batch, vpp = pick([1, 2]), pick([1, 1, 2, 3]) if pp > 1 else 1
     plan: Json = {"tp": tp, "cp": cp, "pp": pp, "dp": dp, "vpp": vpp, "micro_batch": micro_batch}
     plan |= {"seq": pick([256, 2048]), "global_batch": dp * micro_batch * dice.randint(1, 12)}
@@ -40,7 +46,11 @@ def draw_sizes(dice: random.Random, has_experts: bool) -> Json:
     if plan["zero"] > 0:
         plan["shard"] = pick([size for size in range(1, dp * cp + 1) if dp * cp % size == 0] + [dp * cp])
     if has_experts:
-        plan |= {"ep": pick([1, 2, 4, 8, 16]), "etp": pick([1, 1, 2, tp]), "dispatch_once": dice.random() < 0.4}
+        plan |= {
+            "ep": pick([1, 2, 4, 8, 16]),
+            "etp": pick([1, 1, 2, tp]),
+            "dispatch_once": dice.random() < 0.4,
+        }
     if pp > 1 and dice.random() < 0.6:
         chunks = [dice.randrange(pp * vpp) for _ in range(LAYERS)]
         plan["split"] = [chunks.count(chunk) for chunk in range(pp * vpp)]

@@ -1,5 +1,6 @@
 """Gives an export to the start of Megatron's pretrain_gpt.py, up to where it would build the model."""
 
+# mypy: disable-error-code="import-not-found"
 # ruff: noqa: E402 - the stand-ins must be in place before Megatron is imported
 import sys
 import typing

@@ -1,5 +1,6 @@
 """Gives flags to torchtitan 0.2.2, which builds the model on the meta device and parallelizes it."""
 
+# mypy: disable-error-code="import-not-found"
 # ruff: noqa: E402 - torchtitan chooses its device as it is imported
 import dataclasses
 from types import SimpleNamespace
@@ -25,7 +26,9 @@ def judge(case: Json) -> None:
     start_fake_group(export["gpus"], rank=export["gpus"] - 1)
     float8.has_cuda_capability = lambda major, minor: case["compute_capability"] >= major + minor / 10
     stand_in_for_deep_ep()
-    config = ConfigManager().parse_args([*export["arguments"], "--model.name", name, "--model.flavor", flavour])
+    config = ConfigManager().parse_args(
+        [*export["arguments"], "--model.name", name, "--model.flavor", flavour]
+    )
     dims = Trainer.init_distributed(SimpleNamespace(job_config=config))
     spec = SPECS[name]
     sizes = dataclasses.replace(spec.model_args[flavour], n_layers=sum(case["layers"]))

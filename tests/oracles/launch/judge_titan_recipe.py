@@ -1,5 +1,6 @@
 """Gives a recipe to torchtitan 0.4.0, which builds the model on the meta device and parallelizes it."""
 
+# mypy: disable-error-code="import-not-found"
 # ruff: noqa: E402 - torchtitan chooses its device as it is imported
 import os
 
@@ -26,7 +27,9 @@ def judge(case: Json) -> int | None:
     if case["takes_a_step"]:
         train_one_step(config)
         return None
-    context = ParallelismContext.from_config(config.parallelism, DistributedTopology(export["gpus"]), dump_folder=".")
+    context = ParallelismContext.from_config(
+        config.parallelism, DistributedTopology(export["gpus"]), dump_folder="."
+    )
     with context.activate_spmd(), torch.device("meta"):
         model = config.model.build()
     parameters: int = config.model.get_nparams_and_flops(model, config.training.max_context_length)[0]

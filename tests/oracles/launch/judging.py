@@ -89,7 +89,9 @@ def serve(judge: Judge) -> None:
         with tempfile.TemporaryDirectory() as folder:
             child = os.fork()
             if child == 0:
-                print(json.dumps(verdict_on(judge, json.loads(line), Path(folder))), file=verdicts, flush=True)
+                print(
+                    json.dumps(verdict_on(judge, json.loads(line), Path(folder))), file=verdicts, flush=True
+                )
                 os._exit(0)
             if os.waitpid(child, 0)[1] != 0:
                 sys.exit(f"the judge crashed on {line}")

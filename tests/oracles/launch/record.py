@@ -68,7 +68,11 @@ def top_cases(product: Product, target: str, jobs: list[Json]) -> Iterator[Case]
     for number, job in enumerate(jobs):
         if not is_judged(target, job["model"]) or target in job.get("not_for", {}):
             continue
-        question = {"model": job["model"], "cluster": job["cluster"], "plan": job["plan"] | {"framework": target}}
+        question = {
+            "model": job["model"],
+            "cluster": job["cluster"],
+            "plan": job["plan"] | {"framework": target},
+        }
         for place, found in enumerate(product.ask(question, "sweep", "--top", str(TOP))["plans"]):
             plan = {key: value for key, value in found["plan"].items()
                     if key in ("framework", "etp", "shard") or value != usual.get(key)}  # fmt: skip
@@ -119,7 +123,9 @@ def judge(target: str, cases: list[Case], source: Path | None) -> list[Json]:
         facts = {"export": case.export, "layers": layers, "compute_capability": cluster["compute_capability"]}
         lines.append(json.dumps(facts | {"takes_a_step": "step" in case.label}) + "\n")
     # The seed fixes the order of the sets that some refusals print.
-    environment = os.environ | {"PYTHONHASHSEED": "0"} | ({"PYTHONPATH": str(source.resolve())} if source else {})
+    environment = (
+        os.environ | {"PYTHONHASHSEED": "0"} | ({"PYTHONPATH": str(source.resolve())} if source else {})
+    )
     with tempfile.NamedTemporaryFile("r") as verdicts:
         words = [sys.executable, "-W", "ignore", str(HERE / JUDGES[target]), verdicts.name]
         subprocess.run(words, input="".join(lines), text=True, env=environment, check=True)
@@ -135,7 +141,9 @@ def disagreement(case: Case, verdict: Json) -> str:
     if expected:
         return "the framework takes it"
     ours = case.estimate["parameters"]["total"] + case.estimate["parameters"]["mtp"]
-    return "" if verdict.get("parameters", ours) == ours else f"{verdict['parameters']} parameters, not {ours}"
+    return (
+        "" if verdict.get("parameters", ours) == ours else f"{verdict['parameters']} parameters, not {ours}"
+    )
 
 
 def command_digest(export: Json) -> str:
@@ -158,7 +166,9 @@ def parse_options() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--binary", type=Path, default=ROOT / "build/shardline")
     parser.add_argument("--megatron", type=Path, help="a checkout of Megatron-LM at d98e8a64dd")
-    parser.add_argument("--old-torchtitan", type=Path, help="a folder that holds the package torchtitan 0.2.2")
+    parser.add_argument(
+        "--old-torchtitan", type=Path, help="a folder that holds the package torchtitan 0.2.2"
+    )
     parser.add_argument("--only", choices=JUDGES, action="append", help="keep the other formats' verdicts")
     parser.add_argument("--random", type=int, metavar="N", help="try N random plans each, and record nothing")
     parser.add_argument("--seed", type=int, default=1)

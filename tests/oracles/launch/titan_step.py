@@ -4,6 +4,8 @@ Collectives do nothing, so the numbers mean nothing. It shows that the recipe's 
 the weights' initialisation, both passes, recomputation and the optimizer.
 """
 
+# mypy: disable-error-code="import-not-found"
+
 import json
 from pathlib import Path
 from typing import Any
@@ -35,10 +37,12 @@ def write_dataset() -> None:
 def leave_out_the_gpu(config: Any) -> None:
     flex_attention._validate_device = lambda *tensors: None  # uncompiled, it has a backward pass on the CPU
     torch.cpu.empty_cache = lambda: None
+    torch.empty = torch.zeros  # a receive that does nothing leaves its buffer as it was
     histogram = torch.histc  # its integers need a GPU
     torch.histc = lambda values, *rest, **named: histogram(values.float(), *rest, **named).to(values.dtype)
-    product = torch.mm  # and so does its out_dtype
+    product = torch.mm  # so does out_dtype, here and in addmm
     torch.mm = lambda a, b, out_dtype=None: product(a, b).to(out_dtype or a.dtype)
+    torch.addmm = lambda start, a, b, out, out_dtype=None: out.copy_(start + product(a, b))
     memory = MagicMock(max_reserved_gib=0.0, max_reserved_pct=0.0)
     training_engine.build_device_memory_monitor = lambda: MagicMock(get_peak_stats=lambda: memory)
     metrics = MagicMock(gpu_peak_flops=1.0, should_log=lambda step: False)
