@@ -37,7 +37,8 @@ def write_dataset() -> None:
 def leave_out_the_gpu(config: Any) -> None:
     flex_attention._validate_device = lambda *tensors: None  # uncompiled, it has a backward pass on the CPU
     torch.cpu.empty_cache = lambda: None
-    torch.empty = torch.zeros  # a receive that does nothing leaves its buffer as it was
+    empty = torch.empty  # a receive that does nothing leaves its buffer as it was
+    torch.empty = lambda *sizes, **named: empty(*sizes, **named).zero_()
     histogram = torch.histc  # its integers need a GPU
     torch.histc = lambda values, *rest, **named: histogram(values.float(), *rest, **named).to(values.dtype)
     product = torch.mm  # so does out_dtype, here and in addmm
