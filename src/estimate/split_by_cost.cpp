@@ -78,7 +78,8 @@ class Splitter {
 
     double& load = loads_[stage.index()];
     Count& start = starts_[position.index()] = starts_[position.index() + 1];
-    for (; start > earliest && (start > latest || load < share); start -= 1) {
+    for (; start > earliest && (start > latest || load + layers_[start.index() - 1] / 2 < share);
+         start -= 1) {
       const double with_next = load + layers_[start.index() - 1];
       if (with_next + kept_back > limit_ * kSumRoom) {
         next_limit_ = std::min(next_limit_, with_next + kept_back);

@@ -84,6 +84,12 @@ ModelWeights total_weights(const Layout& layout, const PerBlock<BlockGraph>& gra
   return weights;
 }
 
+Count updated_parameters(const Stage& stage, const ModelWeights& weights) {
+  Count parameters = 0;
+  for (const BlockRun run : stage.blocks) parameters += run.count * weights[run.id].state.updated;
+  return parameters;
+}
+
 TrainingState stage_state(const Stage& stage, const ModelWeights& weights) {
   TrainingState state;
   for (const BlockRun run : stage.blocks) state.add(weights[run.id].state, run.count);

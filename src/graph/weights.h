@@ -45,4 +45,7 @@ ModelWeights total_weights(const Layout& layout, const PerBlock<BlockGraph>& gra
 
 TrainingState stage_state(const Stage& stage, const ModelWeights& weights);
 
+/// The `updated` of that, alone.
+Count updated_parameters(const Stage& stage, const ModelWeights& weights);
+
 }  // namespace shardline

@@ -47,13 +47,16 @@ double matmul_rate(const Cluster& cluster, DType dtype) {
 /// FLOPs that the chip could have done while it runs the product with its best tile.
 double tiled_flops(const Cluster& cluster, const MatmulShape& shape, double rate) {
   const double sms = cluster.sms.real();
+  const double unpadded =
+      2 * shape.batch.real() * shape.m.real() * shape.n.real() * (shape.k.real() + cluster.tile_setup_k);
   double least = std::numeric_limits<double>::infinity();
   for (const Tile tile : kTiles) {
-    const double tiles =
-        shape.batch.real() * std::ceil(shape.m.real() / tile.m) * std::ceil(shape.n.real() / tile.n);
     // A smaller tile loads more per product, in proportion to its edge over its area.
     const double loading =
         1 + cluster.small_tile_cost * (1 / tile.m + 1 / tile.n - 1 / kTiles[0].m - 1 / kTiles[0].n);
+    if (unpadded * loading > least) break;  // and so it is for every smaller tile
+    const double tiles =
+        shape.batch.real() * std::ceil(shape.m.real() / tile.m) * std::ceil(shape.n.real() / tile.n);
     for (const double splits : {1.0, kSplits}) {
       const double full = tiles * splits / sms;
       const double waves = std::max(1.0, full + cluster.last_wave_cost * (std::ceil(full) - full));

@@ -5,6 +5,25 @@
 namespace shardline {
 namespace {
 
+constexpr ActivationBytes kNothing{};
+
+/// Where a stage's forward passes, or its backward passes, have got to.
+struct Cursor {
+  Count chunk;
+  Count direction;
+  Count left;  ///< passes in this chunk before the stage turns to the next
+  Count done;
+
+  void advance(Count passes, const LoopedOrder& order) {
+    done += passes;
+    left -= passes;
+    if (left > 0) return;
+    left = order.group;
+    chunk += direction;
+    if (chunk < 0 || chunk == order.chunks) chunk -= direction * order.chunks;
+  }
+};
+
 /// Its cost does not grow with the number of micro-batches. It equals the walk, except that every weight
 /// gradient that is put off counts as that of the largest chunk, and for the whole step.
 Count folded_peak_activations(const LoopedOrder& order, Count stage,
@@ -17,18 +36,16 @@ Count folded_peak_activations(const LoopedOrder& order, Count stage,
 
   Count live = 0;
   Count peak = 0;
-  Count forwards = 0;
-  Count backwards = 0;
+  Cursor forward{0, 1, order.group};
+  Cursor backward{order.chunks - 1, -1, order.group};
   // Each turn covers a stretch of passes with the same chunks, where the peak is at one of the ends.
-  while (backwards < passes) {
-    const bool goes_forward = forwards < passes;
-    const bool goes_backward = forwards >= warmup;
-    const ActivationBytes ahead =
-        goes_forward ? chunks[order.forward_chunk(forwards).index()] : ActivationBytes{};
-    const ActivationBytes back =
-        goes_backward ? chunks[order.backward_chunk(backwards).index()] : ActivationBytes{};
-    Count length = goes_backward ? order.group - backwards % order.group : warmup - forwards;
-    if (goes_forward) length = std::min(length, order.group - forwards % order.group);
+  while (backward.done < passes) {
+    const bool goes_forward = forward.done < passes;
+    const bool goes_backward = forward.done >= warmup;
+    const ActivationBytes& ahead = goes_forward ? chunks[forward.chunk.index()] : kNothing;
+    const ActivationBytes& back = goes_backward ? chunks[backward.chunk.index()] : kNothing;
+    Count length = goes_backward ? backward.left : warmup - forward.done;
+    if (goes_forward) length = std::min(length, forward.left);
 
     const Count growth = ahead.saved - back.saved;
     const Count highest = live + std::max<Count>(0, (length - 1) * growth);
@@ -36,9 +53,10 @@ Count folded_peak_activations(const LoopedOrder& order, Count stage,
         std::max(back.backward_peak, order.splits_backward() ? back.split_backward_peak : 0);
     peak = std::max({peak, highest + ahead.forward_peak, highest + growth + backward_peak});
     live += length * growth;
-    if (goes_forward) forwards += length;
-    if (goes_backward) backwards += length;
+    if (goes_forward) forward.advance(length, order);
+    if (goes_backward) backward.advance(length, order);
   }
+  if (!order.splits_backward()) return peak;
   Count deferred = 0;
   for (const ActivationBytes& chunk : chunks) deferred = std::max(deferred, chunk.for_weight_gradients);
   return peak + order.deferred(stage) * deferred;

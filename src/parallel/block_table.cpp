@@ -43,6 +43,10 @@ BlockTable::BlockTable(const Model& model) {
   for (const LayerSpec layer : layers)
     layer_ids_.push_back(1 + static_cast<BlockId>(std::ranges::find(distinct, layer) - distinct.begin()));
 
+  run_ends_.assign(layers.size(), model.layers);
+  for (std::size_t i = layers.size(); i-- > 1;)
+    run_ends_[i - 1] = layers[i - 1] == layers[i] ? run_ends_[i] : static_cast<std::int64_t>(i);
+
   specs_.push_back({.role = BlockRole::embedding});
   for (const bool recomputed : {false, true}) {
     for (const LayerSpec layer : distinct) specs_.push_back({BlockRole::layer, layer, recomputed});

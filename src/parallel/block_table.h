@@ -44,6 +44,8 @@ class BlockTable {
   [[nodiscard]] BlockId layer(Count index, bool recomputed) const {
     return layer_ids_[index.index()] + (recomputed ? distinct_layers_ : 0);
   }
+  /// The first layer after `index` that is of another kind, or the number of layers.
+  [[nodiscard]] Count end_of_run(Count index) const { return run_ends_[index.index()]; }
   /// The same block, not recomputed.
   [[nodiscard]] BlockId plain(BlockId id) const {
     if (!specs_[id].recomputed) return id;
@@ -55,6 +57,7 @@ class BlockTable {
  private:
   std::vector<BlockSpec> specs_;  // the embedding, the layers, those again recomputed, MTP likewise, the head
   std::vector<BlockId> layer_ids_;  // of each layer, when it is not recomputed
+  std::vector<Count> run_ends_;
   BlockId distinct_layers_ = 0;
 };
 

@@ -107,10 +107,14 @@ void deal_stage(const Model& model, const BlockTable& blocks, const Plan& plan,
     const std::size_t position = placement.position(index, own).index();
     const Count first = starts[position];
     const Count end = starts[position + 1];
-    const Count recomputed = plan.recompute_layers == 0 ? end - first : plan.recompute_layers;
+    Count plain = first;  // the first layer that is not recomputed
+    if (recomputes) plain = plan.recompute_layers == 0 ? end : std::min(end, first + plan.recompute_layers);
     if (position == 0) append(chunk, BlockTable::embedding(), 1);
-    for (Count layer = first; layer < end; ++layer)
-      append(chunk, blocks.layer(layer, recomputes && layer - first < recomputed), 1);
+    for (Count layer = first; layer < end;) {
+      const Count next = std::min(blocks.end_of_run(layer), layer < plain ? plain : end);
+      append(chunk, blocks.layer(layer, layer < plain), next - layer);
+      layer = next;
+    }
     if (position + 2 == starts.size()) {
       if (model.mtp_layers > 0) append(chunk, blocks.mtp(recomputes), model.mtp_layers);
       append(chunk, blocks.head(), 1);

@@ -37,6 +37,15 @@ StepPrices::Block price_block(const Layout& layout, const TransferPricer& pricer
   return block;
 }
 
+/// A pass through one chunk, with the send that ends it.
+struct ChunkPass {
+  BusyTime busy;
+  double seconds = 0;           ///< its total
+  double lag = 0;               ///< for which the send is still under way when the stage moves on
+  double send_nic_seconds = 0;  ///< of a send that can meet other traffic
+  StepSync sync;                ///< the chunk's gathers for forward, or its reductions for backward
+};
+
 /// One micro-batch's way through all chunks of a stage in one direction, with the step's traffic beside it.
 class Round {
  public:
@@ -44,31 +53,33 @@ class Round {
   Round(const Overlaps& overlaps, double first_sync, double hops = 0)
       : first_sync_(first_sync), hops_(hops), overlap_(overlaps.step_sync(first_sync)) {}
 
-  void add_chunk(const BusyTime& pass, double lag, double send_nic_seconds, const StepSync& sync) {
-    if (period_ > 0) wave_ += hops_ * std::min(send_nic_seconds, sync.nic_seconds);
-    busy_.add(pass, 1);
-    period_ += pass.total() + lag;
-    send_nic_seconds_ += send_nic_seconds;
-    sync_.add(sync, 1);
-    overlap_.add_chunk(sync.seconds, pass.total() + lag);
+  void add_chunk(const ChunkPass& pass) {
+    if (period_ > 0) wave_ += hops_ * std::min(pass.send_nic_seconds, pass.sync.nic_seconds);
+    busy_ += pass.seconds;
+    period_ += pass.seconds + pass.lag;
+    send_nic_seconds_ += pass.send_nic_seconds;
+    sync_.add(pass.sync, 1);
+    overlap_.add_chunk(pass.sync.seconds, pass.seconds + pass.lag);
   }
 
-  [[nodiscard]] const BusyTime& busy() const { return busy_; }
+  [[nodiscard]] double busy() const { return busy_; }
 
   /// What the step's gathers, or its reductions, add to the stage.
   [[nodiscard]] double exposed_sync() const {
     if (sync_.seconds == 0) return 0;
     const Overlapped rest = overlap_.traffic();
-    const double crowding = sync_crowding(rest, send_nic_seconds_ / period_, busy_.total() / period_) *
-                            sync_.nic_seconds / sync_.seconds;
+    const double alone = first_sync_ + rest.exposed();
+    if (send_nic_seconds_ == 0 || sync_.nic_seconds == 0) return alone;
+    const double crowding =
+        sync_crowding(rest, send_nic_seconds_ / period_, busy_ / period_) * sync_.nic_seconds / sync_.seconds;
     // A stage starts a chunk's reduction as the last micro-batch leaves that chunk. So the reductions travel
     // up the pipeline with that micro-batch, and crowd every one of its sends, however soon they are over.
-    return first_sync_ + rest.exposed() + std::max(crowding, wave_);
+    return alone + std::max(crowding, wave_);
   }
 
  private:
-  BusyTime busy_;
-  double period_ = 0;  // with the time for which its sends are under way after the stage has moved on
+  double busy_ = 0;
+  double period_ = 0;  // with the lags
   double send_nic_seconds_ = 0;
   StepSync sync_;
   double first_sync_;
@@ -88,13 +99,15 @@ class StepPricer {
     const std::size_t chunks = schedule.placement.chunks.index();
     passes_.reserve(schedule.placement.positions().index());
     StepTime step;
+    double busiest = 0;
     double sync = 0;
-    double lead = 0;  // by how much a stage finishes before the first
-    std::pair<Reach, Reach> links;
+    double lead = 0;    // by how much a stage finishes before the first
+    Count updated = 0;  // the most parameters that a GPU updates
+    Links links;
     for (Count stage = 0; stage < layout_.plan.pp; ++stage) {
       const Stage& held = layout_.stages[stage.index()];
       const std::size_t first_chunk = passes_.size();
-      const std::pair<Reach, Reach> previous_links = std::exchange(links, links_of(stage));
+      const Links previous_links = std::exchange(links, links_of(stage));
       if (held.like_previous && links == previous_links) {
         // It is as busy as the stage before, and has more time left for its gradients.
         for (std::size_t i = first_chunk - chunks; i < first_chunk; ++i) passes_.push_back(passes_[i]);
@@ -102,19 +115,17 @@ class StepPricer {
         continue;
       }
       const auto [forward, backward] = add_chunks(stage, links);
-      BusyTime busy;
-      busy.add(forward.busy(), schedule.micro_batches.real());
-      busy.add(backward.busy(), schedule.micro_batches.real());
-      if (busy.total() > step.busy.total()) {
-        step.busy = busy;
+      if (forward.busy() + backward.busy() > busiest) {
+        busiest = forward.busy() + backward.busy();
         step.busiest_stage = stage;
       }
       lead += passes_[first_chunk].backward_lag;
       sync = std::max(sync, forward.exposed_sync() + std::max(0.0, backward.exposed_sync() - lead));
       lead += passes_[first_chunk].backward;
-      const BlockGraph update = build_update(layout_, stage_state(held, weights_).updated);
-      step.optimizer = std::max(step.optimizer, update_seconds(cluster_, layout_.framework, update));
+      updated = std::max(updated, updated_parameters(held, weights_));
     }
+    step.busy = busy_time(step.busiest_stage);
+    step.optimizer = update_seconds(cluster_, layout_.framework, build_update(layout_, updated));
     if (layout_.plan.pp > 1)
       step.bubble = std::max(0.0, pipeline_seconds(schedule, passes_) - step.busy.total());
     step.busy.exposed[Axis::dp] += sync;
@@ -126,7 +137,28 @@ class StepPricer {
 
  private:
   /// To the next stage round the ring, and to the previous one.
-  [[nodiscard]] std::pair<Reach, Reach> links_of(Count stage) const {
+  using Links = std::pair<Reach, Reach>;
+
+  /// All that a chunk's passes depend on.
+  struct ChunkKind {
+    const Chunk* blocks = nullptr;
+    Links links;
+    std::optional<bool> forward_goes_onward;  ///< empty: the pass sends nothing
+    std::optional<bool> backward_goes_onward;
+
+    bool operator==(const ChunkKind& other) const {
+      return links == other.links && forward_goes_onward == other.forward_goes_onward &&
+             backward_goes_onward == other.backward_goes_onward && *blocks == *other.blocks;
+    }
+  };
+  struct PricedChunk {
+    ChunkKind kind;
+    ChunkPass forward;
+    ChunkPass backward;
+    double weight_gradients = 0;
+  };
+
+  [[nodiscard]] Links links_of(Count stage) const {
     const Count last = layout_.plan.pp - 1;
     const PipelineLinks& links = prices_.pricer.links();
     return {links.reach(stage, stage == last ? 0 : stage + 1),
@@ -134,7 +166,7 @@ class StepPricer {
   }
 
   /// Appends the stage's chunks to `passes_`, and returns its forward and its backward round.
-  std::pair<Round, Round> add_chunks(Count stage, std::pair<Reach, Reach> links) {
+  std::pair<Round, Round> add_chunks(Count stage, Links links) {
     const PipelineSchedule& schedule = layout_.schedule;
     const Stage& held = layout_.stages[stage.index()];
     const StepPrices::Block* first = held.blocks.empty() ? nullptr : &prices_.blocks[held.blocks.front().id];
@@ -143,47 +175,78 @@ class StepPricer {
     const bool waves = overlaps_.sync && schedule.group() <= layout_.plan.pp;
     Round backward(overlaps_, first != nullptr ? first->reduce.seconds : 0,
                    waves ? layout_.plan.pp.real() : 0);
-    const double handover = layout_.framework.handover_us * 1e-6;
-    // Sends cross where a stage has two neighbours behind its NICs, and they alternate their passes.
-    const double crosses = layout_.plan.pp > 2 && overlaps_.sends ? overlaps_.alternating() : 0;
-    const double both_ways = crosses > 0 ? std::min(prices_.sends[links.first].nic_seconds,
-                                                    prices_.sends[links.second].nic_seconds)
-                                         : 0;
     for (Count index = 0; index < schedule.placement.chunks; ++index) {
-      StepPrices::Block chunk;
-      for (const BlockRun run : held.chunks[index.index()])
-        chunk.add(prices_.blocks[run.id], run.count.real());
-      // Adds the send that ends a pass, and returns its lag.
-      const auto finish = [&](Phase phase, BusyTime& pass, double other_pass, const StepSync& sync,
-                              Round& round) {
-        const std::optional<Hop> hop = schedule.placement.receiver(stage, index, phase);
-        if (!hop) {
-          round.add_chunk(pass, 0, 0, sync);
-          return 0.0;
-        }
-        const TransferPrice& price = prices_.sends[hop->onward ? links.first : links.second];
-        const double crossing =
-            both_ways > 0 ? crossing_send_delay(both_ways, pass.total() + other_pass + both_ways) : 0;
-        const double seconds = price.seconds + crosses * crossing;
-        const double delay = overlaps_.sender_delay(seconds, pass.total(), other_pass);
-        pass.exposed[Axis::pp] += delay - handover;
-        pass.host += handover;
-        pass.exposed[Axis::tp] += prices_.boundary_gather;
-        const double lag = std::max(0.0, seconds - delay);
-        round.add_chunk(pass, lag, overlaps_.sends ? price.nic_seconds : 0, sync);
-        return lag;
-      };
-      BlockTime& time = chunk.time;
-      const double bare_forward = time.forward.total();
-      const double forward_lag =
-          finish(Phase::forward, time.forward, time.backward.total(), chunk.gather, forward);
-      const double backward_lag =
-          finish(Phase::backward, time.backward, bare_forward, chunk.reduce, backward);
-      const double later = schedule.splits_backward ? time.weight_gradients : 0;
-      passes_.push_back(
-          {time.forward.total(), time.backward.total() - later, later, forward_lag, backward_lag});
+      const PricedChunk& chunk = priced_chunk(stage, index, links);
+      forward.add_chunk(chunk.forward);
+      backward.add_chunk(chunk.backward);
+      const double later = schedule.splits_backward ? chunk.weight_gradients : 0;
+      passes_.push_back({chunk.forward.seconds, chunk.backward.seconds - later, later, chunk.forward.lag,
+                         chunk.backward.lag});
     }
     return {forward, backward};
+  }
+
+  BusyTime busy_time(Count stage) {
+    const Links links = links_of(stage);
+    BusyTime forward;
+    BusyTime backward;
+    for (Count index = 0; index < layout_.schedule.placement.chunks; ++index) {
+      const PricedChunk& chunk = priced_chunk(stage, index, links);
+      forward.add(chunk.forward.busy, 1);
+      backward.add(chunk.backward.busy, 1);
+    }
+    BusyTime busy;
+    busy.add(forward, layout_.schedule.micro_batches.real());
+    busy.add(backward, layout_.schedule.micro_batches.real());
+    return busy;
+  }
+
+  /// Most chunks are like one of the last few. The reference lasts until the next call.
+  const PricedChunk& priced_chunk(Count stage, Count index, Links links) {
+    const ChunkPlacement& placement = layout_.schedule.placement;
+    const bool is_middle = placement.order == ChunkOrder::looped && index > 0 && index + 1 < placement.chunks;
+    const auto goes_onward = [&](Phase phase) -> std::optional<bool> {
+      if (is_middle) return phase == Phase::forward;  // the common case, and the sweep's inner loop
+      if (const std::optional<Hop> hop = placement.receiver(stage, index, phase)) return hop->onward;
+      return {};
+    };
+    const ChunkKind kind{&layout_.stages[stage.index()].chunks[index.index()], links,
+                         goes_onward(Phase::forward), goes_onward(Phase::backward)};
+    for (std::size_t i = 0; i < std::min(kinds_seen_, recent_.size()); ++i) {
+      if (kind == recent_.at(i).kind) return recent_.at(i);
+    }
+    StepPrices::Block sum;
+    for (const BlockRun run : *kind.blocks) sum.add(prices_.blocks[run.id], run.count.real());
+    const BlockTime& time = sum.time;
+    return recent_.at(kinds_seen_++ % recent_.size()) = {
+               kind,
+               with_send({.busy = time.forward, .sync = sum.gather}, time.backward.total(), links,
+                         kind.forward_goes_onward),
+               with_send({.busy = time.backward, .sync = sum.reduce}, time.forward.total(), links,
+                         kind.backward_goes_onward),
+               time.weight_gradients};
+  }
+
+  [[nodiscard]] ChunkPass with_send(ChunkPass pass, double other_pass, Links links,
+                                    std::optional<bool> onward) const {
+    const double bare = pass.seconds = pass.busy.total();
+    if (!onward) return pass;
+    const TransferPrice& price = prices_.sends[*onward ? links.first : links.second];
+    double seconds = price.seconds;
+    // Sends cross where a stage has two neighbours behind its NICs, and they alternate their passes.
+    const double both_ways =
+        std::min(prices_.sends[links.first].nic_seconds, prices_.sends[links.second].nic_seconds);
+    if (layout_.plan.pp > 2 && overlaps_.sends && both_ways > 0)
+      seconds += overlaps_.alternating() * crossing_send_delay(both_ways, bare + other_pass + both_ways);
+    const double delay = overlaps_.sender_delay(seconds, bare, other_pass);
+    const double handover = layout_.framework.handover_us * 1e-6;
+    pass.busy.exposed[Axis::pp] += delay - handover;
+    pass.busy.host += handover;
+    pass.busy.exposed[Axis::tp] += prices_.boundary_gather;
+    pass.seconds = pass.busy.total();
+    pass.lag = std::max(0.0, seconds - delay);
+    pass.send_nic_seconds = overlaps_.sends ? price.nic_seconds : 0;
+    return pass;
   }
 
   /// The first stage finishes last, so its sums are the ones that the step waits for.
@@ -202,6 +265,8 @@ class StepPricer {
   const StepPrices& prices_;
   Overlaps overlaps_;
   std::vector<PassSeconds> passes_;
+  std::array<PricedChunk, 4> recent_;
+  std::size_t kinds_seen_ = 0;
 };
 
 }  // namespace

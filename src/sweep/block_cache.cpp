@@ -17,7 +17,7 @@ void BlockCache::refresh(const Cluster& cluster, const Layout& layout) {
   if (source == source_) {
     if (!head_changes) return;
     ways_.resize(1);
-    build(layout, layout.blocks.head(), ways_.front());
+    ways_.front().graph[layout.blocks.head()] = {};
     return;
   }
   source_ = std::move(source);
@@ -27,8 +27,16 @@ void BlockCache::refresh(const Cluster& cluster, const Layout& layout) {
                    .activations = ModelActivations(size),
                    .loads = ModelLoads(size),
                    .times = {ModelTimes(size), ModelTimes(size)}});
-  for (BlockId id = 0; id < size; ++id) {
-    if (!layout.blocks[id].recomputed) build(layout, id, ways_.front());
+}
+
+const Blocks& BlockCache::with_block(const Layout& layout, BlockId id) {
+  if (plain().graph[id].ops.empty()) build(layout, id, ways_.front());
+  return plain();
+}
+
+void BlockCache::complete(const Layout& layout) {
+  for (BlockId id = 0; id < layout.blocks.size(); ++id) {
+    if (!layout.blocks[id].recomputed) with_block(layout, id);
   }
 }
 

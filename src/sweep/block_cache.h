@@ -27,8 +27,13 @@ struct Blocks {
 /// when something that they are built or priced from has changed.
 class BlockCache {
  public:
-  /// Makes the blocks those of this layout on this cluster. References from before are void.
+  /// Drops the blocks that are not those of this layout on this cluster, and voids all references.
   void refresh(const Cluster& cluster, const Layout& layout);
+
+  /// Builds one plain block, if it is not there. A hopeless setting often needs no other.
+  const Blocks& with_block(const Layout& layout, BlockId id);
+  /// Builds all plain blocks. The calls below need that.
+  void complete(const Layout& layout);
 
   [[nodiscard]] const Blocks& plain() const { return ways_.front(); }
 

@@ -111,26 +111,47 @@ void Evaluator::evaluate_depth(Depth& depth, Count micro_batch) {
   }
   set_sharding(depth.shardings.front());
   bench_.blocks.refresh(bench_.sweep_case->cluster, layout);
-  const double whole_seconds =
-      stage_seconds(bench_.whole.blocks, bench_.blocks.plain().times_if(bench_.may_overlap_experts()));
-  least.seconds = std::max(least.seconds, least_mean_seconds(layout, whole_seconds));
-  const std::vector<Sharded*> shardings = usable_shardings(depth, plans_each, least);
-  if (shardings.empty()) return;
-  least.bytes = depth.least_bytes;
-
+  const BlockRun commonest = std::ranges::max(bench_.whole.blocks, {}, &BlockRun::count);
+  const ModelTimes& known =
+      bench_.blocks.with_block(layout, commonest.id).times_if(bench_.may_overlap_experts());
+  least.seconds = std::max(least.seconds, stage_seconds({commonest}, known) *
+                                              layout.schedule.micro_batches.real() / depth.pp.real());
+  if (const auto verdict = judge.rules_out(least)) {
+    judge.count(*verdict, plans_each * depth.choices);
+    return;
+  }
+  bench_.blocks.complete(layout);
+  plan.split = bench_.sweep_case->plan.split;
+  const ModelSeconds model(layout, bench_.whole, bench_.plain_times());
+  const double send = cheapest_send(bench_.sweep_case->cluster, layout);
+  // The bound of each vpp, so that a depth at which none can win needs no weights.
+  passes_.clear();
+  least.seconds = std::numeric_limits<double>::infinity();
   for (const auto& [vpp, groups] : depth.pipelines->splits) {
     if (vpp > 1 && !interleaves) break;
     plan.vpp = vpp;
     layout.schedule = make_schedule(plan);
-    Least own{std::max(least.seconds, least_mean_seconds(layout, whole_seconds)), least.bytes,
-              least.nic_bytes};
+    const double sends = least_send_seconds(layout, model, send);
+    passes_.push_back({std::max(floor_.seconds, least_pass_seconds(layout, model, sends)), sends});
+    least.seconds = std::min(least.seconds, passes_.back().seconds);
+  }
+  const std::vector<Sharded*> shardings = usable_shardings(depth, plans_each, least);
+  if (shardings.empty()) return;
+  least.bytes = depth.least_bytes;
+
+  for (std::size_t i = 0; i < passes_.size(); ++i) {
+    const auto& [vpp, groups] = depth.pipelines->splits[i];
+    plan.vpp = vpp;
+    layout.schedule = make_schedule(plan);
+    Least own{passes_[i].seconds, least.bytes, least.nic_bytes};
     if (bench_.question.goal == SweepGoal::nic)
       own.nic_bytes += least_sent_over_nics(bench_.sweep_case->cluster, layout);
     if (const auto verdict = judge.rules_out(own)) {
       judge.count(*verdict, count_of(groups) * count_of(shardings) * count_of(recompute_));
       continue;
     }
-    for (const std::vector<SplitRule>& rules : groups) evaluate_pipeline(rules, shardings, own);
+    for (const std::vector<SplitRule>& rules : groups)
+      evaluate_pipeline(rules, shardings, own, passes_[i].sends);
   }
 }
 
@@ -142,12 +163,12 @@ std::vector<Sharded*> Evaluator::usable_shardings(Depth& depth, Count plans_each
     judge.count(*verdict, plans_each * depth.choices);
     return {};
   }
+  const Cluster& cluster = bench_.sweep_case->cluster;
   std::vector<Sharded*> usable;
   double lowest = std::numeric_limits<double>::infinity();
   for (Sharded& sharded : depth.shardings) {
     set_sharding(sharded);
-    const LaunchRule* rule =
-        bench_.filter.broken(SearchLevel::sharding, bench_.sweep_case->cluster, layout.plan);
+    const LaunchRule* rule = bench_.filter.broken(SearchLevel::sharding, cluster, layout.plan);
     const auto verdict = [&] {
       return judge.rules_out({least.seconds, sharded.least_bytes, least.nic_bytes});
     };
@@ -165,10 +186,19 @@ std::vector<Sharded*> Evaluator::usable_shardings(Depth& depth, Count plans_each
       continue;
     }
     lowest = std::min(lowest, sharded.least_bytes);
-    if (const auto ruled_out = verdict()) {
+    std::optional<Verdict> ruled_out = verdict();
+    if (!ruled_out) {
+      sharded.prices.clear();
+      sharded.least_seconds =
+          least_sharded_seconds(cluster, layout, bench_.whole, sharded.weights,
+                                sharded.prices_for(cluster, layout, bench_.plain_times()));
+      if (bench_.question.goal == SweepGoal::nic)
+        sharded.nic_bytes = least_synced_over_nics(cluster, layout, bench_.whole, sharded.weights);
+      ruled_out = judge.rules_out(sharded.raised(least));
+    }
+    if (ruled_out) {
       judge.count(*ruled_out, plans_each);
     } else {
-      sharded.prices.clear();
       usable.push_back(&sharded);
     }
   }
@@ -177,21 +207,34 @@ std::vector<Sharded*> Evaluator::usable_shardings(Depth& depth, Count plans_each
 }
 
 void Evaluator::evaluate_pipeline(const std::vector<SplitRule>& rules, const std::vector<Sharded*>& shardings,
-                                  const Least& least) {
+                                  const Least& least, double sends) {
   Judge& judge = *bench_.judge;
-  const std::size_t trials = make_trials(rules);
+  std::size_t trials = 0;
+  const Cluster& cluster = bench_.sweep_case->cluster;
   const bool by_cost = rules.back() == SplitRule::by_cost && bench_.sweep_case->plan.split.layers.empty();
   for (std::size_t index = 0; index < shardings.size(); ++index) {
     Sharded& sharded = *shardings[index];
+    if (const auto verdict = judge.rules_out(sharded.raised(least))) {
+      judge.count(*verdict, count_of(recompute_));
+      continue;
+    }
     set_sharding(sharded);
+    if (trials == 0) trials = make_trials(rules, sends);
     for (const std::vector<Recompute>& levels : recompute_) {
       for (std::size_t i = 0; i < trials; ++i) {
-        const Least own{std::max(least.seconds, trials_[i].least_seconds), sharded.least_bytes,
-                        least.nic_bytes};
+        Least own = sharded.raised(least);
+        own.seconds = std::max(own.seconds, trials_[i].least_seconds);
+        double update = 0;
+        if (!judge.rules_out(own)) {
+          update =
+              least_update_seconds(cluster, bench_.layout, trials_[i].plain_stages().front(), sharded.weights,
+                                   sharded.prices_for(cluster, bench_.layout, bench_.plain_times()));
+          own.seconds = std::max(own.seconds, trials_[i].least_seconds + update);
+        }
         if (const auto verdict = judge.rules_out(own)) {
           judge.note(*verdict);
         } else {
-          tuner_.tune(trials_[i], sharded, index, levels, by_cost && i + 1 == trials, own);
+          tuner_.tune(trials_[i], sharded, index, levels, by_cost && i + 1 == trials, own, update);
         }
       }
       judge.close_plan();
@@ -200,10 +243,10 @@ void Evaluator::evaluate_pipeline(const std::vector<SplitRule>& rules, const std
 }
 
 /// One for each distinct split that the rules give. Returns their number.
-std::size_t Evaluator::make_trials(const std::vector<SplitRule>& rules) {
+std::size_t Evaluator::make_trials(const std::vector<SplitRule>& rules, double sends) {
   Layout& layout = bench_.layout;
   Plan& plan = layout.plan;
-  const ModelTimes& plain = bench_.blocks.plain().times_if(bench_.may_overlap_experts());
+  const ModelTimes& plain = bench_.plain_times();
   std::size_t made = 0;
   const auto add = [&](Split split) {
     plan.split = std::move(split);
@@ -217,7 +260,8 @@ std::size_t Evaluator::make_trials(const std::vector<SplitRule>& rules) {
       std::swap(trials_[i], trials_[made - 1]);  // it keeps the plainer name, and takes the place of this one
       return;
     }
-    trial.least_seconds = least_pipeline_seconds(layout, trial.stages(layout), plain);
+    trial.sends = sends;
+    trial.least_seconds = least_pipeline_seconds(layout, trial.stages(layout), plain, sends);
     ++made;
   };
   for (const SplitRule rule : rules) {

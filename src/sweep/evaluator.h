@@ -41,13 +41,18 @@ class Evaluator {
     double least_bytes = 0;  ///< over those that launch
   };
 
+  struct PassBound {
+    double seconds = 0;
+    double sends = 0;  ///< of the average stage
+  };
+
   Depth make_depth(Count pp);
   void list_shardings(Depth& depth);
   void evaluate_depth(Depth& depth, Count micro_batch);
   std::vector<Sharded*> usable_shardings(Depth& depth, Count plans_each, const Least& least);
   void evaluate_pipeline(const std::vector<SplitRule>& rules, const std::vector<Sharded*>& shardings,
-                         const Least& least);
-  std::size_t make_trials(const std::vector<SplitRule>& rules);
+                         const Least& least, double sends);
+  std::size_t make_trials(const std::vector<SplitRule>& rules, double sends);
   void set_sharding(const Sharded& sharded);
 
   bool keep_all_;
@@ -57,6 +62,7 @@ class Evaluator {
 
   LayerSetting setting_{~std::size_t{0}, {}};
   Least floor_;
+  std::vector<PassBound> passes_;  // for each vpp of the depth at hand
 
   // Known of the current case.
   std::vector<Count> micro_batches_;

@@ -1,10 +1,10 @@
 #include "sweep/floors.h"
 
 #include "graph/blocks.h"
-#include "parallel/crossing.h"
 #include "roofline/roofline.h"
 #include "schedule/overlap.h"
 #include "schedule/pricer.h"
+#include "sweep/bounds.h"
 
 namespace shardline {
 namespace {
@@ -53,21 +53,12 @@ void add_op(Loads& loads, const Op& op, double times, const Cluster& cluster, co
   if (transfer->overlap == Overlap::none) load.blocking += seconds;
 }
 
-/// A group whose size and stride suit the domains crosses them alike in every stage of every pipeline.
 void add_nic_bytes(Loads& loads, const Op& op, double times, Count domain, const Layout& layout) {
   const auto* transfer = std::get_if<Transfer>(&op.work);
   const Plan& plan = layout.plan;
   if (transfer == nullptr || plan.capacity_factor || plan.imbalance != 1) return;
-  const auto suits = [&](Count span) { return divides(span, domain) || divides(domain, span); };
-  const GroupShape& shape = layout.grid[transfer->group];
-  if (shape.outer.size > 1 || !suits(shape.inner.stride) || !suits(shape.inner.stride * shape.inner.size))
-    return;
-  // From the unrounded size, which the shards of a larger micro-batch come near.
-  const double sent = transfer->calls.real() * transfer->payload_bytes().real() *
-                      bus_factor(transfer->collective, shape.size());
-  const Crossing crossing = group_crossing(layout, 0, transfer->group, transfer->collective, domain);
   (transfer->group == Group::tp || transfer->group == Group::cp ? loads.dense : loads.experts).nic_bytes +=
-      0.99 * times * sent * plan.gpus.real() * crossing.crossing.real() / crossing.links.real();
+      0.99 * times * least_over_nics(layout, *transfer, domain);
 }
 
 /// From the setting on one stage, without recompute, which only adds work.

@@ -17,13 +17,18 @@ class SplitTrial {
   /// For the layout's recompute keys. The reference lasts until `reset`.
   std::vector<Stage>& stages(const Layout& layout);
 
+  /// Those with nothing recomputed, if they were the first that were asked for.
+  [[nodiscard]] const std::vector<Stage>& plain_stages() const { return dealt_.items.front().stages; }
+
   /// Of the fullest stage, for the layout's recompute keys. `sharding` numbers the weights.
   Count reserved_bytes(const Layout& layout, const Blocks& blocks, const ModelWeights& weights,
                        std::size_t sharding);
   /// Of the average stage, in that call.
   [[nodiscard]] Count mean_bytes() const { return mean_bytes_; }
 
-  double least_seconds = 0;  ///< with this split, however it is recomputed and sharded
+  // Lower bounds with this split, however it is recomputed and sharded.
+  double least_seconds = 0;
+  double sends = 0;  ///< of the average stage
 
  private:
   /// A list that keeps its items when it is cleared, with all the memory that they hold.

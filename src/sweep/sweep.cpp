@@ -21,10 +21,13 @@ constexpr std::size_t kWindow = 64;
 /// number of settings earlier, so what is pruned does not depend on timing.
 class Dispatcher {
  public:
-  Dispatcher(const SweepQuestion& question, const SweepControl& control)
+  /// No plan that is worse than `to_beat` is looked for.
+  Dispatcher(const SweepQuestion& question, const SweepControl& control, std::vector<LayerSetting> settings,
+             Bar to_beat = {})
       : question_(question),
         control_(control),
-        settings_(layer_settings(question)),
+        settings_(std::move(settings)),
+        to_beat_(std::move(to_beat)),
         floors_(question, settings_),
         rankings_(question.each_case ? question.cases.size() : 1, Ranking(question)) {}
 
@@ -56,7 +59,9 @@ class Dispatcher {
 
   Bar bar_for(std::size_t index) {
     const std::size_t known = needed_before(index);
-    return known > 0 && &ranking_of(known - 1) == &ranking_of(index) ? bars_[(known - 1) % kWindow] : Bar{};
+    if (known == 0 || &ranking_of(known - 1) != &ranking_of(index)) return to_beat_;
+    const Bar& found = bars_[(known - 1) % kWindow];
+    return found.scores.empty() ? to_beat_ : found;
   }
 
   void work() {
@@ -107,6 +112,7 @@ class Dispatcher {
   const SweepQuestion& question_;
   const SweepControl& control_;
   std::vector<LayerSetting> settings_;
+  Bar to_beat_;
   StepFloors floors_;
   std::vector<Ranking> rankings_;
   SweepResult result_;
@@ -163,11 +169,20 @@ class Dispatcher {
          keys.empty() ? "" : " with the given " + join(keys, " and "), rule_text(rule));
 }
 
+bool belongs_to(const Candidate& plan, const LayerSetting& setting) {
+  return plan.case_index == setting.case_index &&
+         std::ranges::all_of(std::array{Knob::tp, Knob::cp, Knob::ep, Knob::etp, Knob::sp, Knob::cp_comm},
+                             [&](Knob knob) { return plan.knobs[knob] == setting.knobs[knob]; });
+}
+
 /// The first plan of a changed question.
-std::optional<Candidate> first_plan(SweepQuestion question, const SweepControl& control) {
+std::optional<Candidate> first_plan(SweepQuestion question, const SweepControl& control,
+                                    std::vector<LayerSetting> settings, Bar to_beat = {}) {
   question.top = 1;
   question.each_case = question.exhaustive = false;
-  SweepResult result = Dispatcher(question, {control.threads, {}, control.progress}).run();
+  SweepResult result =
+      Dispatcher(question, {control.threads, {}, control.progress}, std::move(settings), std::move(to_beat))
+          .run();
   if (result.best.empty() || result.partial) return {};
   return std::move(result.best.front());
 }
@@ -175,19 +190,19 @@ std::optional<Candidate> first_plan(SweepQuestion question, const SweepControl& 
 void find_nearest_miss(SweepQuestion question, const SweepControl& control, SweepResult& result) {
   if (std::exchange(question.most_days, std::nullopt)) {
     question.goal = SweepGoal::time;
-    result.nearest_miss = first_plan(question, control);
+    result.nearest_miss = first_plan(question, control, layer_settings(question));
     result.misses_deadline = result.nearest_miss.has_value();
     if (result.misses_deadline) return;
   }
   question.goal = SweepGoal::headroom;
   question.margin = std::numeric_limits<double>::lowest();  // no limit
-  result.nearest_miss = first_plan(question, control);
+  result.nearest_miss = first_plan(question, control, layer_settings(question));
 }
 
 }  // namespace
 
 SweepResult sweep(const SweepQuestion& question, const SweepControl& control) {
-  SweepResult result = Dispatcher(question, control).run();
+  SweepResult result = Dispatcher(question, control, layer_settings(question)).run();
   if (result.partial || result.tally.plans[Verdict::accepted] > 0) return result;
   if (result.tally.valid() > 0) find_nearest_miss(question, control, result);
   // A bound counts plans as too big before it knows whether they launch.
@@ -204,7 +219,18 @@ void add_advice(SweepQuestion question, const SweepControl& control, SweepResult
   result.numerics = numerics_gains(question, first);
   if (!is_tight(first.reserved_bytes, usable_bytes(question.cases[first.case_index].cluster))) return;
   question.margin = std::max(question.margin, kMemoryError / (1 + kMemoryError) + 1e-9);
-  result.safe = first_plan(std::move(question), control);
+  // A margin makes no plan better. So if the settings of the ranked plans hold a safe one that would be
+  // ranked too, no other setting can beat it.
+  std::vector<LayerSetting> settings = layer_settings(question);
+  const auto others = std::ranges::stable_partition(settings, [&](const LayerSetting& setting) {
+    return std::ranges::any_of(result.best, [&](const Candidate& plan) { return belongs_to(plan, setting); });
+  });
+  result.safe = first_plan(question, control, {settings.begin(), others.begin()});
+  if (result.safe && result.safe->score <= result.best.back().score) return;
+  Bar to_beat;
+  if (result.safe) to_beat.scores = {result.safe->score};
+  if (auto better = first_plan(question, control, {others.begin(), others.end()}, to_beat))
+    result.safe = std::move(better);
 }
 
 }  // namespace shardline

@@ -40,6 +40,12 @@ bool can_free_memory(const Model& model, const Plan& plan, Module module) {
 
 }  // namespace
 
+const StepPrices& Sharded::prices_for(const Cluster& cluster, const Layout& layout, const ModelTimes& times) {
+  const auto known = std::ranges::find(prices, &times, &Prices::times);
+  if (known != prices.end()) return known->step;
+  return prices.emplace_back(Prices{&times, {cluster, layout, weights, times}}).step;
+}
+
 bool Workbench::may_overlap_experts() const {
   const bool wanted =
       question.open_options.contains(Knob::ep_overlap) ? layout.plan.ep > 1 : sweep_case->plan.ep_overlap;
@@ -47,7 +53,8 @@ bool Workbench::may_overlap_experts() const {
 }
 
 void Tuner::tune(SplitTrial& trial, Sharded& sharded, std::size_t index, const std::vector<Recompute>& levels,
-                 bool may_resplit, const Least& least) {
+                 bool may_resplit, const Least& least, double update_seconds) {
+  update_seconds_ = update_seconds;
   trial_ = &trial;
   sharded_ = &sharded;
   index_ = index;
@@ -56,6 +63,7 @@ void Tuner::tune(SplitTrial& trial, Sharded& sharded, std::size_t index, const s
   least_ = least;
   plan_.split = trial.split();
   for (const Recompute level : levels) {
+    leanest_bytes_ = 0;
     switch (level) {
       case Recompute::none:
         if (!set(level, bench_.sweep_case->plan.recompute_modules, 0)) break;
@@ -80,6 +88,7 @@ void Tuner::tune_modules() {
     offer_or_resplit();
     return;
   }
+  if (weighs_memory_ && !starts_from_leanest()) return;
   const std::vector<Module> order = dearest_first(modules);
   if (weighs_memory_) {
     EnumSet<Module> fewer = modules;
@@ -92,7 +101,7 @@ void Tuner::tune_modules() {
     modules.erase(module);
     const bool launches = !modules.empty() && set_modules(modules);
     if (launches && fits()) continue;
-    if (launches && module == order.front()) resplit();
+    if (launches && module == order.front() && !weighs_memory_) resplit();
     modules.insert(module);
     if (set_modules({module}) && is_hopeless()) return;
   }
@@ -101,22 +110,36 @@ void Tuner::tune_modules() {
 
 /// Bisects the layers of each chunk that are recomputed in full.
 void Tuner::tune_layers() {
-  if (!set_layers(bench_.sweep_case->plan.recompute_layers)) return;
+  const bool takes_some = is_open(Knob::recompute_layers) && set_layers(1);
+  if (takes_some && is_hopeless()) return;
+  if (!set_layers(bench_.sweep_case->plan.recompute_layers) || (!takes_some && is_hopeless())) return;
   if (!is_open(Knob::recompute_layers) || !fits()) {
     offer_or_resplit();
     return;
   }
+  if (weighs_memory_ && !starts_from_leanest()) return;
   const Count all = std::ranges::max(trial_->counts());
-  const bool takes_some = all > 1 && set_layers(1);
   Count enough = all;
   for (Count too_few = takes_some ? 0 : all; enough - too_few > 1;) {
     const Count middle = floor_div(too_few + enough, 2);
     (set_layers(middle) && fits() ? enough : too_few) = middle;
+    if (too_few == middle && is_hopeless()) return;
   }
   for (Count layers = enough;; layers *= 2) {
     if (set_layers(layers < all ? layers : 0)) offer();
     if (layers >= all || !weighs_memory_) return;
   }
+}
+
+/// After `fits` for a level's largest amount: takes that as the least memory of the level, and returns
+/// whether the level can still win. The rare smaller amount that needs even less is left out, so that this
+/// bound holds.
+bool Tuner::starts_from_leanest() {
+  leanest_bytes_ = reserved_bytes_;
+  const std::optional<Verdict> verdict =
+      bench_.judge->rules_out({least_.seconds, leanest_bytes_.real(), least_.nic_bytes});
+  if (verdict) bench_.judge->note(*verdict);
+  return !verdict;
 }
 
 EnumSet<Module> Tuner::usable_modules() {
@@ -169,12 +192,18 @@ bool Tuner::set_layers(Count layers) {
   return set(Recompute::full, bench_.sweep_case->plan.recompute_modules, layers);
 }
 
-/// Whether a bound rules out the amount that is set, and so every larger one.
-bool Tuner::is_hopeless() {
-  const ModelTimes& times = bench_.blocks.of(bench_.layout).times_if(plan_.ep_overlap);
-  Least least = least_;
-  least.seconds =
-      std::max(least.seconds, least_pipeline_seconds(bench_.layout, trial_->stages(bench_.layout), times));
+/// For the amount that is set, and so for every larger one.
+double Tuner::least_seconds_now() {
+  if (plan_.recompute == Recompute::none) return least_.seconds;
+  const double added = least_recompute_seconds(bench_.layout, trial_->counts(), bench_.plain_times(),
+                                               bench_.blocks.of(bench_.layout).times_if(plan_.ep_overlap));
+  return std::max(least_.seconds, trial_->least_seconds + update_seconds_ + added);
+}
+
+bool Tuner::is_hopeless(Count reserved_bytes) {
+  if (bench_.question.exhaustive) return false;
+  const Least least{least_seconds_now(),
+                    std::max({least_.bytes, reserved_bytes.real(), leanest_bytes_.real()}), least_.nic_bytes};
   const std::optional<Verdict> verdict = bench_.judge->rules_out(least);
   if (verdict) bench_.judge->note(*verdict);
   return verdict.has_value();
@@ -189,13 +218,7 @@ bool Tuner::fits() {
 /// Returns whether it fits.
 bool Tuner::offer() {
   const bool has_room = fits();
-  const std::optional<Verdict> verdict =
-      bench_.judge->rules_out({least_.seconds, reserved_bytes_.real(), least_.nic_bytes});
-  if (verdict) {
-    bench_.judge->note(*verdict);
-  } else {
-    price(*trial_, reserved_bytes_);
-  }
+  if (reserved_bytes_ >= leanest_bytes_ && !is_hopeless(reserved_bytes_)) price(*trial_, reserved_bytes_);
   return has_room;
 }
 
@@ -206,6 +229,8 @@ void Tuner::offer_or_resplit() {
 /// After the amount did not fit: tries to move layers off the stages that overflow.
 void Tuner::resplit() {
   if (!may_resplit_ || !bench_.judge->fits(trial_->mean_bytes())) return;
+  const double least_seconds = least_seconds_now();
+  if (bench_.judge->rules_out({least_seconds, least_.bytes, least_.nic_bytes})) return;
   Layout& layout = bench_.layout;
   const Blocks& blocks = bench_.blocks.of(layout);
   const auto has_room = [&](Count index, const Stage& stage) {
@@ -218,30 +243,26 @@ void Tuner::resplit() {
   if (!counts) return;
   plan_.split = {SplitRule::by_cost, *std::move(counts)};
   spare_.reset(layout);
-  // The split that it stands in for is the one that a bound may have ruled out, so it must not be quicker.
-  const bool bounded = least_pipeline_seconds(layout, spare_.stages(layout),
-                                              blocks.times_if(plan_.ep_overlap)) >= trial_->least_seconds;
-  if (bounded && set(plan_.recompute, plan_.recompute_modules, plan_.recompute_layers))
-    price(spare_, spare_.reserved_bytes(layout, blocks, sharded_->weights, index_));
+  // A bound on the split that it stands in for may rule it out unseen, so it counts only if it keeps that
+  // bound.
+  if (set(plan_.recompute, plan_.recompute_modules, plan_.recompute_layers))
+    price(spare_, spare_.reserved_bytes(layout, blocks, sharded_->weights, index_), least_seconds);
   plan_.split = trial_->split();
 }
 
-void Tuner::price(SplitTrial& trial, Count reserved_bytes) {
+void Tuner::price(SplitTrial& trial, Count reserved_bytes, double least_seconds) {
   Layout& layout = bench_.layout;
   const Cluster& cluster = bench_.sweep_case->cluster;
   const Blocks& blocks = bench_.blocks.of(layout);
-  const ModelTimes& times = blocks.times_if(Overlaps(layout).experts);
-  std::vector<Sharded::Prices>& known = sharded_->prices;
-  auto prices = std::ranges::find(known, &times, &Sharded::Prices::times);
-  if (prices == known.end()) {
-    known.push_back({&times, {cluster, layout, sharded_->weights, times}});
-    prices = std::prev(known.end());
-  }
+  const StepPrices& prices = sharded_->prices_for(cluster, layout, blocks.times_if(Overlaps(layout).experts));
   std::vector<Stage>& stages = trial.stages(layout);
   layout.stages.swap(stages);
-  bench_.judge->consider(
-      plan_, step_time(cluster, layout, sharded_->weights, prices->step).seconds, reserved_bytes,
-      [&] { return nic_bytes(cluster, layout, bench_.blocks.whole_graph(blocks), sharded_->weights); });
+  if (const double seconds = step_time(cluster, layout, sharded_->weights, prices).seconds;
+      seconds >= least_seconds) {
+    bench_.judge->consider(plan_, seconds, reserved_bytes, [&] {
+      return nic_bytes(cluster, layout, bench_.blocks.whole_graph(blocks), sharded_->weights);
+    });
+  }
   layout.stages.swap(stages);
 }
 
