@@ -18,11 +18,10 @@ Reuse pointwise_reuse(const Builder& b, TensorId from, TensorId to) {
 void join_gradients(Builder& b, std::string_view name, const TensorList& inputs, const TensorList& outputs,
                     const TensorList& saved, double flops, bool pointwise = false) {
   TensorList reads;
-  reads.reserve(outputs.size() + saved.size());
   for (const TensorId output : outputs) {
     if (b[output].differentiable) reads.push_back(b.gradient(output));
   }
-  reads.insert(reads.end(), saved.begin(), saved.end());
+  for (const TensorId id : saved) reads.push_back(id);
   TensorList writes;
   for (const TensorId input : inputs) writes.push_back(b.new_gradient(input));
   const Reuse reuse = pointwise ? pointwise_reuse(b, reads.front(), writes.front()) : Reuse::none;

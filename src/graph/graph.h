@@ -8,6 +8,7 @@
 
 #include "parallel/sharding.h"
 #include "spec/kernel.h"
+#include "graph/tensor_list.h"
 
 namespace shardline {
 
@@ -15,9 +16,6 @@ enum class Pass : std::uint8_t { forward, recompute, backward, weight_gradient, 
 constexpr auto names_of(Pass /*tag*/) {
   return name_list("forward", "recompute", "backward", "wgrad", "update");
 }
-
-using TensorId = std::uint32_t;
-using TensorList = std::vector<TensorId>;
 
 /// An activation or its gradient, as one GPU holds it.
 struct Tensor {

@@ -47,8 +47,8 @@ class GraphReader {
     makers_.resize(ids_.size());
   }
 
-  [[nodiscard]] TensorList read_names(const std::optional<Field>& field) const {
-    TensorList list;
+  [[nodiscard]] std::vector<TensorId> read_names(const std::optional<Field>& field) const {
+    std::vector<TensorId> list;
     if (!field) return list;
     for (const Value& item : items_of_list(*field)) {
       const std::string name = read_string({item, field->path});
@@ -64,8 +64,8 @@ class GraphReader {
     const Object op(field, {"name", "inputs", "outputs", "reuse"});
     const std::optional<Field> name = op.find("name");
     graph_.op_names.push_back(name ? read_string(*name) : field.path);
-    const TensorList inputs = read_names(op.find("inputs"));
-    const TensorList outputs = read_names(op.find("outputs"));
+    const std::vector<TensorId> inputs = read_names(op.find("inputs"));
+    const std::vector<TensorId> outputs = read_names(op.find("outputs"));
     for (const TensorId id : outputs) {
       if (const std::optional<Step> earlier = makers_[id]) {
         field.refuse("tensor {} is made twice, by op {} and op {}: give each result its own name",

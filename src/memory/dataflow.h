@@ -56,7 +56,7 @@ class Dataflow {
   };
 
   std::vector<Operands> ops_;
-  TensorList operands_;
+  std::vector<TensorId> operands_;
 };
 
 struct NamedGraph {

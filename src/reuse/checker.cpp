@@ -18,8 +18,8 @@ class ArenaReplay {
     for (Step step = 0; step < flow_.op_count(); ++step) {
       for (const TensorId id : flow_.outputs(step)) made[id] = true;
     }
-    std::vector<TensorList> arriving(flow_.end() + 1);
-    std::vector<TensorList> leaving(flow_.end() + 1);
+    std::vector<std::vector<TensorId>> arriving(flow_.end() + 1);
+    std::vector<std::vector<TensorId>> leaving(flow_.end() + 1);
     for (TensorId id = 0; id < data_.size(); ++id) {
       if (!made[id]) arriving[flow_.tensors[id].arrives].push_back(id);
       leaving[flow_.tensors[id].kept_until].push_back(id);
@@ -81,7 +81,7 @@ class ArenaReplay {
 
   const Dataflow& flow_;
   std::span<const Count> offsets_;
-  TensorList data_;                  // by tensor: the tensor that first held its values
+  std::vector<TensorId> data_;                  // by tensor: the tensor that first held its values
   std::map<Count, Written> intact_;  // by offset
   Step step_ = 0;
   std::optional<ReplayFault> fault_;

@@ -64,7 +64,7 @@ LivePeak live_peak(const NamedGraph& graph, const StoragePlan& plan) {
     if (graph.flow.reuse(op) != Reuse::none && plan.decisions[op].shares())
       takes_over[graph.flow.outputs(op).front()] = true;
   }
-  TensorList tenants(plan.storages.size());
+  std::vector<TensorId> tenants(plan.storages.size());
   for (TensorId id = 0; id < takes_over.size(); ++id) {
     if (!takes_over[id]) tenants[plan.storage_of[id]] = id;
   }

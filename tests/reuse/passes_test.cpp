@@ -34,10 +34,10 @@ NamedGraph random_dataflow(Dice& dice) {
   for (int i = 0; i < 3; ++i) fresh(64);
   for (int step = 0; step < 30; ++step) {
     const Reuse reuse = dice.pick({Reuse::none, Reuse::identity, Reuse::inplace});
-    TensorList inputs;
+    std::vector<TensorId> inputs;
     for (int left = dice.pick({1, 1, 2, 3}); left > 0; --left) inputs.push_back(recent());
     const bool same_size = reuse == Reuse::identity || dice.coin();
-    TensorList outputs{fresh(same_size ? tensors[inputs[0]].bytes : dice.pick({0, 10, 64, 100}))};
+    std::vector<TensorId> outputs{fresh(same_size ? tensors[inputs[0]].bytes : dice.pick({0, 10, 64, 100}))};
     for (int left = dice.pick({0, 0, 1, 2}); left > 0; --left) outputs.push_back(fresh(dice.pick({7, 64})));
     graph.flow.add_op(inputs, outputs, reuse);
     graph.op_names.push_back(fmt::format("op{}", step));

@@ -7,6 +7,8 @@
 #include "support/scenarios.h"
 #include "sweep/floors.h"
 #include "syntax/json.h"
+#include "estimate/split_by_cost.h"
+#include "base/format.h"
 
 namespace shardline {
 namespace {
@@ -23,14 +25,20 @@ SweepQuestion random_question(Dice& dice) {
   question.allowed[Knob::micro_batch].ranges = {{1, 2}};
   question.allowed[Knob::vpp].ranges = {{1, 2}};
   question.top = 5;
+  question.unchecked = true;  // few frameworks launch such a mix of options
+  for (const Knob knob : all_of_enum<Knob>()) {
+    if (is_option(knob) && dice.coin()) question.open_options.insert(knob);
+  }
   return question;
 }
 
-std::vector<Knobs> knobs_in(const SweepResult& result) {
-  std::vector<Knobs> all;
-  for (const Candidate& candidate : result.best) all.push_back(candidate.knobs);
+std::vector<std::pair<Knobs, Score>> knobs_in(const SweepResult& result) {
+  std::vector<std::pair<Knobs, Score>> all;
+  for (const Candidate& candidate : result.best) all.emplace_back(candidate.knobs, candidate.score);
   return all;
 }
+
+Count all_plans(const SweepResult& result) { return result.tally.valid() + result.tally.plans[Verdict::unlaunchable]; }
 
 SweepQuestion question_from(const std::string& plan) {
   const std::string text =
@@ -46,21 +54,39 @@ constexpr const char* kSmallSweep =
 TEST_CASE("a pruned sweep equals the exhaustive one, for any number of threads") {
   Dice dice(50);
   Count bounded = 0;
-  for (int round = 0; round < 8; ++round) {
+  for (int round = 0; round < 36; ++round) {
     SweepQuestion question = random_question(dice);
-    question.goal = dice.pick({SweepGoal::time, SweepGoal::cost, SweepGoal::gpus});
+    question.goal = all_of_enum<SweepGoal>().at(static_cast<std::size_t>(round) % enum_size<SweepGoal>);
+    if (question.goal == SweepGoal::nic) question.allowed[Knob::cp].ranges = {{1, 1}};  // its prices are slow
     const SweepResult pruned = sweep(question);
     const SweepResult threaded = sweep(question, {.threads = 3});
     question.exhaustive = true;
     const SweepResult every = sweep(question);
     CAPTURE(round);
-    CHECK(knobs_in(pruned) == knobs_in(every));
-    CHECK(knobs_in(threaded) == knobs_in(every));
-    CHECK(threaded.tally.bounded == pruned.tally.bounded);
-    CHECK(every.tally.evaluated == pruned.tally.plans());
-    bounded += pruned.tally.bounded;
+    CHECK((knobs_in(pruned) == knobs_in(every)));
+    CHECK((knobs_in(threaded) == knobs_in(every)));
+    CHECK(threaded.tally.plans == pruned.tally.plans);
+    CHECK(all_plans(every) == all_plans(pruned));
+    CHECK(every.tally.evaluated >= every.tally.valid());
+    bounded += pruned.tally.plans[Verdict::bounded];
   }
   CHECK(bounded > 1000);
+}
+
+TEST_CASE("with real models and launch rules, a pruned sweep equals the exhaustive one") {
+  for (const char* job : {R"("model": "llama3-8b", "plan": {"gpus": 12, "seq": 16384)",
+                          R"("model": "llama3-8b", "plan": {"framework": "torchtitan", "gpus": 8, "seq": 8192)",
+                          R"("model": "qwen3-30b-a3b", "plan": {"gpus": 16, "etp": 1, "cp": 1, "seq": 8192)"}) {
+    for (const SweepGoal goal : {SweepGoal::time, SweepGoal::headroom, SweepGoal::pareto}) {
+      const std::string text = fmt::format(R"({{"cluster": "h100", {}, "global_batch": 24, "vpp": "1..3", "micro_batch": "1..2"}}}})", job);
+      SweepQuestion question = read_sweep_question(parse_json({"test.json", "", text}), {});
+      question.goal = goal;
+      const SweepResult pruned = sweep(question);
+      question.exhaustive = true;
+      CAPTURE(job);
+      CHECK((knobs_in(pruned) == knobs_in(sweep(question))));
+    }
+  }
 }
 
 TEST_CASE("every plan of a sweep has the time and memory that estimate gives it") {
@@ -75,8 +101,8 @@ TEST_CASE("every plan of a sweep has the time and memory that estimate gives it"
     std::set<decltype(Knobs::values)> seen;
     const auto compare = [&](const Candidate& candidate) {
       REQUIRE(seen.insert(candidate.knobs.values).second);
-      if (seen.size() % 23 != 1) return;
-      const Layout layout = make_layout(question.model, question.framework, plan_of(only, candidate.knobs));
+      if (seen.size() % 7 != 1) return;
+      const Layout layout = make_layout(question.model, question.framework, plan_of(question, candidate));
       const Footprint footprint = measure_footprint(layout);
       CHECK(footprint.reserved_bytes() == candidate.reserved_bytes);
       CHECK(price_step(only.cluster, layout, footprint).seconds == candidate.seconds);
@@ -105,29 +131,41 @@ TEST_CASE("no plan is faster than its setting's floor") {
     question.framework = {.features = question.framework.features,
                           .fusions = question.framework.fusions,
                           .async_tp_backward = true};
+    question.open_options = {};
     const StepFloors floors(question, layer_settings(question));
     sweep(question, {.stream = [&](const Candidate& c) {
-            closest = std::max(closest, floors.seconds({0, c.knobs}) / c.seconds);
+            closest = std::max(closest, floors.of({0, c.knobs}).seconds / c.seconds);
           }});
   }
   CHECK(closest <= 1);
   CHECK(closest > 0.5);
 }
 
-TEST_CASE("no plan that estimate accepts beats the sweep's first") {
+TEST_CASE("no plan that fits and launches beats the sweep's first") {
   const SweepQuestion question = question_from(R"("gpus": 8)");
   const double best = sweep(question).best.front().seconds;
+  const SweepCase& only = question.cases[0];
   Dice dice(52);
   int fitting = 0;
-  for (int round = 0; round < 600; ++round) {
-    const Knobs knobs{{dice.pick({1, 2, 4}), dice.pick({1, 2, 4}), dice.pick({1, 1, 2, 4}), 0,
-                       dice.pick({1, 2}), 1, 0, dice.between(0, 1), dice.between(0, 3), 0, dice.pick({1, 2}),
-                       dice.between(0, 2), 2 * dice.between(0, 1)}};
-    const SweepCase& only = question.cases[0];
+  for (int round = 0; round < 2000; ++round) {
+    Plan plan = only.plan;
+    plan.tp = dice.pick({1, 2, 4});
+    plan.pp = dice.pick({1, 2, 4});
+    plan.vpp = dice.pick({1, 1, 2, 4});
+    plan.cp = dice.pick({1, 2});
+    plan.sp = dice.coin();
+    plan.zero = dice.between(0, 3);
+    plan.micro_batch = dice.pick({1, 2});
+    plan.recompute = dice.pick({Recompute::none, Recompute::selective, Recompute::full});
+    plan.recompute_modules = {dice.pick({Module::norm, Module::mlp}), dice.pick({Module::norm, Module::attention})};
+    if (plan.recompute == Recompute::full) plan.recompute_layers = dice.between(0, 4);
+    plan.split.rule = dice.pick({SplitRule::even, SplitRule::balanced, SplitRule::by_cost});
+    plan.tp_overlap = dice.coin();
+    plan.cp_comm = dice.pick({CpComm::ring, CpComm::all_gather, CpComm::a2a});
     try {
-      const Layout layout = make_layout(question.model, question.framework, plan_of(only, knobs));
+      const Layout layout = lay_out(question.model, question.framework, only.cluster, plan);
       const Footprint footprint = measure_footprint(layout);
-      if (footprint.reserved_bytes() > usable_bytes(only.cluster)) continue;
+      if (footprint.reserved_bytes() > usable_bytes(only.cluster) || !broken_rules(only.cluster, layout).empty()) continue;
       CHECK(price_step(only.cluster, layout, footprint).seconds >= best);
       ++fitting;
     } catch (const InputError&) {
