@@ -5,7 +5,6 @@ from typing import Any
 
 ATTENTION = ("q", "k", "v", "o")
 LINEAR = (*ATTENTION, "gate", "up", "down")
-HYBRID = "qwen3.5"  # No preset has linear attention, so this is transformers' default Qwen3.5 text model.
 
 
 @dataclass(frozen=True)
@@ -20,6 +19,7 @@ class Case:
     weights: str = "bf16"  # bf16, fp32, nf4 or int8
     autocast: bool = False
     fsdp: bool = False
+    offload: bool = False  # FSDP2 keeps the weights and the update on the host.
     optimizer: str = "fused"  # fused, foreach, 8bit or in_backward
     checkpointing: bool = False
     rank: int = 0  # LoRA's; 0 trains every weight.
@@ -51,8 +51,6 @@ class Case:
 
     def stated_model(self) -> str | dict[str, Any]:
         """The scenario's `model`."""
-        if self.model == HYBRID:
-            return {"model_type": "qwen3_5_text", "num_hidden_layers": self.layers}
         return {"base": self.model, "layers": self.layers} if self.layers else self.model
 
     def plan(self) -> dict[str, Any]:
@@ -74,6 +72,8 @@ class Case:
             plan["master_weights"] = self.weights == "fp32"
         if self.weights == "fp32":
             plan["grad_dtype"] = "fp32"
+        if self.offload:
+            plan["offload"] = ["optimizer", "weights"]
         if self.rank:
             plan["lora"] = {"rank": self.rank, "targets": list(self.targets)}
         if self.weights in ("nf4", "int8"):
@@ -123,8 +123,8 @@ GPT2 = Case("gpt2", 1024, 16)
 EXPERTS = Case("qwen3-30b-a3b", 4096, layers=4)
 MIXTRAL = Case("mixtral-8x7b", 4096, layers=2)
 
-# These run on every card, so that cards can be compared under the same software.
-COMMON = [
+CASES = [
+    # One of each kind.
     SMALL,
     LARGE,
     mixed(SMALL),
@@ -140,10 +140,6 @@ COMMON = [
     replace(SMALL, expandable_segments=True),
     replace(LARGE, seq=4608),
     Case("qwen3-8b", 4096, checkpointing=True),
-    Case(HYBRID, 2048, layers=4),
-]
-
-FURTHER = [
     # The optimizer, checkpointing and accumulation.
     replace(SMALL, optimizer="foreach"),
     replace(SMALL, checkpointing=True),
@@ -223,6 +219,12 @@ FURTHER = [
     Case("mistral-7b", 8192, checkpointing=True),
     Case("qwen3-8b", 2048, rank=16, autocast=True),
     replace(LARGE, seq=8192, checkpointing=True),
-    replace(SMALL, compile=True),
+    replace(EXPERTS, seq=1024),
+    replace(EXPERTS, expandable_segments=True),
+    mixed(replace(SMALL, expandable_segments=True)),
+    replace(LORA, expandable_segments=True),
     Case("mistral-7b", 4096, 4, checkpointing=True, optimizer="foreach"),
+    replace(SMALL, compile=True),
+    sharded(replace(SMALL, compile=True)),
+    sharded(replace(SMALL, offload=True)),
 ]

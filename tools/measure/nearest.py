@@ -24,14 +24,14 @@ KEPT = (
 def kind(plan: dict[str, Any]) -> str:
     if "lora" in plan:
         return "quantised-lora" if "base_dtype" in plan else "lora"
+    if plan["framework"] == "fsdp-hf":
+        return "fsdp"
     return "fp32-autocast" if plan["master_weights"] else "pure-bf16"
 
 
 def main() -> None:
     for line in sys.stdin:
         row = json.loads(line)
-        if "model_type" in row["model"]:
-            continue  # No native model comes near a hybrid.
         plan = row["plan"]
         row["about"]["source"] = f"{row['cluster']}-{kind(plan)}"
         row["plan"] = {key: plan[key] for key in KEPT if key in plan} | {

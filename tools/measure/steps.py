@@ -12,7 +12,8 @@ import statistics
 import sys
 import time
 import traceback
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -20,7 +21,7 @@ from unittest import mock
 
 import card
 import torch
-from cases import COMMON, FURTHER, Case
+from cases import CASES, Case
 from torch import Tensor
 from trainee import Trainee, build
 
@@ -40,49 +41,56 @@ def gib(size: int) -> float:
 
 def step(case: Case, trainee: Trainee, after: Callable[[str], None]) -> Tensor:
     """Queues one step, and calls `after` at the end of each phase."""
+
+    @contextmanager
+    def phase(name: str) -> Iterator[None]:
+        try:
+            yield
+        except torch.OutOfMemoryError as error:
+            error.add_note(name)
+            raise
+        after(name)
+
     for _ in range(case.accumulation):
-        tokens = torch.randint(trainee.vocab, (case.micro_batch, case.seq), device=DEVICE)
-        loss = trainee.loss(tokens) / case.accumulation
-        after("forward")
-        loss.backward()
-        after("backward")
-    trainee.update()
-    after("update")
+        with phase("forward"):
+            tokens = torch.randint(trainee.vocab, (case.micro_batch, case.seq), device=DEVICE)
+            loss = trainee.loss(tokens) / case.accumulation
+        with phase("backward"):
+            loss.backward()
+    with phase("update"):
+        trainee.update()
     return loss.detach()
 
 
-def first_step(case: Case, trainee: Trainee) -> Row:
-    """Creates the optimizer's state, and sees which attention kernel PyTorch picks."""
-    seen: Row = {}
+@contextmanager
+def attention_noted(case: Case, setup: Row) -> Iterator[None]:
+    """Notes in `setup` which attention kernel PyTorch picks."""
     attend = torch.nn.functional.scaled_dot_product_attention
 
     def spy(*arguments: Any, **keywords: Any) -> Tensor:
         result = attend(*arguments, **keywords)
         if result.grad_fn is not None:
-            seen["attention_kernel"] = result.grad_fn.name().removesuffix("Backward0")
-            seen["dense_mask"] = keywords.get("attn_mask") is not None
+            setup["attention_kernel"] = result.grad_fn.name().removesuffix("Backward0")
+            setup["dense_mask"] = keywords.get("attn_mask") is not None
         return result
 
     with mock.patch("torch.nn.functional.scaled_dot_product_attention", attend if case.compile else spy):
-        step(case, trainee, lambda _: None)
-    return seen
+        yield
 
 
-def memory_step(case: Case, trainee: Trainee) -> Row:
+def memory_step(case: Case, trainee: Trainee) -> dict[str, dict[str, float]]:
     """Reads the allocator after each phase. That takes time, so this step is not timed."""
-    peaks = dict.fromkeys(PHASES, 0.0)
-    after_phase: dict[str, float] = {}
-    reserved = [torch.cuda.max_memory_reserved()]
+    peak, left, reserved = (dict.fromkeys(PHASES, 0.0) for _ in range(3))
 
     def read(phase: str) -> None:
-        peaks[phase] = max(peaks[phase], gib(torch.cuda.max_memory_allocated()))
-        after_phase[phase] = gib(torch.cuda.memory_allocated())
-        reserved.append(torch.cuda.max_memory_reserved())
+        peak[phase] = max(peak[phase], gib(torch.cuda.max_memory_allocated()))
+        left[phase] = gib(torch.cuda.memory_allocated())
+        reserved[phase] = max(reserved[phase], gib(torch.cuda.max_memory_reserved()))
         torch.cuda.reset_peak_memory_stats()
 
     torch.cuda.reset_peak_memory_stats()
     step(case, trainee, read)
-    return {"phase_peak_gib": peaks, "after_phase_gib": after_phase, "reserved": max(reserved)}
+    return {"peak_allocated_gib": peak, "end_allocated_gib": left, "peak_reserved_gib": reserved}
 
 
 def timed_step(case: Case, trainee: Trainee) -> dict[str, float]:
@@ -114,14 +122,13 @@ def measure(case: Case, setup: Row, detail: Row) -> Row:
     setup |= trainee.facts
     gc.collect()
     torch.cuda.empty_cache()
-    torch.cuda.reset_peak_memory_stats()
     torch.cuda.reset_accumulated_memory_stats()
     detail["built_allocated_gib"] = gib(torch.cuda.memory_allocated())
     detail["built_reserved_gib"] = gib(torch.cuda.memory_reserved())
-    setup |= first_step(case, trainee)
-    detail["first_step_peak_gib"] = gib(torch.cuda.max_memory_allocated())
-    detail |= memory_step(case, trainee)
-    reserved = detail.pop("reserved")
+    with attention_noted(case, setup):
+        first = detail["first_step"] = memory_step(case, trainee)
+    second = detail["second_step"] = memory_step(case, trainee)
+    detail["peak_phase"] = max(PHASES, key=second["peak_allocated_gib"].__getitem__)
     steps: list[dict[str, float]] = []
     with card.watch() as readings:
         while len(steps) < FEWEST_STEPS or (
@@ -138,11 +145,13 @@ def measure(case: Case, setup: Row, detail: Row) -> Row:
         "allocator_retries": torch.cuda.memory_stats()["num_alloc_retries"],
         "outside_allocator_gib": gib(total - free - torch.cuda.memory_reserved()),
     }
-    peaks = [detail["first_step_peak_gib"], gib(torch.cuda.max_memory_allocated())]
+    later = {
+        "peak_allocated_gib": gib(torch.cuda.max_memory_allocated()),
+        "peak_reserved_gib": gib(torch.cuda.max_memory_reserved()),
+    }
     return {
         "step_s": medians["step"],
-        "peak_allocated_gib": max(*peaks, *detail["phase_peak_gib"].values()),
-        "peak_reserved_gib": gib(max(reserved, torch.cuda.max_memory_reserved())),
+        **{key: max(peak, *first[key].values(), *second[key].values()) for key, peak in later.items()},
         "resident_allocated_gib": gib(torch.cuda.memory_allocated()),
     }
 
@@ -166,6 +175,7 @@ def run(case: Case, cluster: str) -> Row:
         measured = measure(case, setup, detail)
     except torch.OutOfMemoryError as error:
         measured = {"oom": True}
+        detail["oom_phase"] = getattr(error, "__notes__", ["build"])[-1]
         detail["oom_message"] = " ".join(re.findall(r"Tried to .*?B\.|Of the .*?unallocated\.", str(error)))
     about: Row = {"id": f"{cluster}-{case.name}", "source": f"shardline-{cluster}"} | card.describe()
     about["versions"] |= {name: version(name) for name in packages(case)}
@@ -195,7 +205,6 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("cluster", help="the preset that describes this GPU")
     parser.add_argument("output", type=Path, help="OUTPUT.tried lists the cases that a second call skips")
-    parser.add_argument("--common", action="store_true", help="only the cases that compare cards")
     parser.add_argument("--match", default="", help="only cases whose name this expression finds")
     parser.add_argument(
         "--until", type=float, default=float("inf"), help="start no case after this Unix time"
@@ -205,7 +214,7 @@ def main() -> int:
     tried = Path(f"{options.output}.tried")
     tried.touch()
     gc.freeze()  # The imports' objects would slow every collection.
-    for case in COMMON if options.common else COMMON + FURTHER:
+    for case in CASES:
         if case.name in tried.read_text().split() or not re.search(options.match, case.name):
             continue
         start = time.time()

@@ -14,10 +14,10 @@ from typing import Any
 import peft
 import torch
 import transformers
-from cases import HYBRID, Case
+from cases import Case
 from torch import Tensor, distributed, nn
 from torch.distributed.device_mesh import init_device_mesh
-from torch.distributed.fsdp import MixedPrecisionPolicy, fully_shard
+from torch.distributed.fsdp import CPUOffloadPolicy, MixedPrecisionPolicy, OffloadPolicy, fully_shard
 
 MODELS = Path(__file__).resolve().parents[2] / "models"
 MODEL_TYPES = {
@@ -44,8 +44,6 @@ class Trainee:
 
 def configuration(case: Case) -> Any:
     """transformers' configuration of the preset that the case names."""
-    if case.model == HYBRID:
-        return transformers.AutoConfig.for_model("qwen3_5_text", num_hidden_layers=case.layers)
     preset = json.loads((MODELS / f"{case.model}.json").read_text())
     keys = {
         "num_hidden_layers": case.layers or preset["layers"],
@@ -108,16 +106,17 @@ def add_adapters(model: Any, case: Case, device: str) -> None:
         peft.get_peft_model(model, config, autocast_adapter_dtype=not case.bf16_adapters)
 
 
-def shard(model: Any, layers: Any, device: str) -> None:
+def shard(model: Any, layers: Any, offload: bool, device: str) -> None:
     """Applies FSDP2 to each layer and to the root, in a group of one."""
     if not distributed.is_initialized():
-        backend = "nccl" if device == "cuda" else "gloo"
+        backend = "cuda:nccl,cpu:gloo" if device == "cuda" else "gloo"
         store = torch._C._distributed_c10d.HashStore()
         distributed.init_process_group(backend, store=store, rank=0, world_size=1)
     mesh = init_device_mesh(device, (1,))
     policy = MixedPrecisionPolicy(param_dtype=torch.bfloat16, reduce_dtype=torch.float32)
+    home = CPUOffloadPolicy(pin_memory=device == "cuda") if offload else OffloadPolicy()
     for module in [*layers, model]:
-        fully_shard(module, mesh=mesh, mp_policy=policy)
+        fully_shard(module, mesh=mesh, mp_policy=policy, offload_policy=home)
 
 
 class UpdateInBackward:
@@ -192,7 +191,7 @@ def build(case: Case, device: str) -> Trainee:
         for layer in layers:
             layer.compile()
     if case.fsdp:
-        shard(model, layers, device)
+        shard(model, layers, case.offload, device)
     model.train()
     weights = [weight for weight in model.parameters() if weight.requires_grad]
     facts["trained_parameters"] = sum(weight.numel() for weight in weights)

@@ -1,4 +1,4 @@
-"""Times PyTorch's kernels at training shapes on one GPU, and writes the CSV tables that `calibrate` reads."""
+"""Times PyTorch's kernels at training shapes on one GPU, and writes a CSV table for each kind."""
 
 # Much of PyTorch has no annotations.
 # mypy: allow-untyped-calls
@@ -6,7 +6,9 @@
 import argparse
 import csv
 import math
+import re
 import statistics
+import time
 from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
@@ -39,6 +41,12 @@ ATTENTIONS = [
     (1, 16384, 32, 8, 64),
     (16, 1024, 12, 12, 64),
 ]
+# Experts on the GPU, rows for each, and an expert's inputs and outputs.
+GROUPS = [
+    *((128, rows, *sides) for rows in (64, 256, 1024) for sides in ((2048, 1536), (768, 2048))),
+    *((16, rows, *sides) for rows in (512, 4096) for sides in ((2048, 1536), (768, 2048))),
+    *((8, 1024, *sides) for sides in ((4096, 28672), (14336, 4096), (7168, 4096), (2048, 7168))),
+]
 
 Call = Callable[[], object]
 Timings = Iterator[tuple[dict[str, Any], Call]]
@@ -58,13 +66,13 @@ def seconds_each(call: Call, count: int) -> float:
     return float(start.elapsed_time(end)) / 1000 / count
 
 
-def burst(call: Call) -> float:
-    """The median of five bursts of three calls. Each is queued during a rest, which hides the host's time."""
+def burst(call: Call, calls: int = 3) -> float:
+    """The median of five bursts. Each is queued during a rest, which hides the host's time."""
     call()
     times = []
     for _ in range(5):
         torch.cuda._sleep(20_000_000)
-        times.append(seconds_each(call, 3))
+        times.append(seconds_each(call, calls))
     return statistics.median(times)
 
 
@@ -74,6 +82,17 @@ def sustained(call: Call, duration: float = 0.2) -> float:
     count = math.ceil(duration / seconds_each(call, 3))
     seconds_each(call, count)
     return seconds_each(call, count)
+
+
+def host_seconds(call: Call) -> float:
+    """The median time that the host takes to queue the call for an idle GPU."""
+    times = []
+    for _ in range(15):
+        torch.cuda.synchronize()
+        start = time.perf_counter()
+        call()
+        times.append(time.perf_counter() - start)
+    return statistics.median(times)
 
 
 def backward(result: Tensor, *inputs: Tensor) -> Call:
@@ -91,6 +110,19 @@ def products(shortest: int = 0) -> Timings:
             for note, (a, b) in passes.items():
                 row = {"dtype": "bf16", "batch": 1, "m": a.shape[0], "n": b.shape[1], "k": a.shape[1]}
                 yield row | {"note": f"{name} {note}"}, partial(torch.mm, a, b)
+
+
+def grouped_products() -> Timings:
+    """The three products of a layer of experts. Every row gives the forward pass's shape."""
+    for groups, rows, inputs, outputs in GROUPS:
+        x, dy = random(groups * rows, inputs), random(groups * rows, outputs)
+        weight = random(groups, outputs, inputs) * 0.02
+        ends = torch.arange(1, groups + 1, dtype=torch.int32, device=DEVICE) * rows
+        passes = {"fwd": (x, weight.mT), "dgrad": (dy, weight), "wgrad": (dy.T, x)}
+        for name, (a, b) in passes.items():
+            row = {"op": "grouped", "kernel": "torch", "dtype": "bf16", "pass": name, "groups": groups}
+            row |= {"m": rows, "n": outputs, "k": inputs, "routing": "even"}
+            yield row, partial(functional.grouped_mm, a, b, offs=ends)
 
 
 def attention(backend: SDPBackend) -> Timings:
@@ -187,6 +219,34 @@ def host_link() -> Timings:
         yield {"direction": "to_host", "bytes": size}, partial(host.copy_, device, non_blocking=True)
 
 
+def launches() -> Iterator[dict[str, Any]]:
+    """Seconds for each op when the tensors are too small to matter."""
+    x, count = random(64, 64), 200
+    ops: dict[str, Callable[[Tensor], Tensor]] = {"mul": partial(torch.mul, x), "mm": partial(torch.mm, x)}
+
+    def chain(op: Callable[[Tensor], Tensor], value: Tensor) -> Tensor:
+        for _ in range(count):
+            value = op(value)
+        return value
+
+    for name, op in ops.items():
+        plain, recorded = partial(chain, op, x), partial(chain, op, random(64, 64, grad=True))
+        leaf = random(64, 64, grad=True)
+        seconds = {
+            "host, no autograd": host_seconds(plain),
+            "host, forward": host_seconds(recorded),
+            "host, backward": host_seconds(backward(chain(op, leaf), leaf)),
+            "gpu, queued": burst(plain, calls=1),
+        }
+        graph = torch.cuda.CUDAGraph()
+        with torch.cuda.graph(graph):
+            plain()
+        seconds["gpu, graph"] = burst(graph.replay, calls=1)
+        for how, total in seconds.items():
+            side, _, mode = how.partition(", ")
+            yield {"op": name, "side": side, "mode": mode, "seconds": f"{total / count:.3g}"}
+
+
 def long_product() -> Iterator[dict[str, Any]]:
     """One large product without a pause, in half seconds: shows how the clock settles."""
     call = partial(torch.mm, random(8192, 8192), random(8192, 8192).T)
@@ -207,6 +267,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("cluster", help="the preset that describes this GPU")
     parser.add_argument("folder", type=Path)
+    parser.add_argument("--match", default="", help="only tables whose name this expression finds")
     options = parser.parse_args()
     options.folder.mkdir(parents=True, exist_ok=True)
     source = f"{torch.cuda.get_device_name()} torch {torch.__version__}"
@@ -216,12 +277,18 @@ def main() -> None:
         "composites": timed(composites(), burst),
         "reductions": timed(reductions(), burst),
         "host-link": timed(host_link(), burst),
-        "attention-flash": timed(attention(SDPBackend.FLASH_ATTENTION), burst),
-        "attention-cudnn": timed(attention(SDPBackend.CUDNN_ATTENTION), burst),
+        "attention-flash-burst": timed(attention(SDPBackend.FLASH_ATTENTION), burst),
+        "attention-cudnn-burst": timed(attention(SDPBackend.CUDNN_ATTENTION), burst),
+        "grouped-burst": timed(grouped_products(), burst),
         "long-product": long_product(),
         "gemm-sustained": timed(products(shortest=768), sustained),
+        "attention-cudnn-sustained": timed(attention(SDPBackend.CUDNN_ATTENTION), sustained),
+        "grouped-sustained": timed(grouped_products(), partial(sustained, duration=0.1)),
+        "launches": launches(),
     }
     for name, rows in tables.items():
+        if not re.search(options.match, name):
+            continue
         with (options.folder / f"{name}.csv").open("w", newline="", buffering=1) as file:
             writer = csv.writer(file, lineterminator="\n")
             try:
