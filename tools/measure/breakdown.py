@@ -88,7 +88,9 @@ def main() -> None:
             for group in KINDS:
                 if names := [name for name in counts if kind(name) == group]:
                     count, total = (sum(tally[name] for name in names) for tally in (counts, nanoseconds))
-                    writer.writerow([f"{options.cluster}-{case.name}", group, count, f"{total / 1e9:.4g}", source])
+                    writer.writerow(
+                        [f"{options.cluster}-{case.name}", group, count, f"{total / 1e9:.4g}", source]
+                    )
             for name, total in nanoseconds.most_common():
                 print(case.name, kind(name), counts[name], total, name, sep="\t", flush=True)
             steps.release()

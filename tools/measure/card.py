@@ -1,8 +1,5 @@
 """Names the GPU and the software, and reads the GPU's clock and power while it works."""
 
-# Much of PyTorch has no annotations.
-# mypy: allow-untyped-calls
-
 import platform
 import statistics
 import threading

@@ -1,8 +1,5 @@
 """Measures the time and memory of training steps on one GPU, and appends a row for each case to a file."""
 
-# Much of PyTorch has no annotations.
-# mypy: allow-untyped-calls
-
 import argparse
 import gc
 import itertools
@@ -29,7 +26,7 @@ DEVICE = "cuda"
 PHASES = ("forward", "backward", "update")
 FEWEST_STEPS = 3
 MOST_STEPS = 12
-TIMED_SECONDS = 1.0
+TIMED_SECONDS = 0.8
 RESTART = 3  # The exit status that asks for a fresh process.
 
 Row = dict[str, Any]

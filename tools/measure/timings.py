@@ -1,8 +1,5 @@
 """Times PyTorch's kernels at training shapes on one GPU, and writes a CSV table for each kind."""
 
-# Much of PyTorch has no annotations.
-# mypy: allow-untyped-calls
-
 import argparse
 import csv
 import math

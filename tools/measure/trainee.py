@@ -1,8 +1,5 @@
 """Builds a case's model and optimizer on the device, with random weights."""
 
-# Much of PyTorch has no annotations.
-# mypy: allow-untyped-calls
-
 import json
 import weakref
 from collections.abc import Callable
