@@ -6,6 +6,7 @@
 #include <functional>
 #include <tuple>
 
+#include "einsum/summing_time.h"
 #include "locality/kernel_time.h"
 
 namespace shardline {
@@ -26,10 +27,15 @@ class KernelTally {
     launch(finite ? streaming_time(pricer_.cluster, flops, elements * width_).seconds : HUGE_VAL);
   }
 
+  void sum(double flops, double inputs, double outputs) {
+    const double bytes = (inputs + outputs) * width_;
+    launch(std::isfinite(flops + bytes) ? summing_seconds(pricer_.cluster, flops, bytes, outputs) : HUGE_VAL);
+  }
+
   /// A contraction takes no label that only one operand has, so those are summed first.
   void sum_ahead(double elements, double remaining) {
     if (elements <= remaining * (1 + 1e-9)) return;  // equal products can round differently
-    stream(elements, elements + remaining);
+    sum(elements, elements, remaining);
     total_.workspace_bytes += remaining * width_;
   }
 
@@ -101,10 +107,12 @@ Lowering price_pair(const StepPricer& pricer, const StepSizes& sizes, Route rout
   tally.sum_ahead(sizes.right, right);
   if (route.copies_left) tally.copy(left);
   if (route.copies_right) tally.copy(right);
-  if (route.as_matrices) {
-    tally.multiply_matrices(sizes);
-  } else {
+  if (!route.as_matrices) {
     tally.stream(result, left + right + result);
+  } else if (sizes.m == 1 || sizes.n == 1) {
+    tally.sum(2 * result * sizes.k, left + right, result);
+  } else {
+    tally.multiply_matrices(sizes);
   }
   return tally.total();
 }
@@ -113,7 +121,7 @@ Lowering price_single(const StepPricer& pricer, const Expression& expression, co
   const StepSizes sizes = sizes_of_step(expression, step);
   if (sizes.m == 0 || is_free(specialise(expression, step))) return {};
   KernelTally tally(pricer);
-  tally.stream(sizes.left, sizes.left + sizes.m);
+  tally.sum(sizes.left, sizes.left, sizes.m);
   return tally.total();
 }
 

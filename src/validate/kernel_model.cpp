@@ -2,7 +2,7 @@
 
 #include "base/format.h"
 #include "base/text.h"
-#include "locality/kernel_time.h"
+#include "einsum/summing_time.h"
 #include "locality/transfers.h"
 
 namespace shardline {
@@ -54,8 +54,8 @@ KernelPrediction predict_streaming(const KernelRun& run, const KernelCase& measu
                   .bytes = (n + 1) * shape.back().real() * width.real() + 4 * n};
     lines = matvec_traffic(measured, line_elements, cache_lines);
   }
-  prediction.seconds =
-      streaming_time(machine, prediction.flops, lines * (line_elements * width).real()).seconds;
+  prediction.seconds = summing_seconds(machine, prediction.flops, lines * (line_elements * width).real(),
+                                       measured.kernel == Kernel::reduction ? 1 : n);
   return prediction;
 }
 

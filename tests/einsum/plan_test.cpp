@@ -62,12 +62,33 @@ TEST_CASE("a view costs nothing") {
 
 TEST_CASE("an einsum prices a matrix product as the step's estimate does") {
   for (const MatmulShape& shape :
-       {MatmulShape{8, 512, 1024, 300}, MatmulShape{1, 1, 4096, 4096}, MatmulShape{2, 64, 64, 1}}) {
+       {MatmulShape{8, 512, 1024, 300}, MatmulShape{1, 2, 4096, 4096}, MatmulShape{2, 64, 64, 1}}) {
     const EinsumAnswer answer =
         answer_on_h100("bmk,bkn->bmn", {{shape.batch, shape.m, shape.k}, {shape.batch, shape.k, shape.n}});
     CHECK(answer.best.native.seconds == matmul_time(load_cluster("h100"), shape).seconds);
     CHECK(answer.best.permuted.copies == 0);
   }
+}
+
+TEST_CASE("sums, dot products and matvecs take the time of reading their operands") {
+  // An H100's pins carry 3.35 TB/s, and these read 16 GiB of bf16.
+  const double at_the_pins = 0x1p34 / 3.35e12;
+  for (const EinsumAnswer& answer :
+       {answer_on_h100("i->", {{1LL << 33}}), answer_on_h100("i,i->", {{1LL << 32}, {1LL << 32}}),
+        answer_on_h100("ij,ij->", {{1 << 16, 1 << 16}, {1 << 16, 1 << 16}}),
+        answer_on_h100("ij,j->i", {{1 << 16, 1 << 17}, {1 << 17}}),
+        answer_on_h100("bi,bij->bj", {{32, 1 << 14}, {32, 1 << 14, 1 << 14}})}) {
+    CHECK(answer.best.native.seconds > at_the_pins);
+    CHECK(answer.best.native.seconds < 1.1 * at_the_pins);
+    CHECK(answer.best.permuted.seconds == answer.best.native.seconds);
+  }
+}
+
+TEST_CASE("a sum that blocks share pays for a second launch") {
+  const double launch = load_cluster("h100").launch_us * 1e-6;
+  CHECK(answer_on_h100("i->", {{65'536}}).best.native.seconds == near(2 * launch, 0.05));
+  CHECK(answer_on_h100("ij->i", {{256, 256}}).best.native.seconds == near(launch, 0.05));
+  CHECK(answer_on_h100("i->", {{256}}).best.native.seconds == near(launch, 0.05));
 }
 
 TEST_CASE("the best order takes acb,afe,ace->bf from n^5 to n^4") {

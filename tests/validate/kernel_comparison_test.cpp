@@ -46,6 +46,16 @@ TEST_CASE("predictions come from the ceilings and never from the timing") {
   CHECK(compare_kernels(run, load_cluster("h100")).predictions[0].seconds < 0.5e-3);
 }
 
+TEST_CASE("a reduction and a matvec are predicted as `einsum` prices them") {
+  const Cluster h100 = load_cluster("h100");
+  const auto as_einsum = [&](const std::string& text, const std::vector<Shape>& shapes) {
+    return plan_einsum({parse_expression(text, shapes), h100, DType::fp32}).best.native.seconds;
+  };
+  const KernelComparison comparison = compare_kernels(invented_run(), h100);
+  CHECK(comparison.predictions[0].seconds == near(as_einsum("i->", {{250'000'000}}), 1e-3));
+  CHECK(comparison.predictions[1].seconds == near(as_einsum("ij,j->i", {{20'000, 10'000}, {10'000}}), 1e-3));
+}
+
 TEST_CASE("a wrong result or a passed tolerance exits 1") {
   KernelRun run = invented_run();
   CHECK(run_program("validate kernels --from - --tolerance 21", kernel_run_json(run)).status == 0);
