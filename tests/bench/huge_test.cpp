@@ -76,7 +76,7 @@ TEST_CASE("a matvec reaches past 2^31 rows") {
     for (const bool row_major : {true, false}) {
       SparseArray<float> y(rows);
       emulator::Run run;
-      run.only_block = 0;
+      run.only_block = rung == MatvecRung::tuned && row_major ? kFar / 256 : 0;
       matvec({kManySms, nullptr}, rung, Element::bf16, {a.data(), rows, 2, row_major}, x.data(), y.data());
       CHECK(y[kFar] == (row_major ? 6 : 12));
       CHECK(run.most_blocks > 65'535);

@@ -36,10 +36,33 @@ std::vector<MatvecCase> matvec_cases() {
   return cases;
 }
 
+/// One block for both tiles, with more steps than the pipeline has stages, in two runs of k.
+ContractionCase unaligned_case() {
+  return {"blik", "bklj", "bij", {{'b', 2}, {'i', 7}, {'j', 5}, {'k', 67}, {'l', 2}}, 0, 0, 0};
+}
+
+/// Two SMs for one tile, so that k is split.
+ContractionCase split_case() { return {"ik", "kj", "ij", {{'i', 70}, {'j', 72}, {'k', 520}}, 0, 0, 2}; }
+
+/// One block for both tiles, with more steps than the ring has stages, and more boxes than outboxes.
+ContractionCase ring_case() { return {"bik", "bjk", "bij", {{'b', 2}, {'i', 72}, {'j', 200}, {'k', 264}}}; }
+
+/// Each shape of tile and each way to read the operands, and a batch of two labels.
+std::vector<ContractionCase> warpgroup_cases() {
+  return {ring_case(),
+          {"ki", "kj", "ij", {{'i', 136}, {'j', 136}, {'k', 72}}},
+          {"ik", "jk", "ij", {{'i', 136}, {'j', 136}, {'k', 24}}},
+          {"ik", "kj", "ij", {{'i', 9}, {'j', 256}, {'k', 24}}},
+          {"ki", "jk", "ij", {{'i', 72}, {'j', 136}, {'k', 24}}},
+          {"aibk", "ajbk", "abij", {{'a', 2}, {'b', 3}, {'i', 3}, {'j', 8}, {'k', 8}}, 0, 0, 2}};
+}
+
 std::vector<ContractionCase> contraction_cases() {
   const std::map<char, std::int64_t> packed{{'i', 24}, {'j', 16}, {'k', 40}};
   return {
-      {"bik", "bkj", "bij", {{'b', 2}, {'i', 7}, {'j', 5}, {'k', 35}}, 0, 0, 0},  // one block for both tiles
+      unaligned_case(),
+      split_case(),
+      {"ik", "kj", "ij", packed, 0, 0, 1, 1},  // only C is misaligned
       {"ik", "kj", "ij", packed},
       {"ki", "jk", "ij", packed},
       {"ik", "jk", "ji", packed, 0, 1},
@@ -60,25 +83,32 @@ std::vector<ContractionCase> contraction_cases() {
 
 template <class Rung>
 bool takes(Rung rung, Element element) {
-  return name_of(rung) != "tensor_core" || element == Element::bf16;
+  return (name_of(rung) != "tensor_core" && name_of(rung) != "warpgroup") || element == Element::bf16;
 }
 
-/// Tries every rung and element type on each case, in each order.
+/// Tries every rung, or `only` one, and every element type.
 template <class Rung, class Launcher, class Case>
-std::string first_failure(Launcher* launcher, const std::vector<Case>& cases) {
+std::string failure_of(Launcher* launcher, const Case& problem, Order order, std::optional<Rung> only) {
+  for (const Rung rung : all_of_enum<Rung>()) {
+    for (const Element element : {Element::fp32, Element::bf16}) {
+      if (!takes(rung, element) || rung != only.value_or(rung)) continue;
+      emulator::Run run(order);
+      const std::string failure = try_kernel(launcher, rung, {run, element}, problem);
+      if (failure.empty()) continue;
+      return std::string(name_of(rung)) + (element == Element::bf16 ? ", bf16: " : ", fp32: ") + failure;
+    }
+  }
+  return "";
+}
+
+/// Tries each case in each order.
+template <class Rung, class Launcher, class Case>
+std::string first_failure(Launcher* launcher, const std::vector<Case>& cases, std::optional<Rung> only = {}) {
   for (std::size_t i = 0; i < cases.size(); ++i) {
     for (const Order order : all_of_enum<Order>()) {
-      for (const Rung rung : all_of_enum<Rung>()) {
-        for (const Element element : {Element::fp32, Element::bf16}) {
-          if (!takes(rung, element)) continue;
-          emulator::Run run(order);
-          const std::string failure = try_kernel(launcher, rung, {run, element}, cases[i]);
-          if (failure.empty()) continue;
-          return "case " + std::to_string(i) + ", " + std::string(name_of(rung)) + ", " +
-                 (element == Element::bf16 ? "bf16, " : "fp32, ") + std::string(name_of(order)) + ": " +
-                 failure;
-        }
-      }
+      const std::string failure = failure_of(launcher, cases[i], order, only);
+      if (!failure.empty())
+        return "case " + std::to_string(i) + ", " + std::string(name_of(order)) + ", " + failure;
     }
   }
   return "";
@@ -86,17 +116,18 @@ std::string first_failure(Launcher* launcher, const std::vector<Case>& cases) {
 
 /// The faults all show in a few cases, which the copy must pass while none is on.
 template <class Rung, class Launcher, class Case>
-void check_faults_are_caught(std::string_view source, Launcher* launcher, const std::vector<Case>& cases) {
-  REQUIRE(first_failure<Rung>(launcher, cases) == "");
+void check_faults_are_caught(std::string_view source, Launcher* launcher, const std::vector<Case>& cases,
+                             int count, std::optional<Rung> only = {}) {
+  REQUIRE(first_failure<Rung>(launcher, cases, only) == "");
   int tried = 0;
   for (std::size_t i = 0; i < faults().size(); ++i) {
     if (faults()[i].source != source) continue;
     planted_fault = static_cast<int>(i);
-    CHECK_MESSAGE(first_failure<Rung>(launcher, cases) != "", faults()[i].name);
+    CHECK_MESSAGE(first_failure<Rung>(launcher, cases, only) != "", faults()[i].name);
     planted_fault = -1;
     ++tried;
   }
-  CHECK(tried >= 5);
+  CHECK(tried == count);
 }
 
 }  // namespace
@@ -114,18 +145,31 @@ TEST_CASE("emulated contractions agree with fp64") {
 }
 
 TEST_CASE("faults planted in the reductions are caught") {
-  check_faults_are_caught<ReductionRung>("reduction", faulty_reduce, std::vector{reduction_cases().front()});
+  check_faults_are_caught<ReductionRung>("reduction", faulty_reduce, std::vector{reduction_cases().front()},
+                                         7);
 }
 
 TEST_CASE("faults planted in the matvecs are caught") {
   const std::vector<MatvecCase> all = matvec_cases();
   check_faults_are_caught<MatvecRung>("matvec", faulty_matvec,
-                                      std::vector{all[0], all[1], all[3], all.back()});
+                                      std::vector{all[0], all[1], all[3], all.back()}, 8);
 }
 
 TEST_CASE("faults planted in the contractions are caught") {
-  check_faults_are_caught<ContractionRung>("contraction", faulty_contract,
-                                           std::vector{contraction_cases().front()});
+  check_faults_are_caught<ContractionRung>("contraction", faulty_contract, std::vector{unaligned_case()}, 1,
+                                           ContractionRung::thread_per_output);
+  check_faults_are_caught<ContractionRung>("contraction_tiles", faulty_contract,
+                                           std::vector{unaligned_case(), split_case()}, 11,
+                                           ContractionRung::tensor_core);
+}
+
+TEST_CASE("emulated warpgroup contractions agree with fp64") {
+  CHECK(first_failure<ContractionRung>(contract, warpgroup_cases(), ContractionRung::warpgroup) == "");
+}
+
+TEST_CASE("faults planted in the warpgroup contraction are caught") {
+  check_faults_are_caught<ContractionRung>("contraction_warpgroups", faulty_contract,
+                                           std::vector{ring_case()}, 10, ContractionRung::warpgroup);
 }
 
 TEST_CASE("a contraction that the kernels cannot run is refused") {

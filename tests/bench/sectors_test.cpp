@@ -67,14 +67,15 @@ TEST_CASE("coalesced and strided matvecs show the model's gap") {
 }
 
 TEST_CASE("a tiled contraction reads each sector once with wide loads, however the operand lies") {
-  const std::map<char, std::int64_t> sizes{{'a', 2}, {'i', 32}, {'j', 2}, {'k', 32}, {'l', 2}};
-  const Count predicted = predict_transfers({Loop::reduction, kElements, 16}, kLeastLines).loads;
+  const std::map<char, std::int64_t> sizes{{'a', 2}, {'i', 64}, {'j', 2}, {'k', 32}, {'l', 2}};
+  constexpr std::int64_t kOperand = 2 * kElements;  // a whole tile of lines
+  const Count predicted = predict_transfers({Loop::reduction, kOperand, 16}, kLeastLines).loads;
   for (const char* a : {"ailk", "lkai", "ilak", "kali"}) {
     for (const ContractionRung rung : {ContractionRung::tiled, ContractionRung::tensor_core}) {
       const Traffic traffic =
           traffic_of(contract, rung, Element::bf16, ContractionCase{a, "klj", "iaj", sizes});
       CHECK(traffic.sectors == predicted);
-      CHECK(traffic.requests <= kElements / 16 / 8);  // at least half of the lanes, with 8 elements each
+      CHECK(traffic.requests <= kOperand / 16 / 8);  // at least half of the lanes, with 8 elements each
     }
   }
 }

@@ -172,11 +172,12 @@ std::string try_kernel(decltype(contract) launcher, ContractionRung rung, const 
   }
   DeviceArray a(trial.element, elements_of(problem, problem.a), problem.a_shift);
   DeviceArray b(trial.element, elements_of(problem, problem.b), problem.b_shift);
-  DeviceArray c(trial.element, elements_of(problem, problem.c));
+  DeviceArray c(trial.element, elements_of(problem, problem.c), problem.c_shift);
+  DeviceArray scratch(Element::fp32, kTrialScratch * std::max(problem.sms, 1));
   a.randomise(1);
   b.randomise(2);
   if (trial.count_sectors) trial.run.counted = a.data();
-  launcher({problem.sms, nullptr}, rung, trial.element, shape, a.data(), b.data(), c.data());
+  launcher({problem.sms, scratch.floats(), true}, rung, trial.element, shape, a.data(), b.data(), c.data());
   std::vector<double> expected(static_cast<std::size_t>(elements_of(problem, problem.c)));
   if (terms > 0 && !expected.empty()) {
     add_products(axes.data(), axes.data() + axes.size(), a.values().data(), b.values().data(),

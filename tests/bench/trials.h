@@ -41,6 +41,7 @@ struct ContractionCase {
   int a_shift = 0;
   int b_shift = 0;
   int sms = 1;
+  int c_shift = 0;
 };
 
 std::string try_kernel(decltype(reduce) launcher, ReductionRung rung, const Trial& trial,

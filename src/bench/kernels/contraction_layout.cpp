@@ -63,21 +63,24 @@ void arrange(Labels& labels, Stride stride) {
   labels = merged;
 }
 
+/// Whether a tensor is made of whole packs along the innermost label of `along`, given an aligned start.
+bool is_packed(const Labels& along, const Labels& across, const Labels& batch, Stride stride, int pack) {
+  if (along.empty() || along.back().*stride != 1 || along.back().size % pack != 0) return false;
+  for (const Labels* labels : {&along, &across, &batch}) {
+    for (const Label& label : *labels) {
+      if (&label != &along.back() && label.*stride % pack != 0) return false;
+    }
+  }
+  return true;
+}
+
 OperandWalk walk_of(const Labels& batch, const Labels& own, const Labels& k, Stride stride, int pack,
                     bool aligned) {
   const auto innermost = [&](const Labels& labels) {
     return labels.empty() ? kAbsent : spacing(labels.back(), stride);
   };
   const bool along_k = innermost(k) <= innermost(own);
-  const Labels& along = along_k ? k : own;
-  if (!aligned || along.empty() || along.back().*stride != 1 || along.back().size % pack != 0)
-    return {along_k, false};
-  for (const Labels* labels : {&batch, &own, &k}) {
-    for (const Label& label : *labels) {
-      if (&label != &along.back() && label.*stride % pack != 0) return {along_k, false};
-    }
-  }
-  return {along_k, true};
+  return {along_k, aligned && is_packed(along_k ? k : own, along_k ? own : k, batch, stride, pack)};
 }
 
 /// Returns the product of the sizes.
@@ -96,7 +99,7 @@ std::int64_t write_group(const Labels& labels, LabelGroup& group) {
 
 }  // namespace
 
-ContractionLayout lay_out(const StridedContraction& shape, int pack, bool a_aligned, bool b_aligned) {
+ContractionLayout lay_out(const StridedContraction& shape, int pack, Alignments aligned) {
   Labels batch = labels_of(shape.batch);
   Labels m = labels_of(shape.m);
   Labels n = labels_of(shape.n);
@@ -105,7 +108,7 @@ ContractionLayout lay_out(const StridedContraction& shape, int pack, bool a_alig
   layout.swapped = closest(m, &Label::c) < closest(n, &Label::c);
   if (layout.swapped) {
     std::swap(m, n);
-    std::swap(a_aligned, b_aligned);
+    std::swap(aligned.a, aligned.b);
     for (Labels* labels : {&batch, &m, &n, &k}) {
       for (Label& label : *labels) std::swap(label.a, label.b);
     }
@@ -117,8 +120,11 @@ ContractionLayout lay_out(const StridedContraction& shape, int pack, bool a_alig
   arrange(m, a_along_k ? &Label::c : &Label::a);
   arrange(n, b_along_k ? &Label::c : &Label::b);
   arrange(k, a_along_k ? &Label::a : &Label::b);
-  layout.a = walk_of(batch, m, k, &Label::a, pack, a_aligned);
-  layout.b = walk_of(batch, n, k, &Label::b, pack, b_aligned);
+  // A step along k stays within its innermost label, so a tiny one would leave the tiles nearly empty.
+  if (!k.empty() && k.back().size < pack) std::swap(k.back(), *std::ranges::max_element(k, {}, &Label::size));
+  layout.a = walk_of(batch, m, k, &Label::a, pack, aligned.a);
+  layout.b = walk_of(batch, n, k, &Label::b, pack, aligned.b);
+  layout.c_wide = aligned.c && is_packed(n, m, batch, &Label::c, pack);
   layout.batch = write_group(batch, layout.labels.batch);
   layout.m = write_group(m, layout.labels.m);
   layout.n = write_group(n, layout.labels.n);

@@ -25,9 +25,17 @@ struct ContractionLayout {
   bool swapped = false;
   OperandWalk a;
   OperandWalk b;
+  bool c_wide = false;  ///< along n, C is made of whole, aligned packs
 };
 
-/// `pack` elements make one wide load. `a_aligned` and `b_aligned` say whether the operands start on one.
-ContractionLayout lay_out(const StridedContraction& shape, int pack, bool a_aligned, bool b_aligned);
+/// Which tensors start on a pack.
+struct Alignments {
+  bool a = true;
+  bool b = true;
+  bool c = true;
+};
+
+/// `pack` elements make one wide load.
+ContractionLayout lay_out(const StridedContraction& shape, int pack, Alignments aligned);
 
 }  // namespace shardline::gpu

@@ -1,6 +1,6 @@
 #pragma once
 
-// fp32 and bf16 values, alone and in packs of 16 bytes. All reads of global memory pass through here.
+// fp32 and bf16 values, alone and in packs of 16 bytes.
 
 #include <array>
 #include <cstdint>
@@ -26,13 +26,10 @@ void with_type(Element element, Body body) {
 __device__ inline float load(const float* at) { return __ldg(at); }
 __device__ inline float load(const Bf16* at) { return __uint_as_float(std::uint32_t{__ldg(at)} << 16); }
 
-__device__ inline void store(float* at, float value) { *at = value; }
+__device__ inline void store(float* at, float value) { store_global(at, value); }
 
-/// Rounds to the nearest, ties to even. The carry would turn some NaNs into zero, so they go apart.
 __device__ inline void store(Bf16* at, float value) {
-  const std::uint32_t bits = __float_as_uint(value);
-  const bool is_nan = (bits & 0x7fffffffU) > 0x7f800000U;
-  *at = static_cast<Bf16>(is_nan ? 0x7fffU : (bits + 0x7fffU + ((bits >> 16) & 1U)) >> 16);
+  store_global(at, static_cast<Bf16>(round_pair(value, 0)));
 }
 
 /// What one thread can load with one instruction.
@@ -65,6 +62,25 @@ __device__ Pack<T> load_pack(const T* at) {
   // NOLINTNEXTLINE(cppcoreguidelines-pro-type-reinterpret-cast): the type chooses the width of the load
   const uint4 words = __ldg(reinterpret_cast<const uint4*>(at));
   return {{words.x, words.y, words.z, words.w}};
+}
+
+/// For data that is read once, and so should not push anything out of L1.
+template <class T>
+__device__ Pack<T> stream_pack(const T* at) {
+  const uint4 words = stream_words(at);
+  return {{words.x, words.y, words.z, words.w}};
+}
+
+/// Stores as many of the fp32 `values` as fill one pack of the target's type, with one instruction.
+__device__ inline void store_pack(float* at, const Pack<float>* values) {
+  const Pack<float> pack = *values;
+  store_global(at, uint4{pack.words[0], pack.words[1], pack.words[2], pack.words[3]});
+}
+__device__ inline void store_pack(Bf16* at, const Pack<float>* values) {
+  const Pack<float> low = values[0];
+  const Pack<float> high = values[1];
+  store_global(at, uint4{round_pair(low[0], low[1]), round_pair(low[2], low[3]), round_pair(high[0], high[1]),
+                         round_pair(high[2], high[3])});
 }
 
 /// The pack at `values[at]`, with zeros for what lies outside the `n` values.

@@ -13,12 +13,10 @@ namespace shardline::gpu {
 using Index = std::int64_t;
 
 constexpr int kWarp = 32;
-constexpr int kThreads = 256;  ///< in every block
+constexpr int kThreads = 256;  ///< in a block, unless its kernel says otherwise
 constexpr int kInFlight = 4;   ///< wide loads that a thread starts before it waits for the first
 
-constexpr Index pieces(Index total, Index each) { return (total + each - 1) / each; }
-
-/// Every kernel strides over its work, so a grid may be smaller than the work asks for.
+/// For a kernel that strides over its work, so that its grid may be smaller than the work asks for.
 inline int grid_for(const Chip& chip, Index blocks, int most_per_sm = 32) {
   return static_cast<int>(std::max<Index>(1, std::min(blocks, Index{chip.sms} * most_per_sm)));
 }
@@ -31,6 +29,8 @@ inline int team_for(Index items) {
 }
 
 __device__ inline int thread_in_block() { return static_cast<int>(threadIdx.x); }
+__device__ inline int block_in_grid() { return static_cast<int>(blockIdx.x); }
+__device__ inline int blocks_in_grid() { return static_cast<int>(gridDim.x); }
 __device__ inline Index thread_in_grid() { return Index{blockIdx.x} * kThreads + threadIdx.x; }
 __device__ inline Index threads_in_grid() { return Index{gridDim.x} * kThreads; }
 

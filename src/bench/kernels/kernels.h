@@ -18,8 +18,11 @@ struct Chip {
   int sms = 1;
   float* scratch =
       nullptr;  ///< kScratchFloats of them, for partial sums; the content need not be kept or cleared
+  bool has_warpgroups = false;  ///< compute capability 9.0, and no other
 };
 constexpr std::int64_t kScratchFloats = 1 << 22;
+
+constexpr std::int64_t pieces(std::int64_t total, std::int64_t each) { return (total + each - 1) / each; }
 
 /// Each rung adds one idea to the one before.
 enum class ReductionRung : std::uint8_t { atomic, shared_tree, warp_shuffle, wide_loads };
@@ -65,10 +68,11 @@ struct StridedContraction {
   LabelGroup k;
 };
 
-/// `tiled` stages both operands in shared memory; `tensor_core` takes bf16 only.
-enum class ContractionRung : std::uint8_t { thread_per_output, tiled, tensor_core };
+/// `tiled` stages both operands in shared memory; the rungs above it take bf16 only. `warpgroup` runs
+/// as `tensor_core` on a chip or a layout that does not suit it.
+enum class ContractionRung : std::uint8_t { thread_per_output, tiled, tensor_core, warpgroup };
 constexpr auto names_of(ContractionRung /*tag*/) {
-  return name_list("thread_per_output", "tiled", "tensor_core");
+  return name_list("thread_per_output", "tiled", "tensor_core", "warpgroup");
 }
 
 /// A and B are read where they lie, with no permute copy. C has their element type.

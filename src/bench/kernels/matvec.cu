@@ -77,62 +77,64 @@ __global__ void add_slices(Slices slices, Index rows, int team, float* y) {
   if (row < rows && member == 0) y[row] = sum;
 }
 
-/// The packs follow A's alignment. Where x's differs, its elements come one by one, mostly from the cache.
-template <class T>
-__device__ float pack_dot(const Pack<T>& a, const T* x, bool x_aligned) {
+/// The dot product of kPacks packs of A, `stride` apart, with x. The packs follow A's alignment; where x's
+/// differs, its elements come one by one, mostly from the cache.
+/// The compiler moves each load down to its first use, so that few would be in flight. Hence the alignment is
+/// a constant and not a branch, and the sum goes across the packs, to need them all at once.
+template <int kPacks, bool kXAligned, class T>
+__device__ float round_dot(const T* a, const T* x, Index stride) {
+  std::array<Pack<T>, kPacks> packs;
+  std::array<Pack<T>, kPacks> factors{};
+#pragma unroll
+  for (int i = 0; i < kPacks; ++i) {
+    packs[i] = stream_pack(a + i * stride);
+    if (kXAligned) factors[i] = load_pack(x + i * stride);
+  }
   float sum = 0;
-  if (x_aligned) {
-    const Pack<T> factors = load_pack(x);
 #pragma unroll
-    for (int i = 0; i < Pack<T>::kSize; ++i) sum += a[i] * factors[i];
-  } else {
-#pragma unroll
-    for (int i = 0; i < Pack<T>::kSize; ++i) sum += a[i] * load(x + i);
+  for (int term = 0; term < kPacks * Pack<T>::kSize; ++term) {
+    const int i = term % kPacks;
+    const int place = term / kPacks;
+    sum += packs[i][place] * (kXAligned ? factors[i][place] : load(x + i * stride + place));
   }
   return sum;
 }
 
 /// One member's share of a dot product.
-template <class T>
+template <bool kXAligned, class T>
 __device__ float dot_share(const T* a, const T* x, Index n, int member, int team) {
   const PackedRun run = cut_into_packs(a, n);
-  const bool x_aligned = past_boundary(x + run.head) == 0;
   const Index stride = Index{team} * Pack<T>::kSize;
   float sum = 0;
-  Index at = run.head + Index{member} * Pack<T>::kSize;
-  for (; at + (kInFlight - 1) * stride < run.tail; at += kInFlight * stride) {
-    std::array<Pack<T>, kInFlight> packs;
-#pragma unroll
-    for (int i = 0; i < kInFlight; ++i) packs[i] = load_pack(a + at + i * stride);
-#pragma unroll
-    for (int i = 0; i < kInFlight; ++i) sum += pack_dot(packs[i], x + at + i * stride, x_aligned);
-  }
-#pragma unroll 1
-  for (; at < run.tail; at += stride) sum += pack_dot(load_pack(a + at), x + at, x_aligned);
 #pragma unroll 1
   for (Index i = member; i < run.head; i += team) sum += load(a + i) * load(x + i);
 #pragma unroll 1
   for (Index i = run.tail + member; i < n; i += team) sum += load(a + i) * load(x + i);
+  Index at = run.head + Index{member} * Pack<T>::kSize;
+#pragma unroll 1
+  for (; at + (kInFlight - 1) * stride < run.tail; at += kInFlight * stride)
+    sum += round_dot<kInFlight, kXAligned>(a + at, x + at, stride);
+#pragma unroll 1
+  for (; at < run.tail; at += stride) sum += round_dot<1, kXAligned>(a + at, x + at, stride);
   return sum;
 }
 
 /// A team of lanes takes one slice of one row. Neighbouring teams take the same slice, and so share its x.
-template <class T>
-__global__ void __launch_bounds__(kThreads, kTunedBlocksPerSm)
+/// Loading x by elements takes the registers of a fourth block, and so would a loop over tasks.
+template <class T, bool kXAligned>
+__global__ void __launch_bounds__(kThreads, kXAligned ? kTunedBlocksPerSm : kTunedBlocksPerSm - 1)
     matvec_tuned_rows(Product<T> p, Slices slices, int team) {
   const int member = thread_in_block() % team;
-  const int teams = kThreads / team;
-  const Index tasks = p.rows * slices.count;
-  for (Index first = Index{blockIdx.x} * teams; first < tasks; first += Index{gridDim.x} * teams) {
-    const Index task = first + thread_in_block() / team;
-    const Index row = task % p.rows;
-    const Index slice = task / p.rows;
-    const Index begin = slice * slices.columns;
-    const Index n = std::min(slices.columns, p.columns - begin);
-    float sum = task < tasks ? dot_share(p.a + row * p.columns + begin, p.x + begin, n, member, team) : 0;
-    sum = team_sum(sum, team);
-    if (task < tasks && member == 0) slices.sums[row * slices.count + slice] = sum;
-  }
+  const Index task = Index{blockIdx.x} * (kThreads / team) + thread_in_block() / team;
+  const bool has_task = task < p.rows * slices.count;
+  const Index row = task % p.rows;
+  const Index slice = task / p.rows;
+  const Index begin = slice * slices.columns;
+  const Index n = std::min(slices.columns, p.columns - begin);
+  float sum =
+      has_task ? dot_share<kXAligned>(p.a + row * p.columns + begin, p.x + begin, n, member, team) : 0;
+  sum = team_sum(sum, team);
+  if (has_task && member == 0) slices.sums[row * slices.count + slice] = sum;
 }
 
 template <class T>
@@ -154,9 +156,13 @@ __device__ RowSums<T> column_share(const Product<T>& p, Index row, Index column,
     if (column + (kInFlight - 1) * step < end && at >= 0 && at + (kInFlight - 1) * stride <= last_pack) {
       std::array<Pack<T>, kInFlight> packs;
 #pragma unroll
-      for (int i = 0; i < kInFlight; ++i) packs[i] = load_pack(p.a + at + i * stride);
+      for (int i = 0; i < kInFlight; ++i) packs[i] = stream_pack(p.a + at + i * stride);
+      std::array<float, kInFlight> factors;
 #pragma unroll
-      for (int i = 0; i < kInFlight; ++i) add(packs[i], load(p.x + column + i * step));
+      for (int i = 0; i < kInFlight; ++i) factors[i] = load(p.x + column + i * step);
+#pragma unroll
+      for (int i = kInFlight - 1; i >= 0; --i)
+        add(packs[i], factors[i]);  // the last first, so none is put off
       column += kInFlight * step;
       continue;
     }
@@ -206,8 +212,10 @@ Slices launch_tuned_rows(const Chip& chip, const Product<T>& p, float* y) {
   const int teams = kThreads / team;
   const Slices slices =
       slice_columns(chip, p.rows, p.columns, blocks_wanted(chip) * teams / p.rows, team * kRound, y);
-  launch(matvec_tuned_rows<T>, grid_for(chip, pieces(p.rows * slices.count, teams)), kThreads, p, slices,
-         team);
+  const bool rows_alike = p.rows == 1 || p.columns % Pack<T>::kSize == 0;
+  const bool x_aligned = rows_alike && past_boundary(p.x) == past_boundary(p.a);
+  launch(x_aligned ? matvec_tuned_rows<T, true> : matvec_tuned_rows<T, false>,
+         static_cast<int>(pieces(p.rows * slices.count, teams)), kThreads, p, slices, team);
   return slices;
 }
 

@@ -81,11 +81,11 @@ __global__ void __launch_bounds__(kThreads, kWideBlocksPerSm)
   for (; pack + (kInFlight - 1) * stride < run.packs; pack += kInFlight * stride) {
     std::array<Pack<T>, kInFlight> packs;
 #pragma unroll
-    for (int i = 0; i < kInFlight; ++i) packs[i] = load_pack(body + (pack + i * stride) * kSize);
+    for (int i = 0; i < kInFlight; ++i) packs[i] = stream_pack(body + (pack + i * stride) * kSize);
 #pragma unroll
     for (int i = 0; i < kInFlight; ++i) sum += pack_sum(packs[i]);
   }
-  for (; pack < run.packs; pack += stride) sum += pack_sum(load_pack(body + pack * kSize));
+  for (; pack < run.packs; pack += stride) sum += pack_sum(stream_pack(body + pack * kSize));
   if (thread < run.head) sum += load(x + thread);
   if (run.tail + thread < n) sum += load(x + run.tail + thread);
   store_block_sum(sum, block_sums);

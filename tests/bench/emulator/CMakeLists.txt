@@ -4,17 +4,19 @@ set(kernels "${PROJECT_SOURCE_DIR}/src/bench/kernels")
 add_custom_command(OUTPUT faulty_kernels.cpp
   COMMAND "${CMAKE_COMMAND}" "-DKERNELS=${kernels}" -DOUTPUT=faulty_kernels.cpp
           -P "${CMAKE_CURRENT_SOURCE_DIR}/faults.cmake"
-  DEPENDS faults.cmake "${kernels}/reduction.cu" "${kernels}/matvec.cu" "${kernels}/contraction.cu")
+  DEPENDS faults.cmake "${kernels}/reduction.cu" "${kernels}/matvec.cu" "${kernels}/contraction.cu"
+          "${kernels}/contraction_tiles.cu" "${kernels}/contraction_warpgroups.cu")
 
 # The launchers of bench/kernels/kernels.h, on the CPU.
-add_library(shardline_emulated_kernels STATIC emulator.cpp warp_operations.cpp kernels.cpp faulty_kernels.cpp)
+add_library(shardline_emulated_kernels STATIC emulator.cpp warp_operations.cpp hopper.cpp kernels.cpp
+            faulty_kernels.cpp)
 target_include_directories(shardline_emulated_kernels PUBLIC "${PROJECT_SOURCE_DIR}/tests")
 target_link_libraries(shardline_emulated_kernels PUBLIC shardline_contraction_layout PRIVATE Boost::context)
 # -O1 gives the least time to compile and run.
 target_compile_options(shardline_emulated_kernels PRIVATE -O1 -Wno-unknown-pragmas -Wno-sign-conversion)
 
 if(SHARDLINE_CUDA)
-  set(name "the CUDA kernels use wide loads and tensor cores, and do not spill")
+  set(name "the CUDA kernels keep loads in flight and their matrix loops lean, and do not spill")
   add_test(NAME "${name}"
     COMMAND "${CMAKE_COMMAND}" "-DNVCC=${CMAKE_CUDA_COMPILER}" "-DFOLDER=${PROJECT_BINARY_DIR}/src/bench/kernels"
             "-DARCHITECTURES=${CMAKE_CUDA_ARCHITECTURES}" -P "${CMAKE_CURRENT_SOURCE_DIR}/../check_ptx.cmake")

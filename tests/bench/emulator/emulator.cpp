@@ -4,7 +4,10 @@
 #include <bit>
 #include <boost/context/fiber.hpp>
 #include <boost/context/protected_fixedsize_stack.hpp>
+#include <cstring>
+#include <deque>
 #include <span>
+#include <utility>
 #include <vector>
 
 namespace shardline::emulator {
@@ -15,8 +18,16 @@ namespace context = boost::context;
 constexpr int kMostThreads = 1024;
 constexpr std::size_t kStackBytes = std::size_t{256} * 1024;
 constexpr std::uintptr_t kSectorBytes = 32;
+constexpr std::size_t kMostSharedBytes = std::size_t{227} * 1024;
 
-enum class State : std::uint8_t { ready, waits_for_warp, waits_for_block, done };
+enum class State : std::uint8_t { ready, waits_for_warp, waits_for_block, waits_for_progress, done };
+
+using Group = std::vector<std::function<void()>>;
+
+struct Deferred {
+  std::deque<Group> committed;
+  Group open;
+};
 
 struct Thread {
   context::fiber fiber;
@@ -24,6 +35,7 @@ struct Thread {
   int barrier = 0;
   WarpOperation operation = nullptr;
   void* operands = nullptr;
+  std::array<Deferred, 3> queues;
 };
 
 struct Range {
@@ -40,6 +52,8 @@ struct Machine {
   /// The lanes' nth counted loads since the warp last met make one request, of these sectors.
   std::vector<std::vector<std::uintptr_t>> requests;
   std::size_t loads_of_lane = 0;
+  bool progressed = false;
+  bool deadlocked = false;
 };
 
 /// Never destroyed: that would unwind the fibers' stacks, which ASan cannot follow.
@@ -49,10 +63,6 @@ Machine& machine() {
 }
 
 std::uintptr_t address_of(const void* at) { return std::bit_cast<std::uintptr_t>(at); }
-
-void note_violation(const char* what) {
-  if (machine().run->violation.empty()) machine().run->violation = what;
-}
 
 /// The `i`th of `count` to run.
 std::size_t in_order(std::size_t i, std::size_t count) {
@@ -67,6 +77,8 @@ std::size_t in_order(std::size_t i, std::size_t count) {
 
 Thread& running() { return machine().threads[position.thread.x]; }
 
+Deferred& queue_of(Queue queue) { return running().queues[static_cast<std::size_t>(queue)]; }
+
 void suspend(State state) {
   running().state = state;
   machine().scheduler = std::move(machine().scheduler).resume();
@@ -77,6 +89,10 @@ context::fiber serve(context::fiber&& scheduler) {
   machine().scheduler = std::move(scheduler);
   while (true) {
     (*machine().kernel)();
+    for (Deferred& queue : running().queues) {  // what a thread has not waited for is lost
+      queue.committed.clear();
+      queue.open.clear();
+    }
     suspend(State::done);
   }
 }
@@ -106,7 +122,7 @@ std::size_t release(std::span<Thread> threads, State state) {
   return count;
 }
 
-/// Until each lane is done or waits for the block.
+/// Until each lane is done or waits for another warp.
 void run_warp(std::size_t first, std::size_t size) {
   const std::span lanes = std::span(machine().threads).subspan(first, size);
   while (true) {
@@ -115,6 +131,7 @@ void run_warp(std::size_t first, std::size_t size) {
       if (lanes[lane].state == State::ready) resume(first + lane);
     }
     count_requests();
+    if (std::ranges::count(lanes, State::waits_for_progress, &Thread::state) > 0) return;
     const std::size_t waiting = release(lanes, State::waits_for_warp);
     if (waiting == 0) return;
     const auto differs = [&](const Thread& lane) { return lane.operation != lanes[0].operation; };
@@ -132,10 +149,16 @@ void run_block(std::size_t size) {
   const std::span threads = std::span(machine().threads).first(size);
   const std::size_t warps = (size + kLanes - 1) / kLanes;
   release(threads, State::done);
+  machine().deadlocked = false;
   while (true) {
+    machine().progressed = false;
     for (std::size_t i = 0; i < warps; ++i) {
       const std::size_t first = in_order(i, warps) * kLanes;
       run_warp(first, std::min(kLanes, size - first));
+    }
+    if (release(threads, State::waits_for_progress) > 0) {
+      if (!machine().progressed) machine().deadlocked = true;
+      continue;
     }
     const std::size_t waiting = release(threads, State::waits_for_block);
     if (waiting == 0) return;
@@ -166,8 +189,8 @@ DeviceRange::~DeviceRange() {
   machine().ranges.erase(std::ranges::find(machine().ranges, address_of(start_), &Range::start));
 }
 
-void run_grid(int blocks, int threads, const std::function<void()>& kernel) {
-  if (blocks < 1 || threads < 1 || threads > kMostThreads) {
+void run_grid(int blocks, int threads, std::size_t shared_bytes, const std::function<void()>& kernel) {
+  if (blocks < 1 || threads < 1 || threads > kMostThreads || shared_bytes > kMostSharedBytes) {
     note_violation("a launch has a size that CUDA refuses");
     return;
   }
@@ -178,10 +201,40 @@ void run_grid(int blocks, int threads, const std::function<void()>& kernel) {
   for (std::size_t i = 0; i < position.blocks.x; ++i) {
     position.block.x = static_cast<unsigned>(in_order(i, position.blocks.x));
     if (run.only_block && std::cmp_not_equal(position.block.x, *run.only_block)) continue;
+    std::memset(dynamic_shared(), kPoison, shared_bytes);
     run_block(static_cast<std::size_t>(threads));
   }
   machine().kernel = nullptr;
 }
+
+void* dynamic_shared() {
+  alignas(1024) static std::array<std::byte, kMostSharedBytes> bytes;
+  return bytes.data();
+}
+
+void note_violation(const char* what) {
+  if (machine().run->violation.empty()) machine().run->violation = what;
+}
+
+void defer(Queue queue, std::function<void()> work) { queue_of(queue).open.push_back(std::move(work)); }
+
+void commit_group(Queue queue) {
+  queue_of(queue).committed.push_back(std::exchange(queue_of(queue).open, {}));
+}
+
+void finish_groups(Queue queue, std::size_t but_last) {
+  for (std::deque<Group>& groups = queue_of(queue).committed; groups.size() > but_last; groups.pop_front()) {
+    for (const auto& work : groups.front()) work();
+  }
+}
+
+bool wait_for_progress() {
+  if (!machine().deadlocked) suspend(State::waits_for_progress);
+  if (machine().deadlocked) note_violation("threads wait for each other for ever");
+  return !machine().deadlocked;
+}
+
+void note_progress() { machine().progressed = true; }
 
 void wait_for_block(int line) {
   running().barrier = line;
@@ -194,20 +247,24 @@ void wait_for_warp(WarpOperation operation, void* operands) {
   suspend(State::waits_for_warp);
 }
 
+void meet_warp() {
+  wait_for_warp([](const Operands& /*none*/) {}, nullptr);
+}
+
 bool admit_alignment(const void* at, std::size_t bytes) {
   const bool aligned = (address_of(at) & (bytes - 1)) == 0;
-  if (!aligned) note_violation("a load is misaligned");
+  if (!aligned) note_violation("an access is misaligned");
   return aligned;
 }
 
-bool admit_load(const void* at, std::size_t bytes) {
+bool admit_access(const void* at, std::size_t bytes) {
   const std::uintptr_t address = address_of(at);
   for (const Range& range : machine().ranges) {
     if (address < range.start || address + bytes > range.start + range.bytes) continue;
     if (range.start == address_of(machine().run->counted)) count_sector(address / kSectorBytes);
     return admit_alignment(at, bytes);
   }
-  note_violation("a load lies outside every array");
+  note_violation("an access lies outside every array");
   return false;
 }
 

@@ -37,7 +37,7 @@ struct Run {
   std::string violation;  ///< the first thing that a GPU would refuse or leave undefined
 };
 
-/// Marks memory that kernels may load from.
+/// Marks memory that kernels may use.
 class DeviceRange {
  public:
   DeviceRange(const void* start, std::size_t bytes);
@@ -65,7 +65,23 @@ struct Position {
 };
 inline Position position;  ///< of the thread that is running
 
-void run_grid(int blocks, int threads, const std::function<void()>& kernel);
+constexpr int kPoison = 0xff;  ///< bytes that make a NaN of every type
+
+/// Each block finds the first `shared_bytes` of `dynamic_shared()` poisoned.
+void run_grid(int blocks, int threads, std::size_t shared_bytes, const std::function<void()>& kernel);
+void* dynamic_shared();
+
+void note_violation(const char* what);
+
+/// A thread's asynchronous work waits in queues, in groups, and is done only when the thread waits for it.
+enum class Queue : std::uint8_t { copies, box_stores, products };
+void defer(Queue queue, std::function<void()> work);
+void commit_group(Queue queue);
+void finish_groups(Queue queue, std::size_t but_last);
+
+/// Lets the other threads run until one notes progress. False, with a violation, if none can.
+bool wait_for_progress();
+void note_progress();
 
 /// `line` tells one barrier from another.
 void wait_for_block(int line);
@@ -74,9 +90,10 @@ void wait_for_block(int line);
 using Operands = std::array<void*, kLanes>;
 using WarpOperation = void (*)(const Operands&);
 void wait_for_warp(WarpOperation operation, void* operands);
+void meet_warp();
 
-/// Checks and counts a load from global memory, and says whether it may go ahead.
-bool admit_load(const void* at, std::size_t bytes);
+/// Checks and counts an access to global memory, and says whether it may go ahead.
+bool admit_access(const void* at, std::size_t bytes);
 
 /// Says whether `at` is aligned, and notes a violation if not.
 bool admit_alignment(const void* at, std::size_t bytes);

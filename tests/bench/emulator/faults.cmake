@@ -1,5 +1,5 @@
 # Writes OUTPUT: the kernels of the folder KERNELS with faults planted in them, each behind a switch, so that one
-# compilation serves them all. A fault may load from anywhere, but must store only where the kernel may.
+# compilation serves them all. A fault may load and `store` anywhere, but must assign only where the kernel may.
 set(count 0)
 
 # Replaces the one `right` in `text` with `wrong`, in which FAULT is true while this fault is on.
@@ -18,36 +18,58 @@ function(plant name right wrong)
 endfunction()
 
 # Starts on a source, and drops each of its barriers in turn.
-macro(open_source name launcher)
+macro(open_source name)
   string(APPEND copy "${text}")
   set(source ${name})
   file(READ "${KERNELS}/${name}.cu" text)
-  string(REPLACE "void ${launcher}(" "void faulty_${launcher}(" text "${text}")
-  while(text MATCHES "  __syncthreads\\(\\);( *//[^\n]*)?")
-    plant("no barrier${CMAKE_MATCH_1}" "${CMAKE_MATCH_0}" "  if (!FAULT) __syncthreads();")
+  string(REGEX REPLACE " (reduce|matvec|contract|contract_(tiled|tensor_core|warpgroup))\\(" " faulty_\\1(" text "${text}")
+  while(text MATCHES "  (__sync[a-z]+)\\(\\);( *//[^\n]*)?")
+    plant("no barrier${CMAKE_MATCH_2}" "${CMAKE_MATCH_0}" "  if (!FAULT) ${CMAKE_MATCH_1}();")
   endwhile()
 endmacro()
 
-open_source(reduction reduce)
+open_source(reduction)
 plant("atomic: the sum is not cleared" "*sum = 0;" "if (!FAULT) *sum = 0;")
 plant("shuffle: part of a warp leaves" "if (thread >= kWarp) return;" "if (thread >= (FAULT ? 8 : kWarp)) return;")
 plant("wide: no head" "if (thread < run.head)" "if (!FAULT && thread < run.head)")
 plant("wide: no tail" "if (run.tail + thread < n)" "if (!FAULT && run.tail + thread < n)")
 plant("wide: reads past the end" "; pack < run.packs;" "; pack < run.packs + FAULT;")
 
-open_source(matvec matvec)
+open_source(matvec)
 plant("thread_per_row: no last column" "column < p.columns; ++column" "column < p.columns - FAULT; ++column")
 plant("warp_per_row: wrong stride" "column += kWarp)" "column += kWarp + FAULT)")
 plant("tuned rows: no tail" "run.tail + member; i < n;" "run.tail + member; !FAULT && i < n;")
-plant("tuned rows: x is taken as aligned" "past_boundary(x + run.head) == 0" "FAULT || past_boundary(x + run.head) == 0")
+plant("tuned rows: x is taken as aligned" "launch(x_aligned ?" "launch(FAULT || x_aligned ?")
 plant("tuned columns: wrong stride" "stride = step * p.rows;" "stride = (step - FAULT) * p.rows;")
 plant("slices: no last one" "i < slices.count; i += team" "i < slices.count - FAULT; i += team")
 
-open_source(contraction contract)
+open_source(contraction_tiles)
+plant("no last step" "left = steps; left > 0;" "left = steps; left > FAULT;")
+plant("wide loads everywhere" "if (wide)" "if (FAULT || wide)")
+plant("B is transposed" "copy(memory.stages[stage].b, memory.b_lines, work_.layout.b.wide,"
+      "if (FAULT) copy(reinterpret_cast<OperandTile<T, true>&>(memory.stages[stage].b), memory.b_lines, false,
+         {work_.b + (run_offsets_.b + along_ * steps.b_stride), steps.b_stride, depth});
+       else copy(memory.stages[stage].b, memory.b_lines, work_.layout.b.wide,")
+plant("copies are not awaited" "wait_for_copies<kStages - 2>();"
+      "if (FAULT) wait_for_copies<kStages - 1>(); else wait_for_copies<kStages - 2>();")
+plant("no zeros past the end of k" "spot.k < source.depth);" "FAULT || spot.k < source.depth);")
+plant("every run of k is the first" "count - 1, ++run_)" "count - 1, FAULT ? 0 : ++run_)")
+plant("no last slice" "slice < work.steps.slices;" "slice < work.steps.slices - FAULT;")
+
+open_source(contraction_warpgroups)
+plant("a stage is filled before it is empty" "memory.emptied[cursor.stage].wait_past"
+      "if (!FAULT) memory.emptied[cursor.stage].wait_past")
+plant("a stage is read before it is full" "memory.filled[cursor.stage].wait_past"
+      "if (!FAULT) memory.filled[cursor.stage].wait_past")
+plant("a stage is freed while it is multiplied" "wait_for_products<1>(sums);"
+      "if (FAULT) wait_for_products<2>(sums); else wait_for_products<1>(sums);")
+plant("a tile's last stage is never freed" "if (leads) memory.emptied" "if (!FAULT && leads) memory.emptied")
+plant("the sums of the last tile stay" "k + part > 0" "FAULT || k + part > 0")
+plant("an outbox is filled before it is stored" "if (lane == 0) wait_for_box" "if (!FAULT && lane == 0) wait_for_box")
+plant("the block ends before its stores" "if (leads) wait_for_box" "if (!FAULT && leads) wait_for_box")
+
+open_source(contraction)
 plant("thread_per_output: wrong stride" "n.b + k.b" "n.b + (FAULT ? k.a : k.b)")
-plant("tiles: no last part of k" "k < layout.k; k +=" "k + (FAULT ? kDepth<T> - 1 : 0) < layout.k; k +=")
-plant("tiles: wide loads everywhere" "if (walk.wide)" "if (FAULT || walk.wide)")
-plant("tensor_core: B is transposed" "right.tile, layout.b.along_k" "right.tile, layout.b.along_k != FAULT")
 
 file(WRITE "${OUTPUT}" "#include \"bench/emulator/cuda.h\"\n#include \"bench/emulator/faults.h\"\n${copy}${text}
 std::vector<shardline::gpu::Fault> shardline::gpu::faults() { return {\n${names}}; }\n")

@@ -10,7 +10,7 @@
 namespace shardline::gpu {
 
 struct Fault {
-  std::string_view source;  ///< reduction, matvec or contraction
+  std::string_view source;  ///< a file of src/bench/kernels, without its .cu
   std::string_view name;
 };
 

@@ -7,6 +7,8 @@
 #pragma GCC diagnostic ignored "-Wsign-conversion"
 // NOLINTBEGIN(bugprone-suspicious-include)
 #include "bench/kernels/contraction.cu"
+#include "bench/kernels/contraction_tiles.cu"
+#include "bench/kernels/contraction_warpgroups.cu"
 #include "bench/kernels/matvec.cu"
 #include "bench/kernels/reduction.cu"
 // NOLINTEND(bugprone-suspicious-include)
