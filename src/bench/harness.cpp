@@ -25,7 +25,8 @@ int bench_main(std::span<char*> arguments, const std::function<KernelRun(const B
       if (argument != "--quick") refuse("unknown option {}: only --quick is taken", in_quotes(argument));
       options.quick = true;
     }
-    const KernelRun run = measure(options);
+    KernelRun run = measure(options);
+    run.quick = options.quick;
     show_progress("");
     fmt::print("{}", kernel_run_json(run));
     if (std::fflush(stdout) != 0) throw IoError("cannot write to standard output");
@@ -36,6 +37,16 @@ int bench_main(std::span<char*> arguments, const std::function<KernelRun(const B
     return fail(error, 2);
   } catch (const std::exception& error) {
     return fail(error, 1);
+  }
+}
+
+bool attempt(std::vector<std::string>& errors, const std::function<void()>& part) {
+  try {
+    part();
+    return true;
+  } catch (const std::runtime_error& error) {
+    errors.emplace_back(error.what());
+    return false;
   }
 }
 

@@ -17,6 +17,10 @@ struct BenchOptions {
 /// prints the reason and returns 3.
 int bench_main(std::span<char*> arguments, const std::function<KernelRun(const BenchOptions&)>& measure);
 
+/// Runs one part of a benchmark and says whether it ended. If not, its error joins `errors`, so that the
+/// other parts are not lost.
+bool attempt(std::vector<std::string>& errors, const std::function<void()>& part);
+
 /// Rewrites one line of standard error, if that is a terminal.
 void show_progress(const std::string& activity);
 

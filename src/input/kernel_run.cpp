@@ -1,5 +1,6 @@
 #include "input/kernel_run.h"
 
+#include <algorithm>
 #include <limits>
 
 #include "input/object.h"
@@ -10,6 +11,7 @@ namespace {
 
 constexpr double kMostRate = 1e24;
 constexpr std::int64_t kMostSize = std::int64_t{1} << 40;
+constexpr std::int64_t kMostMemory = std::int64_t{1} << 50;
 
 double read_amount(const Object& object, std::string_view key) {
   return read_real(object.at(key), 0, kMostRate);
@@ -59,18 +61,21 @@ KernelCase read_case(const Field& field) {
 
 Probes read_probes(const Field& field) {
   const Object object(field, {"copy_bytes_per_s", "read_bytes_per_s", "fp32_flops", "bf16_flops",
-                              "launch_seconds", "cache_bytes", "line_bytes"});
-  return {read_amount(object, "copy_bytes_per_s"),     read_amount(object, "read_bytes_per_s"),
-          read_amount(object, "fp32_flops"),           read_amount(object, "bf16_flops"),
-          read_amount(object, "launch_seconds"),       read_count(object.at("cache_bytes"), 1, kMostSize),
-          read_count(object.at("line_bytes"), 1, 4096)};
+                              "launch_seconds", "cache_bytes", "line_bytes", "pin_bytes_per_s"});
+  const double pin_rate = object.find("pin_bytes_per_s") ? read_amount(object, "pin_bytes_per_s") : 0;
+  return {read_amount(object, "copy_bytes_per_s"),
+          read_amount(object, "read_bytes_per_s"),
+          read_amount(object, "fp32_flops"),
+          read_amount(object, "bf16_flops"),
+          read_amount(object, "launch_seconds"),
+          read_count(object.at("cache_bytes"), 1, kMostSize),
+          read_count(object.at("line_bytes"), 1, 4096),
+          pin_rate};
 }
 
-}  // namespace
-
-KernelRun read_kernel_run(const Value& document) {
-  const Object object({document, ""}, {"schema", "backend", "device", "processors", "versions", "probes",
-                                       "cases", "predicted_from", "mean_error"});
+KernelRun read_run(const Field& field) {
+  const Object object(field, {"schema", "backend", "device", "processors", "versions", "probes", "cases",
+                              "predicted_from", "mean_error", "memory_bytes", "quick", "errors"});
   if (read_count(object.at("schema"), 1, kMostSize) != 1)
     object.at("schema").refuse("this is from a newer shardline: upgrade");
   KernelRun run{read_enum<Backend>(object.at("backend")), read_string(object.at("device")),
@@ -82,6 +87,37 @@ KernelRun read_kernel_run(const Value& document) {
   const Field cases = object.at("cases");
   for (const Value& item : read_list(cases)) run.cases.push_back(read_case(cases.member(item)));
   if (run.cases.empty()) cases.refuse("the run has no cases");
+  if (const std::optional<Field> memory = object.find("memory_bytes"))
+    run.memory_bytes = read_count(*memory, 0, kMostMemory);
+  if (const std::optional<Field> quick = object.find("quick")) run.quick = read_bool(*quick);
+  if (const std::optional<Field> errors = object.find("errors")) {
+    for (const Value& item : read_list(*errors)) run.errors.push_back(read_string(errors->member(item)));
+  }
+  return run;
+}
+
+/// The full run in a file of scripts/gpu-check, or the quick one if the full one failed.
+KernelRun read_gpu_check(const Field& field) {
+  const Object object(field, {"quick", "full", "sanitizer", "failures"});
+  if (const std::optional<Field> full = object.find("full")) return read_run(*full);
+  const std::optional<Field> quick = object.find("quick");
+  if (!quick) refuse("{}: neither run of this check ended; see its \"failures\"", field.value.origin->name);
+  KernelRun run = read_run(*quick);
+  run.quick = true;
+  return run;
+}
+
+bool is_gpu_check(const Value& document) {
+  return std::ranges::any_of(document.items, [](const Value& item) { return item.key == "full"; });
+}
+
+}  // namespace
+
+KernelRun read_kernel_run(const Value& document) {
+  KernelRun run = is_gpu_check(document) ? read_gpu_check({document, ""}) : read_run({document, ""});
+  // Decided here, so that it holds for the files of every release.
+  for (KernelCase& measured : run.cases)
+    measured.tuned = measured.tuned && stands_for_training(run, measured);
   return run;
 }
 

@@ -5,8 +5,8 @@
 
 namespace shardline {
 
-/// Reads what a benchmark binary or `validate kernels --json` wrote. Predictions in it are passed over, to be
-/// made anew.
+/// Reads what a benchmark binary, `validate kernels --json` or scripts/gpu-check wrote. Predictions in it are
+/// passed over, to be made anew.
 KernelRun read_kernel_run(const Value& document);
 
 }  // namespace shardline

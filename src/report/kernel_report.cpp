@@ -45,10 +45,12 @@ std::vector<Cell> case_row(const KernelComparison& comparison, std::size_t index
 
 std::string probes_line(const Probes& probes) {
   const std::string bf16 = probes.bf16_flops > 0 ? ", bf16 " + format_si(probes.bf16_flops, "FLOP/s") : "";
-  return fmt::format("Probes: read {}, copy {}, fp32 GEMM {}{}, launch {}, cache {}\n",
+  const std::string pins =
+      probes.pin_bytes_per_s > 0 ? ", memory's pins " + format_si(probes.pin_bytes_per_s, "B/s") : "";
+  return fmt::format("Probes: read {}, copy {}{}, fp32 GEMM {}{}, launch {}, cache {}\n",
                      format_si(probes.read_bytes_per_s, "B/s"), format_si(probes.copy_bytes_per_s, "B/s"),
-                     format_si(probes.fp32_flops, "FLOP/s"), bf16, format_seconds(probes.launch_seconds),
-                     format_bytes(probes.cache_bytes));
+                     pins, format_si(probes.fp32_flops, "FLOP/s"), bf16,
+                     format_seconds(probes.launch_seconds), format_bytes(probes.cache_bytes));
 }
 
 std::size_t count_cases(const KernelRun& run, bool KernelCase::* property) {
@@ -61,9 +63,10 @@ std::size_t count_cases(const KernelRun& run, bool KernelCase::* property) {
 std::string kernels_title(const KernelComparison& comparison, Style style) {
   const KernelRun& run = comparison.run;
   const bool cpu = run.backend == Backend::cpu;
-  return fmt::format("{} {}, {} {}\n",
+  const std::string memory = run.memory_bytes > 0 ? ", " + format_bytes(run.memory_bytes) : "";
+  return fmt::format("{} {}, {} {}{}\n",
                      style.heading(cpu ? "Measured on the CPU, not on a GPU:" : "Measured on the GPU:"),
-                     printable(run.device), run.processors, cpu ? "threads" : "SMs");
+                     printable(run.device), run.processors, cpu ? "threads" : "SMs", memory);
 }
 
 std::string kernels_verdict(const KernelComparison& comparison, Style style) {
@@ -75,8 +78,9 @@ std::string kernels_verdict(const KernelComparison& comparison, Style style) {
                                    ? "No tuned case was timed."
                                    : fmt::format("Predictions from {} are off by {} on average.",
                                                  printable(comparison.predicted_from), format_percent(error));
-  return fmt::format("{} {}\n{}", right == run.cases.size() ? style.good(results) : style.bad(results),
-                     accuracy, probes_line(run.probes));
+  const std::string_view quick = run.quick ? "This is a quick run: its times mean nothing.\n" : "";
+  return fmt::format("{} {}\n{}{}", right == run.cases.size() ? style.good(results) : style.bad(results),
+                     accuracy, quick, probes_line(run.probes));
 }
 
 Table kernels_table(const KernelComparison& comparison) {
@@ -89,7 +93,8 @@ std::string kernels_text(const KernelComparison& comparison, Style style) {
   const bool all_tuned = count_cases(comparison.run, &KernelCase::tuned) == comparison.run.cases.size();
   return kernels_title(comparison, style) + kernels_verdict(comparison, style) + "\n" +
          table_text(kernels_table(comparison)) +
-         (all_tuned ? "" : "  * a lower rung of its ladder, left out of the average\n");
+         (all_tuned ? ""
+                    : "  * left out of the average: a lower rung, our own GPU einsum, or a quick GPU run\n");
 }
 
 std::string kernels_json(const KernelComparison& comparison) {

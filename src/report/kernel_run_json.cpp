@@ -34,6 +34,9 @@ void write_kernel_run(JsonWriter& json, const KernelRun& run,
   json.member("backend", run.backend);
   json.member("device", run.device);
   json.member("processors", run.processors);
+  json.member("memory_bytes", run.memory_bytes);
+  json.member("quick", run.quick);
+  json.key("errors").array(run.errors);
   json.key("versions").object([&] {
     for (const auto& [name, version] : run.versions) json.member(name, version);
   });
@@ -45,6 +48,7 @@ void write_kernel_run(JsonWriter& json, const KernelRun& run,
     json.member("launch_seconds", run.probes.launch_seconds);
     json.member("cache_bytes", run.probes.cache_bytes);
     json.member("line_bytes", run.probes.line_bytes);
+    json.member("pin_bytes_per_s", run.probes.pin_bytes_per_s);
   });
   std::size_t number = 0;
   json.key("cases").array(run.cases, [&](const KernelCase& measured) {

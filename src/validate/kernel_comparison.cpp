@@ -28,6 +28,7 @@ double KernelComparison::mean_error() const {
 
 std::vector<std::string> KernelComparison::failures(std::optional<double> tolerance) const {
   std::vector<std::string> lines;
+  for (const std::string& message : run.errors) lines.push_back("not measured: " + printable(message));
   for (std::size_t i = 0; i < run.cases.size(); ++i) {
     const KernelCase& measured = run.cases[i];
     const std::string which = fmt::format("{} {}", name_of(measured.kernel), in_quotes(measured.name));

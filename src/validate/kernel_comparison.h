@@ -16,7 +16,8 @@ struct KernelComparison {
   /// The mean size of the tuned cases' errors.
   [[nodiscard]] double mean_error() const;
 
-  /// A line for each wrong result, and for each tuned case whose error passes `tolerance`.
+  /// A line for each part not measured, each wrong result, and each tuned case whose error passes
+  /// `tolerance`.
   [[nodiscard]] std::vector<std::string> failures(std::optional<double> tolerance) const;
 };
 

@@ -40,7 +40,7 @@ struct KernelCase {
   Kernel kernel{};
   std::string name;  ///< the variant and the size, unique in a run
   DType dtype = DType::fp32;
-  bool tuned = true;  ///< false for a ladder's lower rungs, which the model does not claim to reach
+  bool tuned = true;  ///< whether the model claims to predict it, and so whether `calibrate` fits it
 
   /// Reduction: {{n}}. Matvec: {{outputs, inputs}}. Einsum: its operands'.
   std::vector<std::vector<Count>> shapes;
@@ -55,6 +55,8 @@ struct KernelCase {
   std::vector<Baseline> baselines;
 };
 
+constexpr Count kGemmProbeSide = 8192;  ///< in a full run on a GPU
+
 /// The ceilings, each from a kernel of its own. A rate that was not probed is 0.
 struct Probes {
   double copy_bytes_per_s = 0;  ///< bytes read plus bytes written
@@ -62,8 +64,9 @@ struct Probes {
   double fp32_flops = 0;  ///< of a large GEMM
   double bf16_flops = 0;
   double launch_seconds = 0;
-  Count cache_bytes;  ///< of the last level
-  Count line_bytes;   ///< the least that memory delivers: a sector, or a cache line
+  Count cache_bytes;           ///< of the last level
+  Count line_bytes;            ///< the least that memory delivers: a sector, or a cache line
+  double pin_bytes_per_s = 0;  ///< the memory's clock times its bus's width, which no kernel can pass
 };
 
 struct KernelRun {
@@ -73,6 +76,16 @@ struct KernelRun {
   std::vector<std::pair<std::string, std::string>> versions;  ///< driver, libraries and compiler
   Probes probes;
   std::vector<KernelCase> cases;
+  Count memory_bytes;               ///< of a GPU; 0 if it was not recorded
+  bool quick = false;               ///< the sizes were chosen to check results, and the times mean nothing
+  std::vector<std::string> errors;  ///< one for each part that could not be measured
 };
+
+/// False for the GPU times that say nothing of training: a quick run's, and those of our own einsum kernels,
+/// since training multiplies with the libraries'.
+inline bool stands_for_training(const KernelRun& run, const KernelCase& measured) {
+  const bool own_einsum = measured.kernel == Kernel::einsum && measured.lowering == PlanLowering::native;
+  return run.backend == Backend::cpu || !(run.quick || own_einsum);
+}
 
 }  // namespace shardline
