@@ -30,6 +30,12 @@ std::size_t offset_at(const Point& point, const Point& strides) {
   return static_cast<std::size_t>(offset);
 }
 
+double nearest_bf16(double value) {
+  int exponent = 0;
+  const double fraction = std::frexp(value, &exponent);
+  return std::ldexp(std::nearbyint(fraction * 256), exponent - 8);
+}
+
 /// Each call as its documentation defines it.
 struct NaiveLauncher {
   const Values& a;
@@ -108,7 +114,8 @@ struct Problem {
     });
   }
 
-  [[nodiscard]] Values run(const GpuPlan& plan, Element element) const {
+  /// With `rounds`, each launch's result is rounded as its bf16 buffer would.
+  [[nodiscard]] Values run(const GpuPlan& plan, Element element, bool rounds = false) const {
     std::vector<Values> buffers;
     for (const std::vector<float>& operand : operands) buffers.emplace_back(operand.begin(), operand.end());
     buffers.push_back({1});
@@ -122,6 +129,7 @@ struct Problem {
       CHECK(plan.buffers[launch.b].element == plan.buffers[launch.a].element);
       CHECK(plan.buffers[launch.c].element == (widens ? Element::fp32 : element));
       std::visit(NaiveLauncher{buffers.at(launch.a), buffers.at(launch.b), buffers.back()}, launch.call);
+      if (rounds && !widens) std::ranges::transform(buffers.back(), buffers.back().begin(), nearest_bf16);
     }
     return buffers.at(plan.result.buffer);
   }
@@ -137,6 +145,7 @@ struct Problem {
     CHECK(sampled_error(expression, {whole.indices, expected}, lowered.result, result) < 1e-6);
     CHECK(sampled_error(expression, sample_einsum(expression, plan, operands, 4), lowered.result, result) <
           1e-6);
+    CHECK(judge_samples(expression, whole, lowered.result, result, Element::fp32).right);
   }
 
   void check_every_way() const {
@@ -232,6 +241,26 @@ TEST_CASE("the sampled reference sees a wrong corner, and poison anywhere") {
   CHECK(sampled_error(problem.expression, sampled, view, result) > 0.1);
   result[1] = NAN;
   CHECK(std::isinf(sampled_error(problem.expression, sampled, view, result)));
+}
+
+TEST_CASE("the bf16 check passes rounding, and fails one zeroed output that the norm misses") {
+  for (const Problem& problem :
+       {Problem("ij,jk->ik", {{200, 9}, {9, 200}}), Problem("ijs,jk->ik", {{200, 3, 3}, {3, 200}}),
+        Problem("ij,jk,kl->il", {{200, 2}, {2, 3}, {3, 200}})}) {
+    const EinsumPlan& plan = problem.plans.best;
+    const GpuPlan lowered = lower_plan(problem.expression, plan, PlanLowering::native, Element::bf16);
+    const SampledOutput reference = sample_einsum(problem.expression, plan, problem.operands, 1e9);
+    const Values rounded = problem.run(lowered, Element::bf16, true);
+    std::vector<float> result(rounded.begin(), rounded.end());
+    const auto judge = [&](Element element) {
+      return judge_samples(problem.expression, reference, lowered.result, result, element);
+    };
+    CHECK(judge(Element::bf16).right);
+    CHECK_FALSE(judge(Element::fp32).right);
+    *std::ranges::find_if(result, [](float value) { return value > 0.1 && value < 0.2; }) = 0;
+    CHECK(judge(Element::bf16).relative_error < 1e-2);
+    CHECK_FALSE(judge(Element::bf16).right);
+  }
 }
 
 TEST_CASE("the reference matvec reads both layouts") {

@@ -48,10 +48,12 @@ KernelCase Bench::measure(KernelCase described, const Checker& checker, const Wo
     work();
     check(cudaGetLastError(), "launch a kernel");
     check(cudaDeviceSynchronize(), "finish a kernel");
-    described.relative_error = checker.error();
-    described.correct = described.relative_error <= checker.tolerance;
+    const Verdict verdict = checker.judge();
+    described.relative_error = verdict.relative_error;
+    described.correct = verdict.right;
     if (described.correct) described.timing = timer.time(work);
   } catch (const std::runtime_error& error) {
+    cudaGetLastError();  // or the next case would be blamed for it
     throw std::runtime_error(fmt::format("{}: {}", described.name, error.what()));
   }
   return described;
@@ -59,15 +61,17 @@ KernelCase Bench::measure(KernelCase described, const Checker& checker, const Wo
 
 void Bench::measure_baseline(const std::string& library, KernelCase described, const Checker& checker,
                              const Work& work, std::vector<Baseline>& baselines,
-                             std::vector<KernelCase>& cases) const {
+                             std::vector<KernelCase>& cases) {
   described.name = fmt::format("{} {}", library, described.name);
   described.tuned = false;
-  const KernelCase measured = measure(std::move(described), checker, work);
-  if (measured.correct) {
-    baselines.push_back({library, measured.timing.seconds});
-  } else {
-    cases.push_back(measured);
-  }
+  attempt(errors, [&] {
+    const KernelCase measured = measure(std::move(described), checker, work);
+    if (measured.correct) {
+      baselines.push_back({library, measured.timing.seconds});
+    } else {
+      cases.push_back(measured);
+    }
+  });
 }
 
 std::vector<float> Bench::random_values(std::int64_t n) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "bench/cuda/blas.h"
+#include "bench/cuda/reference.h"
 #include "bench/cuda/timer.h"
 #include "bench/harness.h"
 
@@ -11,9 +12,8 @@ constexpr DType dtype_of(Element element) { return element == Element::fp32 ? DT
 
 /// How to tell whether work gave the right result.
 struct Checker {
-  Work poison;                    ///< all that the work writes
-  std::function<double()> error;  ///< relative, against the fp64 reference
-  double tolerance = 0;
+  Work poison;  ///< all that the work writes
+  std::function<Verdict()> judge;
 };
 
 /// The device, with what every measurement on it shares.
@@ -25,20 +25,22 @@ class Bench {
   /// Checks the work, times it if it is right, and fills in those fields of the case.
   [[nodiscard]] KernelCase measure(KernelCase described, const Checker& checker, const Work& work) const;
 
-  /// Adds a library's time to `baselines`. A wrong result joins `cases` instead, so that it fails the run.
+  /// Adds a library's time to `baselines`. A wrong result joins `cases` instead, and a failure `errors`.
   void measure_baseline(const std::string& library, KernelCase described, const Checker& checker,
-                        const Work& work, std::vector<Baseline>& baselines,
-                        std::vector<KernelCase>& cases) const;
+                        const Work& work, std::vector<Baseline>& baselines, std::vector<KernelCase>& cases);
 
   /// Fresh values at each call.
   std::vector<float> random_values(std::int64_t n);
 
-  [[nodiscard]] Chip chip() const { return {device.multiProcessorCount, scratch_.floats()}; }
+  [[nodiscard]] Chip chip() const {
+    return {device.multiProcessorCount, scratch_.floats(), device.major == 9 && device.minor == 0};
+  }
 
   bool quick;
   cudaDeviceProp device;
   Timer timer;
   Blas blas;
+  std::vector<std::string> errors;  ///< of the parts that could not be measured
 
  private:
   DeviceArray scratch_{kScratchFloats, Element::fp32};

@@ -39,6 +39,14 @@ std::string Blas::version() const {
   return fmt::format("{}.{}.{}", number / 10000, number / 100 % 100, number % 100);
 }
 
+void Blas::dot(std::int64_t n, const float* x, const float* y, float* product) const {
+  // A result on the host would make the call wait for it.
+  check_blas(cublasSetPointerMode(handle_.get(), CUBLAS_POINTER_MODE_DEVICE), "take a result on the device");
+  const cublasStatus_t status = cublasSdot(handle_.get(), blas_int(n), x, 1, y, 1, product);
+  check_blas(cublasSetPointerMode(handle_.get(), CUBLAS_POINTER_MODE_HOST), "take factors from the host");
+  check_blas(status, "run a dot product");
+}
+
 void Blas::gemv(Element element, const Matrix& a, const void* x, float* y) const {
   // cuBLAS sees a row-major matrix as its transpose, and takes the sizes of what is stored.
   const int m = blas_int(a.row_major ? a.columns : a.rows);

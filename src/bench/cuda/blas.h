@@ -15,6 +15,7 @@ class Blas {
   Blas();
 
   [[nodiscard]] std::string version() const;
+  void dot(std::int64_t n, const float* x, const float* y, float* product) const;
   void gemv(Element element, const Matrix& a, const void* x, float* y) const;
   void gemm(Element element, const GemmCall& call, const void* a, const void* b, void* c) const;
 

@@ -73,11 +73,17 @@ EinsumProblem::EinsumProblem(Bench& bench, const std::string& text, std::vector<
   for (const LabelList& operand : expression.operands) {
     operands.push_back(bench.random_values(static_cast<std::int64_t>(expression.elements(operand))));
   }
-  reference = sample_einsum(expression, plans.best, operands, bench.quick ? 1 << 20 : 1 << 12);
+  for (const PlanOrder order : all_of_enum<PlanOrder>()) {
+    references[order] =
+        order != PlanOrder::best && shapes.size() <= 2
+            ? references.at(PlanOrder::best)
+            : sample_einsum(expression, plan_in(plans, order), operands, bench.quick ? 1 << 22 : 1 << 12);
+  }
 }
 
 EinsumRun::EinsumRun(const EinsumProblem& problem, PlanOrder order, PlanLowering lowering, Element element)
     : problem_(problem),
+      order_(order),
       element_(element),
       plan_(lower_plan(problem.expression, plan_in(problem.plans, order), lowering, element)) {
   for (const std::vector<float>& operand : problem.operands) buffers_.emplace_back(operand, element);
@@ -100,11 +106,11 @@ Checker EinsumRun::checker() const {
   const auto poison = [this] {
     for (const Launch& launch : plan_.launches) buffers_[launch.c].poison();
   };
-  const auto error = [this] {
-    return sampled_error(problem_.expression, problem_.reference, plan_.result,
-                         buffers_[plan_.result.buffer].download());
+  const auto judge = [this] {
+    return judge_samples(problem_.expression, problem_.references.at(order_), plan_.result,
+                         buffers_[plan_.result.buffer].download(), element_);
   };
-  return {poison, error, element_ == Element::fp32 ? 1e-4 : 1e-2};  // each bf16 result rounds by up to 2^-8
+  return {poison, judge};
 }
 
 }  // namespace shardline::gpu

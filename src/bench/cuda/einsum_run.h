@@ -1,5 +1,7 @@
 #pragma once
 
+#include <map>
+
 #include "bench/cuda/bench.h"
 #include "bench/cuda/reference.h"
 
@@ -14,7 +16,7 @@ struct EinsumProblem {
   Expression expression;
   EinsumAnswer plans;
   std::vector<std::vector<float>> operands;
-  SampledOutput reference;
+  std::map<PlanOrder, SampledOutput> references;  ///< each order rounds other intermediates
 };
 
 /// One plan with its buffers on the device.
@@ -32,6 +34,7 @@ class EinsumRun {
 
  private:
   const EinsumProblem& problem_;
+  PlanOrder order_;
   Element element_;
   GpuPlan plan_;
   std::vector<DeviceArray> buffers_;

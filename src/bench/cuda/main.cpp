@@ -33,9 +33,11 @@ KernelRun measure_gpu(const BenchOptions& options) {
   Bench bench(options);
   KernelRun run{Backend::cuda, bench.device.name, bench.device.multiProcessorCount, versions_of(bench),
                 probe(bench)};
-  measure_reductions(bench, run.cases);
-  measure_matvecs(bench, run.cases);
-  measure_einsums(bench, run.cases);
+  run.memory_bytes = static_cast<std::int64_t>(bench.device.totalGlobalMem);
+  for (const auto measure : {measure_reductions, measure_matvecs, measure_einsums})
+    attempt(bench.errors, [&] { measure(bench, run.cases); });
+  if (run.cases.empty()) throw std::runtime_error(join(bench.errors, "\n"));
+  run.errors = bench.errors;
   return run;
 }
 

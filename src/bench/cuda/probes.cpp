@@ -1,4 +1,3 @@
-#include <bit>
 #include <numeric>
 
 #include "base/format.h"
@@ -26,31 +25,40 @@ void probe_memory(Bench& bench, Probes& probes) {
   const DeviceArray target(std::ssize(values), Element::fp32);
   const auto bytes = static_cast<double>(source.bytes());
 
-  const Checker same{[&] { target.poison(); }, [&] { return target.download() == values ? 0.0 : 1.0; }};
+  const Checker same{[&] { target.poison(); },
+                     [&] { return target.download() == values ? Verdict{0, true} : Verdict{1, false}; }};
   probes.copy_bytes_per_s =
       2 * bytes / probe_seconds(bench, "copy probe", same, [&] {
         check(cudaMemcpyAsync(target.data(), source.data(), source.bytes(), cudaMemcpyDeviceToDevice),
               "copy");
       });
 
-  const int sms = bench.device.multiProcessorCount;
-  const DeviceArray sums(std::int64_t{sms} * kChecksumsPerSm, Element::fp32);
-  const auto checksum = [](const std::vector<float>& words) {
-    return std::accumulate(words.begin(), words.end(), 0U,
-                           [](unsigned sum, float word) { return sum + std::bit_cast<unsigned>(word); });
-  };
-  const Checker all_read{[&] { sums.poison(); },
-                         [&] { return checksum(sums.download()) == checksum(values) ? 0.0 : 1.0; }};
+  // A library's kernel over two arrays, so that no case is predicted from its own twin.
+  const DeviceArray product(1, Element::fp32);
+  const std::array squares{std::inner_product(values.begin(), values.end(), values.begin(), 0.0)};
+  const Checker all_read{[&] { product.poison(); },
+                         [&] {
+                           const double error = relative_error(product.download(), squares);
+                           return Verdict{error, error <= 1e-4};
+                         }};
   probes.read_bytes_per_s =
-      bytes / probe_seconds(bench, "read probe", all_read, [&] {
-        check(launch_checksum(sms, source.data(), source.bytes(), static_cast<std::uint32_t*>(sums.data())),
-              "read");
+      2 * bytes / probe_seconds(bench, "read probe", all_read, [&] {
+        bench.blas.dot(std::ssize(values), source.floats(), target.floats(), product.floats());
       });
+}
+
+/// The memory moves data on both edges of its clock.
+double pin_rate() {
+  int kilohertz = 0;
+  int bits = 0;
+  check(cudaDeviceGetAttribute(&kilohertz, cudaDevAttrMemoryClockRate, 0), "give the memory's clock");
+  check(cudaDeviceGetAttribute(&bits, cudaDevAttrGlobalMemoryBusWidth, 0), "give the memory's width");
+  return 2 * 1e3 * kilohertz * bits / 8;
 }
 
 void probe_gemm(Bench& bench, Probes& probes) {
   // No case runs this product, so no time is predicted from itself.
-  const Shape square(2, bench.quick ? 256 : 8192);
+  const Shape square(2, bench.quick ? Count{256} : kGemmProbeSide);
   const EinsumProblem problem(bench, "ij,kj->ik", {square, square});
   const double side = problem.shapes[0][0].real();
   for (const Element element : kElements) {
@@ -64,7 +72,8 @@ void probe_gemm(Bench& bench, Probes& probes) {
 }  // namespace
 
 Probes probe(Bench& bench) {
-  Probes probes{.cache_bytes = bench.device.l2CacheSize, .line_bytes = kSectorBytes};
+  Probes probes{
+      .cache_bytes = bench.device.l2CacheSize, .line_bytes = kSectorBytes, .pin_bytes_per_s = pin_rate()};
   probe_gemm(bench, probes);
   probe_memory(bench, probes);
   probes.launch_seconds = bench.timer.time([] { check(launch_empty(), "launch an empty kernel"); }).seconds;

@@ -38,6 +38,58 @@ Indices spread_indices(const Expression& grid, const Expression& whole) {
   return indices;
 }
 
+struct Entry {
+  double value = 0;
+  double term_squares = 0;  ///< 0 in an operand, which every type holds exactly
+  double inherited_squares = 0;
+
+  /// What it hands on to the next step, its own rounding included.
+  [[nodiscard]] double error_squares() const {
+    return inherited_squares + (term_squares > 0 ? value * value : 0);
+  }
+};
+
+struct Tensor {
+  LabelList layout;
+  std::vector<Entry> entries;
+};
+
+Tensor multiply(const Expression& grid, const Tensor& left, const Tensor& right, const LabelList& summed,
+                const LabelList& kept) {
+  const Indices all = spread_indices(grid, grid);
+  const auto offsets = [&](const Tensor& tensor, const LabelList& labels) {
+    return grid_offsets(all, labels, dense_strides(grid, tensor.layout));
+  };
+  const std::array starts{offsets(left, kept), offsets(right, kept)};
+  const std::array terms{offsets(left, summed), offsets(right, summed)};
+  Tensor result{kept};
+  for (std::size_t i = 0; i < starts[0].size(); ++i) {
+    Entry sum;
+    for (std::size_t k = 0; k < terms[0].size(); ++k) {
+      const Entry& x = left.entries[starts[0][i] + terms[0][k]];
+      const Entry& y = right.entries[starts[1][i] + terms[1][k]];
+      const double term = x.value * y.value;
+      sum.value += term;
+      sum.term_squares += term * term;
+      sum.inherited_squares += x.error_squares() * y.value * y.value + y.error_squares() * x.value * x.value;
+    }
+    result.entries.push_back(sum);
+  }
+  return result;
+}
+
+/// As on the GPU, a label that only one operand has is summed first, into an intermediate of its own.
+Tensor run_step(const Expression& grid, const Contraction& pair, const Tensor& left, const Tensor& right) {
+  const Tensor one{{}, {{1}}};
+  const auto& [batch, m, n, k, left_summed, right_summed] = pair.groups;
+  if (!pair.binary) return multiply(grid, left, one, left_summed, pair.result);
+  const auto sum_alone = [&](const Tensor& tensor, const LabelList& summed, const LabelList& kept) {
+    return summed.empty() ? tensor : multiply(grid, tensor, one, summed, kept);
+  };
+  return multiply(grid, sum_alone(left, left_summed, concatenated({batch, m, k})),
+                  sum_alone(right, right_summed, concatenated({batch, n, k})), k, pair.result);
+}
+
 }  // namespace
 
 SampledOutput sample_einsum(const Expression& expression, const EinsumPlan& plan,
@@ -51,38 +103,24 @@ SampledOutput sample_einsum(const Expression& expression, const EinsumPlan& plan
     longest = ceil_div(longest, 2);
   }
   const Indices sampled = spread_indices(grid, expression);
-  std::vector<std::vector<double>> tensors(operands.size());
-  std::vector<LabelList> layouts;
+  std::vector<Tensor> tensors;
   for (std::size_t i = 0; i < operands.size(); ++i) {
     const LabelList& labels = expression.operands[i];
-    layouts.push_back(distinct(labels));
-    for (const std::size_t offset : grid_offsets(sampled, layouts[i], dense_strides(expression, labels))) {
-      tensors[i].push_back(operands[i][offset]);
-    }
+    Tensor& tensor = tensors.emplace_back(Tensor{distinct(labels)});
+    for (const std::size_t offset : grid_offsets(sampled, tensor.layout, dense_strides(expression, labels)))
+      tensor.entries.push_back({operands[i][offset]});
   }
+  for (const EinsumStep& step : plan.steps)
+    tensors.push_back(
+        run_step(grid, step.contraction, tensors[step.inputs.front()], tensors[step.inputs.back()]));
 
-  const Indices all = spread_indices(grid, grid);
-  for (const EinsumStep& step : plan.steps) {
-    const Contraction& pair = step.contraction;
-    const LabelList summed = concatenated({pair.groups.left_summed, pair.groups.right_summed, pair.groups.k});
-    const auto offsets = [&](std::size_t tensor, const LabelList& labels) {
-      return grid_offsets(all, labels, dense_strides(grid, layouts[tensor]));
-    };
-    const std::size_t left = step.inputs.front();
-    const std::size_t right = step.inputs.back();
-    const std::array starts{offsets(left, pair.result), offsets(right, pair.result)};
-    const std::array terms{offsets(left, summed), offsets(right, summed)};
-    std::vector<double> result(starts[0].size());
-    for (std::size_t i = 0; i < result.size(); ++i) {
-      for (std::size_t k = 0; k < terms[0].size(); ++k) {
-        const double factor = pair.binary ? tensors[right][starts[1][i] + terms[1][k]] : 1;
-        result[i] += tensors[left][starts[0][i] + terms[0][k]] * factor;
-      }
-    }
-    tensors.push_back(std::move(result));
-    layouts.push_back(pair.result);
+  SampledOutput output{sampled};
+  for (const Entry& entry : tensors.back().entries) {
+    output.values.push_back(entry.value);
+    output.term_sizes.push_back(std::sqrt(entry.term_squares));
+    output.inherited.push_back(std::sqrt(entry.inherited_squares));
   }
-  return {sampled, std::move(tensors.back())};
+  return output;
 }
 
 double sampled_error(const Expression& expression, const SampledOutput& reference, const View& view,
@@ -95,6 +133,22 @@ double sampled_error(const Expression& expression, const SampledOutput& referenc
     samples.push_back(buffer[offset]);
   }
   return relative_error(samples, reference.values);
+}
+
+Verdict judge_samples(const Expression& expression, const SampledOutput& reference, const View& view,
+                      std::span<const float> buffer, Element element) {
+  const double rounding = element == Element::bf16 ? 0x1p-8 : 0x1p-24;
+  constexpr double kSumming = 1e-4;  // what adding in fp32, in any order, may lose of the terms' size
+  constexpr double kDeviations = 4;  // of the largest roundings, and so about 9 of the usual ones
+  Verdict verdict{sampled_error(expression, reference, view, buffer)};
+  verdict.right = verdict.relative_error <= (element == Element::bf16 ? 1e-2 : 1e-4);
+  const std::vector<std::size_t> offsets = grid_offsets(reference.indices, expression.output, view.strides);
+  for (std::size_t i = 0; i < offsets.size(); ++i) {
+    const double bound = rounding * (std::abs(reference.values[i]) + kDeviations * reference.inherited[i]) +
+                         kSumming * reference.term_sizes[i];
+    if (std::abs(buffer[offsets[i]] - reference.values[i]) > bound) verdict.right = false;
+  }
+  return verdict;
 }
 
 std::vector<double> reference_matvec(const MatvecCall& shape, std::span<const float> a,

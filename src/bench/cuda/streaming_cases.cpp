@@ -13,7 +13,10 @@ namespace {
 /// The inputs are exact in both types and the result is fp32, so only the order of the sum can differ.
 Checker fp32_checker(const DeviceArray& result, std::span<const double> reference) {
   return {[&result] { result.poison(); },
-          [&result, reference] { return relative_error(result.download(), reference); }, 1e-5};
+          [&result, reference] {
+            const double error = relative_error(result.download(), reference);
+            return Verdict{error, error <= 1e-5};
+          }};
 }
 
 void measure_reduction(Bench& bench, std::int64_t n, bool whole_ladder, std::vector<KernelCase>& cases) {
@@ -31,9 +34,11 @@ void measure_reduction(Bench& bench, std::int64_t n, bool whole_ladder, std::vec
       check(cub_sum(workspace, workspace_bytes, element, x.data(), static_cast<int>(n), sum.floats()),
             "run CUB");
     };
-    run_cub(nullptr);
-    const DeviceMemory workspace = allocate_bytes(workspace_bytes + 1);  // never null
-    bench.measure_baseline("CUB", base, checker, [&] { run_cub(workspace.get()); }, base.baselines, cases);
+    attempt(bench.errors, [&] {
+      run_cub(nullptr);
+      const DeviceMemory workspace = allocate_bytes(workspace_bytes + 1);  // never null
+      bench.measure_baseline("CUB", base, checker, [&] { run_cub(workspace.get()); }, base.baselines, cases);
+    });
 
     for (const ReductionRung rung : all_of_enum<ReductionRung>()) {
       KernelCase variant = base;

@@ -8,25 +8,17 @@ namespace shardline::gpu {
 namespace {
 
 constexpr unsigned kThreads = 256;
-constexpr unsigned kWarps = kThreads / 32;
 
 unsigned blocks_for(std::int64_t n) { return static_cast<unsigned>((n + kThreads - 1) / kThreads); }
 
 __global__ void empty_kernel() {}
 
-__device__ unsigned word_sum(uint4 words) { return words.x + words.y + words.z + words.w; }
-
-__global__ void checksum_kernel(const uint4* __restrict__ data, std::size_t n, std::uint32_t* partial_sums) {
-  const std::size_t step = std::size_t{gridDim.x} * kThreads;
-  std::size_t i = blockIdx.x * kThreads + threadIdx.x;
-  unsigned sum = 0;
-  for (; i + 3 * step < n; i += 4 * step) {  // four loads in flight hide the latency
-    sum += word_sum(data[i]) + word_sum(data[i + step]) + word_sum(data[i + 2 * step]) +
-           word_sum(data[i + 3 * step]);
-  }
-  for (; i < n; i += step) sum += word_sum(data[i]);
-  for (int lanes = 16; lanes > 0; lanes /= 2) sum += __shfl_down_sync(0xffffffffU, sum, lanes);
-  if (threadIdx.x % 32 == 0) partial_sums[blockIdx.x * kWarps + threadIdx.x / 32] = sum;
+/// The store never happens, but the compiler cannot know that, and so keeps the loads.
+__global__ void flush_kernel(uint4* poisoned, std::size_t n) {
+  unsigned bits = ~0U;
+  for (std::size_t i = blockIdx.x * kThreads + threadIdx.x; i < n; i += std::size_t{gridDim.x} * kThreads)
+    bits &= poisoned[i].x & poisoned[i].y & poisoned[i].z & poisoned[i].w;
+  if (bits != ~0U) poisoned->x = bits;
 }
 
 /// Sizes are at least 2 and their product is under 2^32.
@@ -55,8 +47,12 @@ __global__ void narrow_kernel(const float* a, std::int64_t n, __nv_bfloat16* c) 
   if (i < n) c[i] = __float2bfloat16(a[i]);
 }
 
-struct Widen {
-  __host__ __device__ float operator()(__nv_bfloat16 value) const { return __bfloat162float(value); }
+/// CUB sums in the type that this returns. Its TransformReduce would do too, but came only in CUDA 12.5.
+struct AddInFp32 {
+  template <class X, class Y>
+  __host__ __device__ float operator()(X x, Y y) const {
+    return static_cast<float>(x) + static_cast<float>(y);
+  }
 };
 
 }  // namespace
@@ -66,9 +62,8 @@ cudaError_t launch_empty() {
   return cudaGetLastError();
 }
 
-cudaError_t launch_checksum(int sms, const void* data, std::size_t bytes, std::uint32_t* partial_sums) {
-  checksum_kernel<<<sms * kChecksumsPerSm / kWarps, kThreads>>>(static_cast<const uint4*>(data), bytes / 16,
-                                                                partial_sums);
+cudaError_t launch_flush(int sms, void* poisoned, std::size_t bytes) {
+  flush_kernel<<<sms * 4, kThreads>>>(static_cast<uint4*>(poisoned), bytes / 16);
   return cudaGetLastError();
 }
 
@@ -104,8 +99,8 @@ cudaError_t cub_sum(void* workspace, std::size_t& workspace_bytes, Element eleme
   if (element == Element::fp32) {
     return cub::DeviceReduce::Sum(workspace, workspace_bytes, static_cast<const float*>(x), sum, n);
   }
-  return cub::DeviceReduce::TransformReduce(workspace, workspace_bytes, static_cast<const __nv_bfloat16*>(x),
-                                            sum, n, cuda::std::plus<float>{}, Widen{}, 0.0F);
+  return cub::DeviceReduce::Reduce(workspace, workspace_bytes, static_cast<const __nv_bfloat16*>(x), sum, n,
+                                   AddInFp32{}, 0.0F);
 }
 
 }  // namespace shardline::gpu

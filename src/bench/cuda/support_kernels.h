@@ -14,10 +14,8 @@ namespace shardline::gpu {
 
 cudaError_t launch_empty();
 
-constexpr int kChecksumsPerSm = 32;
-
-/// Reads `bytes`, a multiple of 16, and writes `sms * kChecksumsPerSm` partial sums of its 32-bit words.
-cudaError_t launch_checksum(int sms, const void* data, std::size_t bytes, std::uint32_t* partial_sums);
+/// Reads `bytes` of ones, to push all else out of L2.
+cudaError_t launch_flush(int sms, void* poisoned, std::size_t bytes);
 
 /// c, dense, = a at the given sizes and strides, outermost first.
 cudaError_t launch_permute(Element element, int rank, const std::int64_t* sizes, const std::int64_t* strides,

@@ -10,8 +10,7 @@ namespace shardline::gpu {
 Timer::Timer(const cudaDeviceProp& device, double budget_seconds)
     : sms_(device.multiProcessorCount),
       budget_seconds_(budget_seconds),
-      flush_(std::max(device.l2CacheSize, 1 << 25), Element::fp32),  // four times the cache, or more
-      checksums_(allocate_bytes(sizeof(std::uint32_t) * kChecksumsPerSm * static_cast<std::size_t>(sms_))) {
+      flush_(std::max(device.l2CacheSize, 1 << 25), Element::fp32) {  // four times the cache, or more
   flush_.poison();
 }
 
@@ -24,8 +23,7 @@ Timer::Event Timer::make_event() {
 double Timer::time_once(const Work& work) const {
   // Reading evicts without leaving dirty lines for the work to write back. It also keeps the device busy
   // while the host queues the work.
-  check(launch_checksum(sms_, flush_.data(), flush_.bytes(), static_cast<std::uint32_t*>(checksums_.get())),
-        "flush L2");
+  check(launch_flush(sms_, flush_.data(), flush_.bytes()), "flush L2");
   check(cudaEventRecord(start_.get()), "record an event");
   work();
   check(cudaEventRecord(stop_.get()), "record an event");

@@ -27,7 +27,6 @@ class Timer {
   int sms_;
   double budget_seconds_;
   DeviceArray flush_;
-  DeviceMemory checksums_;
   Event start_ = make_event();
   Event stop_ = make_event();
 };
