@@ -3,6 +3,7 @@
 #include <set>
 
 #include "base/text.h"
+#include "calibrate/probed_cluster.h"
 #include "cli/command.h"
 #include "cli/console.h"
 #include "input/measured_runs.h"
@@ -62,29 +63,55 @@ std::string base_seen_from(const std::string& base, const std::string& output) {
   return (fs::path(".") / fs::proximate(base, fs::absolute(output).parent_path())).string();
 }
 
+/// Read once, since one may be standard input.
+std::vector<TextFile> measurement_files(const Arguments& arguments, std::vector<std::string>& names) {
+  const std::string output = arguments.text("output");
+  std::vector<TextFile> files;
+  for (const Value& value : arguments.values) {
+    if (value.key != "files") continue;
+    std::error_code ignored;
+    if (std::filesystem::equivalent(value.text, output, ignored))
+      refuse("--output would replace the measurements in {}: name another file", in_quotes(output));
+    names.push_back(std::filesystem::path(value.text).filename().string());
+    files.push_back(read_text_file(value.text, kMaxMeasurementBytes));
+  }
+  return files;
+}
+
+ProbedCluster cluster_of_unknown_gpu(std::span<const TextFile> files) {
+  const std::optional<KernelRun> run = files.size() == 1 ? gpu_run_in(files.front()) : std::nullopt;
+  if (!run) refuse("--cluster is required, unless the only file is a GPU's run of `validate kernels`");
+  std::vector<Cluster> known;
+  for (const Preset& preset : presets()) {
+    if (preset.kind == PresetKind::cluster) known.push_back(load_cluster(std::string(preset.name)));
+  }
+  return probed_cluster(*run, known);
+}
+
 Exit run_calibrate(const Arguments& arguments) {
   const std::string base = arguments.text("cluster");
   const std::string output = arguments.text("output");
   const bool force = arguments.is_on("force");
   if (output == "-") refuse("--output takes a file; --json prints the changes");
   if (force && output.empty()) refuse("--force replaces the file of --output, and none is given");
-  const MeasurementContext context{flag_value("cluster", base), load_cluster(base),
-                                   nccl_hints_from(arguments)};
+  const bool has_base = arguments.find("cluster").has_value();
+  MeasurementContext context{flag_value("cluster", base), has_base ? load_cluster(base) : Cluster{},
+                             nccl_hints_from(arguments)};
   if (!output.empty()) check_writable(output, force);
-  const std::string base_in_file = output.empty() ? "" : base_seen_from(base, output);
+  const std::string base_in_file = output.empty() || !has_base ? "" : base_seen_from(base, output);
 
   std::vector<std::string> inputs;
   std::vector<std::string> warnings;
-  std::vector<Sample> samples;
-  for (const Value& value : arguments.values) {
-    if (value.key != "files") continue;
-    std::error_code ignored;
-    if (std::filesystem::equivalent(value.text, output, ignored))
-      refuse("--output would replace the measurements in {}: name another file", in_quotes(output));
-    inputs.push_back(std::filesystem::path(value.text).filename().string());
-    std::ranges::move(read_measurements(read_text_file(value.text, kMaxMeasurementBytes), context, warnings),
-                      std::back_inserter(samples));
+  const std::vector<TextFile> files = measurement_files(arguments, inputs);
+  std::string caveat;
+  if (!has_base) {
+    const ProbedCluster probed = cluster_of_unknown_gpu(files);
+    context.base = probed.cluster;
+    caveat = warnings.emplace_back(probed.caveat());
   }
+  std::vector<Sample> samples;
+  for (const TextFile& file : files)
+    std::ranges::move(read_measurements(file, context, warnings), std::back_inserter(samples));
   pick_rows(samples, arguments, "gpu", &Sample::gpu);
   pick_rows(samples, arguments, "network", [&](const Sample& sample) {
     return level_of(context.base, sample) == FitLevel::nic ? sample.network : "";
@@ -93,7 +120,7 @@ Exit run_calibrate(const Arguments& arguments) {
   const Calibration calibration = calibrate(context.base, samples);
   std::ranges::move(calibration.warnings(), std::back_inserter(warnings));
   if (!output.empty())
-    write_whole_file(output, calibrated_cluster_file(calibration, base_in_file, inputs), force);
+    write_whole_file(output, calibrated_cluster_file(calibration, base_in_file, inputs, caveat), force);
   if (arguments.is_on("json")) {
     print(calibration_json(calibration, warnings));
   } else {
@@ -117,7 +144,8 @@ Command calibrate_command() {
       {{Option::Kind::positional, "files",
         "nccl-tests logs, `validate kernels` JSON, CSV timings, measured steps", "FILE", "Options", true,
         true},
-       {Option::Kind::value, "cluster", "the hardware that was measured", "NAME|FILE", "Options", true},
+       {Option::Kind::value, "cluster", "the hardware that was measured; a GPU's kernel run needs none",
+        "NAME|FILE"},
        {Option::Kind::value, "output", "the cluster file to write", "FILE"},
        {Option::Kind::toggle, "force", "replace the output if it exists"},
        one_of<Collective>(

@@ -11,16 +11,9 @@
 namespace shardline {
 namespace {
 
-std::vector<Sample> bench_samples(const Value& document, const Cluster& base,
+std::vector<Sample> bench_samples(KernelRun gpu_run, const std::string& name, const Cluster& base,
                                   std::vector<std::string>& warnings) {
-  const auto run = std::make_shared<const KernelRun>(read_kernel_run(document));
-  const std::string& name = document.origin->name;
-  if (run->backend == Backend::cpu) {
-    refuse(
-        "{}: this run is of the CPU {}, and a cluster file describes GPUs: measure with `validate kernels "
-        "--backend cuda`",
-        name, in_quotes(run->device));
-  }
+  const auto run = std::make_shared<const KernelRun>(std::move(gpu_run));
   if (run->processors != base.sms) {
     warnings.push_back(fmt::format("{}: {} has {} SMs and {} has {}: is --cluster the same GPU?", name,
                                    in_quotes(run->device), run->processors, in_quotes(base.name), base.sms));
@@ -84,13 +77,28 @@ bool opens_json(std::string_view text) {
 
 std::vector<Sample> json_samples(const TextFile& file, const MeasurementContext& context,
                                  std::vector<std::string>& warnings) {
-  if (lower_case(file.text).find("backend\"") != std::string::npos &&
-      file.text.find("\"plan\"") == std::string::npos)
-    return bench_samples(parse_json(file), context.base, warnings);
+  if (std::optional<KernelRun> run = gpu_run_in(file))
+    return bench_samples(std::move(*run), file.name, context.base, warnings);
   return step_samples(file, context, warnings);
 }
 
 }  // namespace
+
+std::optional<KernelRun> gpu_run_in(const TextFile& file) {
+  if (!opens_json(file.text) || lower_case(file.text).find("backend\"") == std::string::npos ||
+      file.text.find("\"plan\"") != std::string::npos) {
+    return {};
+  }
+  KernelRun run = read_kernel_run(parse_json(file));
+  if (run.backend == Backend::cpu) {
+    refuse(
+        "{}: this run is of the CPU {}, and a cluster file describes GPUs: measure with `validate kernels "
+        "--backend cuda`",
+        file.name, in_quotes(run.device));
+  }
+  if (run.quick) refuse("{}: the times of a quick run mean nothing: measure without --quick", file.name);
+  return run;
+}
 
 std::vector<Sample> read_measurements(const TextFile& file, const MeasurementContext& context,
                                       std::vector<std::string>& warnings) {

@@ -12,6 +12,9 @@ struct MeasurementContext {
   NcclHints hints;
 };
 
+/// The saved `validate kernels` run, if the file is one. Refuses a CPU's run and a quick one.
+std::optional<KernelRun> gpu_run_in(const TextFile& file);
+
 /// An nccl-tests log, a saved `validate kernels` run, timings in CSV or measured steps, told apart by
 /// content.
 std::vector<Sample> read_measurements(const TextFile& file, const MeasurementContext& context,

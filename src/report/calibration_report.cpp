@@ -3,6 +3,7 @@
 #include "base/format.h"
 #include "base/units.h"
 #include "report/json_writer.h"
+#include "report/spec_json.h"
 #include "report/table.h"
 
 namespace shardline {
@@ -46,11 +47,12 @@ std::string calibration_json(const Calibration& calibration, std::span<const std
 }
 
 std::string calibrated_cluster_file(const Calibration& calibration, const std::string& base,
-                                    std::span<const std::string> inputs) {
+                                    std::span<const std::string> inputs, const std::string& caveat) {
   JsonWriter json;
   json.object([&] {
     json.key("about").object([&] {
       json.key("calibrated_from").array(inputs);
+      if (!caveat.empty()) json.member("not_measured", caveat);
       for (const LevelErrors& level : calibration.levels) {
         json.member(
             name_of(level.level),
@@ -59,6 +61,10 @@ std::string calibrated_cluster_file(const Calibration& calibration, const std::s
                         level.left_out ? "rows left out of the fit" : "the fitted row"));
       }
     });
+    if (base.empty()) {
+      write_keys(json, calibration.cluster);
+      return;
+    }
     json.member("base", base);
     for (const ConstantChange& change : calibration.changes) json.member(change.key, change.after);
   });
