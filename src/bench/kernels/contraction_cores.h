@@ -125,8 +125,10 @@ class TensorCore {
       for (int i = 0; i < 4; ++i) {
         const Fragment rows = fragment(a, {top_ + 16 * i, k}, lane_ / 8 % 2, lane_ / 16);
 #pragma unroll
-        for (int j = 0; j < 8; ++j)
-          mma_m16n8k16(sums_[i][j], rows, {columns[j / 2][j % 2 * 2], columns[j / 2][j % 2 * 2 + 1]});
+        for (int j = 0; j < 8; ++j) {
+          const int first = j % 2 * 2;
+          mma_m16n8k16(sums_[i][j], rows, {columns[j / 2][first], columns[j / 2][first + 1]});
+        }
       }
     }
   }
