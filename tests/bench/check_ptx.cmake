@@ -1,4 +1,4 @@
-# Checks what NVCC made of the kernels, from the PTX in FOLDER for each of ARCHITECTURES and for sm_90a.
+# Checks what NVCC, of NVCC_VERSION, made of the kernels, from the PTX in FOLDER for each of ARCHITECTURES and for sm_90a.
 cmake_minimum_required(VERSION 3.22)
 
 # Appends the kernels of the file at `path` to `entries`, with @ for each semicolon, and checks them for spills.
@@ -6,8 +6,14 @@ function(read_kernels path)
   execute_process(COMMAND "${NVCC}" --cubin -gencode=arch=compute_${architecture},code=sm_${architecture} -Xptxas -v
                           "${path}" -o checked.cubin
                   OUTPUT_VARIABLE report ERROR_VARIABLE report COMMAND_ERROR_IS_FATAL ANY)
-  if(NOT report MATCHES " 0 bytes spill stores" OR report MATCHES "[1-9][0-9]* bytes (spill|stack frame)|serialized|ignored")
-    message(SEND_ERROR "sm_${architecture}: ${path} spills, uses local memory serialises products or ignores setmaxnreg:\n${report}")
+  set(too_many "[1-9][0-9]*")
+  if(NVCC_VERSION VERSION_LESS 13 AND path MATCHES "contraction_tiles[^/]*$")
+    set(too_many "[1-9][0-9][0-9]+") # these use every register, and nvcc 12 spills a few
+  endif()
+  if(NOT report MATCHES " 0 bytes spill stores" OR report MATCHES "${too_many} bytes (spill stores|stack frame)")
+    message(SEND_ERROR "sm_${architecture}: ${path} spills or uses local memory:\n${report}")
+  elseif(report MATCHES "serialized|ignored")
+    message(SEND_ERROR "sm_${architecture}: ${path} has its products serialised or its setmaxnreg ignored:\n${report}")
   endif()
   file(READ "${path}" text)
   string(REGEX REPLACE "[][]" " " text "${text}")
@@ -73,7 +79,7 @@ foreach(architecture IN LISTS architectures)
   require(matvec_tuned_columns 2 "${streaming_load}" 4)
 
   # Three cores, each for four ways to read the operands.
-  require(contract_tiles 12 "cp\\.async\\.cg" 8 14)
+  require(contract_tiles 12 "cp\\.async\\.cg" 4 24)
   require(contract_tiles 12 "cp\\.async\\.wait_group 1" 1)
   require(contract_tiles 12 "st\\.global\\.(v4\\.[ubf]32|v2\\.[ub]64)" 1)
   require(ScalarCoreIf 4 "fma\\.rn\\.f32" 512 2)

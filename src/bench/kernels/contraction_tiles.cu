@@ -75,21 +75,24 @@ __device__ Spot spot_of_pack(int round) {
   return kAlongK ? Spot{row, along} : Spot{along, row};
 }
 
+/// In two halves: all the addresses at once would take more registers than the core leaves.
 template <class T, bool kAlongK>
 __device__ void copy_wide(OperandTile<T, kAlongK>& tile, const LineOffsets& lines, Source<T> source) {
-  const Spot first = spot_of_pack<T, kAlongK>(0);
+  constexpr int kHalf = kDepthInPacks / 2;
   const Index k_stride = kAlongK ? 1 : source.k_stride;
-  const T* start = source.start + first.k * k_stride;
-  std::array<Index, kDepthInPacks> offsets;
+#pragma unroll 1
+  for (int first = 0; first < kDepthInPacks; first += kHalf) {
+    std::array<Index, kHalf> offsets;
 #pragma unroll
-  for (int round = 0; round < kDepthInPacks; ++round) {
-    const Spot spot = spot_of_pack<T, kAlongK>(round);
-    offsets[round] = lines[spot.line] + (spot.k - first.k) * k_stride;
-  }
+    for (int i = 0; i < kHalf; ++i) {
+      const Spot spot = spot_of_pack<T, kAlongK>(first + i);
+      offsets[i] = lines[spot.line] + spot.k * k_stride;
+    }
 #pragma unroll
-  for (int round = 0; round < kDepthInPacks; ++round) {
-    const Spot spot = spot_of_pack<T, kAlongK>(round);
-    start_copy(&tile.packs[tile.place(spot)], start + offsets[round], spot.k < source.depth);
+    for (int i = 0; i < kHalf; ++i) {
+      const Spot spot = spot_of_pack<T, kAlongK>(first + i);
+      start_copy(&tile.packs[tile.place(spot)], source.start + offsets[i], spot.k < source.depth);
+    }
   }
 }
 
@@ -200,9 +203,9 @@ __global__ void __launch_bounds__(kTileThreads, kTileBlocksPerSm)
   const int thread = thread_in_block();
   for (Index task = blockIdx.x; task < work.tiles.count() * work.steps.slices; task += gridDim.x) {
     const auto place = work.tiles.place_of(task % work.tiles.count());
-    const auto [m, n] = locate_lines(work, place);
-    memory.a_lines[thread] = m.a;
-    memory.b_lines[thread] = n.b;
+    const std::array<Offsets, 2> lines = locate_lines(work, place);
+    memory.a_lines[thread] = lines[0].a;
+    memory.b_lines[thread] = lines[1].b;
     __syncthreads();  // the offsets are in place, and the last outbox has been read
     Core core;
     multiply_slice(work, task / work.tiles.count(), memory, core);
@@ -211,6 +214,7 @@ __global__ void __launch_bounds__(kTileThreads, kTileBlocksPerSm)
     core.for_each_sum([&](int row, int column, float sum) {
       outbox.rows[row][column / 4].words[column % 4] = __float_as_uint(sum);
     });
+    const auto [m, n] = locate_lines(work, place);  // again, as the core has no registers to spare
     outbox.row_offsets[thread] = m.c;
     outbox.column_offsets[thread] = n.c;
     __syncthreads();  // the outbox is full

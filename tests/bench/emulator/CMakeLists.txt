@@ -18,7 +18,8 @@ target_compile_options(shardline_emulated_kernels PRIVATE -O1 -Wno-unknown-pragm
 if(SHARDLINE_CUDA)
   set(name "the CUDA kernels keep loads in flight and their matrix loops lean, and do not spill")
   add_test(NAME "${name}"
-    COMMAND "${CMAKE_COMMAND}" "-DNVCC=${CMAKE_CUDA_COMPILER}" "-DFOLDER=${PROJECT_BINARY_DIR}/src/bench/kernels"
+    COMMAND "${CMAKE_COMMAND}" "-DNVCC=${CMAKE_CUDA_COMPILER}" "-DNVCC_VERSION=${CMAKE_CUDA_COMPILER_VERSION}"
+            "-DFOLDER=${PROJECT_BINARY_DIR}/src/bench/kernels"
             "-DARCHITECTURES=${CMAKE_CUDA_ARCHITECTURES}" -P "${CMAKE_CURRENT_SOURCE_DIR}/../check_ptx.cmake")
   set_tests_properties("${name}" PROPERTIES
     SKIP_REGULAR_EXPRESSION "Skipped: ")
