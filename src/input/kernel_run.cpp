@@ -89,7 +89,9 @@ KernelRun read_run(const Field& field) {
   if (run.cases.empty()) cases.refuse("the run has no cases");
   if (const std::optional<Field> memory = object.find("memory_bytes"))
     run.memory_bytes = read_count(*memory, 0, kMostMemory);
-  if (const std::optional<Field> quick = object.find("quick")) run.quick = read_bool(*quick);
+  // The first release did not say, but only its quick run starts with a sum of one element.
+  const std::optional<Field> quick = object.find("quick");
+  run.quick = quick ? read_bool(*quick) : run.cases.front().shapes == std::vector<std::vector<Count>>{{1}};
   if (const std::optional<Field> errors = object.find("errors")) {
     for (const Value& item : read_list(*errors)) run.errors.push_back(read_string(errors->member(item)));
   }

@@ -149,6 +149,10 @@ TEST_CASE("a run saved before memory, quickness and errors were recorded still o
   REQUIRE(run["probes"].erase("pin_bytes_per_s") == 1);
   for (const nlohmann::json& saved : {run, nlohmann::json{{"quick", run}, {"full", run}}})
     check_holds(run_program("validate kernels --from -", saved.dump()).out, {"3 of 3", "own *"});
+  CHECK(run_program("calibrate - --cluster h100", run.dump()).status == 0);
+  run["cases"][0] = run["cases"][2];
+  run["cases"][0]["shapes"] = nlohmann::json::parse("[[1]]");
+  check_holds(run_program("calibrate - --cluster h100", run.dump()).err, {"quick run"});
 }
 
 }  // namespace shardline
