@@ -6,9 +6,9 @@
 #include <variant>
 #include <vector>
 
+#include "graph/tensor_list.h"
 #include "parallel/sharding.h"
 #include "spec/kernel.h"
-#include "graph/tensor_list.h"
 
 namespace shardline {
 

@@ -1,18 +1,16 @@
 #pragma once
 
-
 #include <array>
 #include <cstdint>
 #include <initializer_list>
 #include <vector>
 
-
 namespace shardline {
 
 using TensorId = std::uint32_t;
 
-/// An op's operands. Nearly all ops have a few, and those stay off the heap: allocating them took a third of the
-/// time of building a block, which a sweep does by the hundred thousand.
+/// An op's operands. Nearly all ops have a few, and those stay off the heap: allocating them took a third of
+/// the time of building a block, which a sweep does by the hundred thousand.
 class TensorList {
  public:
   TensorList() = default;

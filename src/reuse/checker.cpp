@@ -81,7 +81,7 @@ class ArenaReplay {
 
   const Dataflow& flow_;
   std::span<const Count> offsets_;
-  std::vector<TensorId> data_;                  // by tensor: the tensor that first held its values
+  std::vector<TensorId> data_;       // by tensor: the tensor that first held its values
   std::map<Count, Written> intact_;  // by offset
   Step step_ = 0;
   std::optional<ReplayFault> fault_;

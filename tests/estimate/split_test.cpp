@@ -6,7 +6,8 @@ namespace shardline {
 namespace {
 
 /// Visits every way to deal the layers to the chunks that leaves no middle chunk empty.
-void for_each_split(std::vector<Count>& counts, std::size_t chunk, Count left, const std::function<void()>& visit) {
+void for_each_split(std::vector<Count>& counts, std::size_t chunk, Count left,
+                    const std::function<void()>& visit) {
   if (chunk + 1 == counts.size()) {
     counts[chunk] = left;
     visit();
@@ -22,8 +23,9 @@ struct Puzzle {
     Model model{.layers = 9, .hidden = 8, .heads = 1, .ffn = 8, .vocab = 8, .mtp_layers = dice.between(0, 1)};
     for (int layer = 0; unlike && layer < 9; ++layer)
       model.pattern.push_back({{dice.coin() || layer == 8 ? Mixer::attention : Mixer::none}});
-    layout = make_layout(completed(model), {},
-                         {.seq = 8, .global_batch = 8, .pp = stages, .vpp = chunks, .split = {SplitRule::balanced}});
+    layout = make_layout(
+        completed(model), {},
+        {.seq = 8, .global_batch = 8, .pp = stages, .vpp = chunks, .split = {SplitRule::balanced}});
     for (BlockId id = 0; id < layout.blocks.size(); ++id) {
       times.push_back({.forward = {.compute = dice.real(0.5, layout.blocks[id].is_root() ? 4 : 2)}});
       sizes.push_back(dice.real(0.8, 1.2));
@@ -46,7 +48,8 @@ struct Puzzle {
     double most = 0;
     for (Count index = 0; index < plan.pp; ++index) {
       double seconds = fits(index, stages[index.index()]) ? 0 : std::numeric_limits<double>::infinity();
-      for (const BlockRun run : stages[index.index()].blocks) seconds += run.count.real() * times[run.id].total();
+      for (const BlockRun run : stages[index.index()].blocks)
+        seconds += run.count.real() * times[run.id].total();
       most = std::max(most, seconds);
     }
     return most;
@@ -60,7 +63,8 @@ struct Puzzle {
   }
 
   [[nodiscard]] double searched() const {
-    const auto counts = split_by_cost(layout, times, [&](Count index, const Stage& stage) { return fits(index, stage); });
+    const auto counts =
+        split_by_cost(layout, times, [&](Count index, const Stage& stage) { return fits(index, stage); });
     return counts ? bottleneck(*counts) : std::numeric_limits<double>::infinity();
   }
 
@@ -72,7 +76,8 @@ struct Puzzle {
 
 }  // namespace
 
-TEST_CASE("with one chunk per stage, a split by cost is the best that brute force finds under the memory limit") {
+TEST_CASE(
+    "with one chunk per stage, a split by cost is the best that brute force finds under the memory limit") {
   Dice dice(61);
   int limited = 0;
   int impossible = 0;
@@ -108,13 +113,15 @@ TEST_CASE("interleaved, it is the best for equal layers, and within a layer of t
 TEST_CASE("a split by cost counts the head and MTP, and makes room where a stage overflows") {
   const auto layers = [](const Estimate& result) { return join(result.layout.plan.split.layers, ","); };
   // NVIDIA's own layout for DeepSeek-V3 has one layer on the last stage.
-  const Estimate deepseek = run_estimate(R"("deepseek-v3")", R"("gpus": 2048, "pp": 16, "ep": 64, "zero": 1, "seq": 4096,
+  const Estimate deepseek =
+      run_estimate(R"("deepseek-v3")", R"("gpus": 2048, "pp": 16, "ep": 64, "zero": 1, "seq": 4096,
       "global_batch": 15360, "recompute": "full", "split": "by_cost")");
   CHECK(deepseek.stages.back().layers == 1);
   CHECK(std::ranges::max(deepseek.layout.plan.split.layers) == 4);
 
   const auto llama = [](const char* split) {
-    return run_estimate(R"("llama3-8b")", fmt::format(R"("pp": 4, "seq": 8192, "global_batch": 64, "split": "{}")", split));
+    return run_estimate(R"("llama3-8b")",
+                        fmt::format(R"("pp": 4, "seq": 8192, "global_batch": 64, "split": "{}")", split));
   };
   CAPTURE(layers(llama("by_cost")));
   CHECK_FALSE(llama("even").fits);

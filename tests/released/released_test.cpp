@@ -1,4 +1,5 @@
-// Files that release 1e492fe wrote or shipped. They are never edited: a later format gets a folder of its own.
+// Files that release 1e492fe wrote or shipped. They are never edited: a later format gets a folder of its
+// own.
 
 #include <nlohmann/json.hpp>
 
@@ -11,7 +12,9 @@ namespace shardline {
 namespace {
 
 std::string saved_path(const std::string& name) { return SHARDLINE_ROOT "/tests/released/format-1/" + name; }
-nlohmann::json saved_json(const std::string& name) { return nlohmann::json::parse(file_content(saved_path(name))); }
+nlohmann::json saved_json(const std::string& name) {
+  return nlohmann::json::parse(file_content(saved_path(name)));
+}
 
 /// Checks that each of the file's values has arrived in what was read from it.
 void check_whole(nlohmann::json file, const auto& read) {
@@ -39,7 +42,8 @@ TEST_CASE("a plan that the first release saved opens whole") {
 }
 
 TEST_CASE("the first release's models, calibrated clusters and frameworks open whole") {
-  for (const char* name : {"gpt-oss.json", "deepseek.json"}) check_whole(saved_json(name), load_model(saved_path(name)));
+  for (const char* name : {"gpt-oss.json", "deepseek.json"})
+    check_whole(saved_json(name), load_model(saved_path(name)));
   check_whole(saved_json("calibrated.json"), load_cluster(saved_path("calibrated.json")));
   check_whole(saved_json("framework.json"), load_framework(saved_path("framework.json")));
 }

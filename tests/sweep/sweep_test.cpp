@@ -2,13 +2,13 @@
 
 #include <set>
 
+#include "base/format.h"
+#include "estimate/split_by_cost.h"
 #include "input/sweep_question.h"
 #include "support/program.h"
 #include "support/scenarios.h"
 #include "sweep/floors.h"
 #include "syntax/json.h"
-#include "estimate/split_by_cost.h"
-#include "base/format.h"
 
 namespace shardline {
 namespace {
@@ -38,7 +38,9 @@ std::vector<std::pair<Knobs, Score>> knobs_in(const SweepResult& result) {
   return all;
 }
 
-Count all_plans(const SweepResult& result) { return result.tally.valid() + result.tally.plans[Verdict::unlaunchable]; }
+Count all_plans(const SweepResult& result) {
+  return result.tally.valid() + result.tally.plans[Verdict::unlaunchable];
+}
 
 SweepQuestion question_from(const std::string& plan) {
   const std::string text =
@@ -74,11 +76,13 @@ TEST_CASE("a pruned sweep equals the exhaustive one, for any number of threads")
 }
 
 TEST_CASE("with real models and launch rules, a pruned sweep equals the exhaustive one") {
-  for (const char* job : {R"("model": "llama3-8b", "plan": {"gpus": 12, "seq": 16384)",
-                          R"("model": "llama3-8b", "plan": {"framework": "torchtitan", "gpus": 8, "seq": 8192)",
-                          R"("model": "qwen3-30b-a3b", "plan": {"gpus": 16, "etp": 1, "cp": 1, "seq": 8192)"}) {
+  for (const char* job :
+       {R"("model": "llama3-8b", "plan": {"gpus": 12, "seq": 16384)",
+        R"("model": "llama3-8b", "plan": {"framework": "torchtitan", "gpus": 8, "seq": 8192)",
+        R"("model": "qwen3-30b-a3b", "plan": {"gpus": 16, "etp": 1, "cp": 1, "seq": 8192)"}) {
     for (const SweepGoal goal : {SweepGoal::time, SweepGoal::headroom, SweepGoal::pareto}) {
-      const std::string text = fmt::format(R"({{"cluster": "h100", {}, "global_batch": 24, "vpp": "1..3", "micro_batch": "1..2"}}}})", job);
+      const std::string text = fmt::format(
+          R"({{"cluster": "h100", {}, "global_batch": 24, "vpp": "1..3", "micro_batch": "1..2"}}}})", job);
       SweepQuestion question = read_sweep_question(parse_json({"test.json", "", text}), {});
       question.goal = goal;
       const SweepResult pruned = sweep(question);
@@ -157,7 +161,8 @@ TEST_CASE("no plan that fits and launches beats the sweep's first") {
     plan.zero = dice.between(0, 3);
     plan.micro_batch = dice.pick({1, 2});
     plan.recompute = dice.pick({Recompute::none, Recompute::selective, Recompute::full});
-    plan.recompute_modules = {dice.pick({Module::norm, Module::mlp}), dice.pick({Module::norm, Module::attention})};
+    plan.recompute_modules = {dice.pick({Module::norm, Module::mlp}),
+                              dice.pick({Module::norm, Module::attention})};
     if (plan.recompute == Recompute::full) plan.recompute_layers = dice.between(0, 4);
     plan.split.rule = dice.pick({SplitRule::even, SplitRule::balanced, SplitRule::by_cost});
     plan.tp_overlap = dice.coin();
@@ -165,7 +170,9 @@ TEST_CASE("no plan that fits and launches beats the sweep's first") {
     try {
       const Layout layout = lay_out(question.model, question.framework, only.cluster, plan);
       const Footprint footprint = measure_footprint(layout);
-      if (footprint.reserved_bytes() > usable_bytes(only.cluster) || !broken_rules(only.cluster, layout).empty()) continue;
+      if (footprint.reserved_bytes() > usable_bytes(only.cluster) ||
+          !broken_rules(only.cluster, layout).empty())
+        continue;
       CHECK(price_step(only.cluster, layout, footprint).seconds >= best);
       ++fitting;
     } catch (const InputError&) {

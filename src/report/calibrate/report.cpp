@@ -3,8 +3,8 @@
 #include "base/format.h"
 #include "base/units.h"
 #include "output/json_writer.h"
-#include "report/spec_json.h"
 #include "output/table.h"
+#include "report/spec_json.h"
 
 namespace shardline {
 
