@@ -83,8 +83,10 @@ double folded_pipeline_seconds(const LoopedOrder& order, std::span<const PassSec
   // last forward. Going down the stages, each is a last round's pass later, or has those passes of its own to
   // do.
   const Count turn = std::min(order.warmup(order.stages - 1) + 1, order.passes());
-  // Of those, the ones in its last chunk: one, or in GPipe all micro-batches.
-  const double turning = (turn - (order.chunks - 1) * order.group).real();
+  // In GPipe, the other micro-batches follow the first through the last chunk before any turns back.
+  const double followers = (turn - (order.chunks - 1) * order.group - 1).real();
+  double all_down = filled + followers * passes.back().forward;
+  double all_up = drained + followers * passes.back().backward;
   std::vector<Ends> ends(stages);
   for (std::size_t stage = 0; stage < stages; ++stage) {
     const StageWork work = work_of(stage);
@@ -97,13 +99,16 @@ double folded_pipeline_seconds(const LoopedOrder& order, std::span<const PassSec
       own.leave =
           std::max(own.leave, work.chunks.front().backward_lag + above.backward + ends[stage - 1].leave);
     }
-    const double in_a_row = stage + 1 == stages ? turning : 1;
-    filled = std::max(filled + in_a_row * work.chunks.back().forward, own.reach + work.sum(kForward, turn)) +
+    filled = std::max(filled + work.chunks.back().forward, own.reach + work.sum(kForward, turn)) +
              work.chunks.back().forward_lag;
     drained =
-        std::max(drained + in_a_row * work.chunks.back().backward + work.chunks.back().backward_lag,
+        std::max(drained + work.chunks.back().backward + work.chunks.back().backward_lag,
                  work.sum(kBackward, turn) + work.sum(kWeights, turn + deferred) - own.trailing + own.leave);
+    all_down += work.chunks.back().forward + work.chunks.back().forward_lag;
+    all_up += work.chunks.back().backward + work.chunks.back().backward_lag;
   }
+  filled = std::max(filled, all_down);
+  drained = std::max(drained, all_up);
 
   // Going back up, `filled` is when this stage can start its first backward, and `drained` runs from its last
   // forward. What of those its own passes do not fill, it waits.

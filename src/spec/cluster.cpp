@@ -44,8 +44,12 @@ Count domain_in_use(const Cluster& cluster, Count gpus, Count grain) {
   if (domain <= cluster.gpus_per_node || gpus <= domain) return domain;
   const Count step = std::lcm(grain.value(), cluster.gpus_per_node.value());
   const Count fullest = domain - domain % step;
-  for (Count segment = fullest; 2 * segment > domain; segment -= step) {
-    if (divides(segment, gpus)) return segment;
+  bool would_cut = false;
+  for (Count segment = domain; 2 * segment > domain; segment -= cluster.gpus_per_node) {
+    if (!divides(segment, gpus)) continue;
+    // Once the usual segment would cut a group, a smaller one is not worth another rack.
+    if (divides(step, segment) && (!would_cut || exact_div(gpus, segment) <= ceil_div(gpus, fullest))) return segment;
+    would_cut = true;
   }
   return fullest;
 }

@@ -10,7 +10,9 @@ SearchLevel level_of(const LaunchRule& rule) {
     return key == "plan.vpp" || key == "plan.split" || key == "plan.ep_overlap" ||
            key.starts_with("plan.recompute");
   });
-  return tuned ? SearchLevel::tuning : SearchLevel::sharding;
+  // A rule of the widest scope may read any key, so only one that is about the sharding moves outwards.
+  const bool known_early = rule.scope == RuleScope::depth || std::ranges::count(rule.keys, "plan.zero") > 0;
+  return known_early && !tuned ? SearchLevel::sharding : SearchLevel::tuning;
 }
 
 LaunchFilter::LaunchFilter(const SweepQuestion& question) : question_(question) {

@@ -121,7 +121,7 @@ TEST_CASE("a split by cost counts the head and MTP, and makes room where a stage
 
   const auto llama = [](const char* split) {
     return run_estimate(R"("llama3-8b")",
-                        fmt::format(R"("pp": 4, "seq": 8192, "global_batch": 64, "split": "{}")", split));
+                        fmt::format(R"("pp": 4, "seq": 10240, "global_batch": 64, "split": "{}")", split));
   };
   CAPTURE(layers(llama("by_cost")));
   CHECK_FALSE(llama("even").fits);

@@ -28,7 +28,7 @@ constexpr const char* kExperts = R"(, "moe": {"experts": 8, "top_k": 2, "expert_
 
 TEST_CASE("no layer is lost in an uneven pipeline") {
   check_refused([] { layout_of(30, R"("pp": 4)"); },
-                {"30 layers do not divide over pp=4: use pp=5, or split=balanced"});
+                {"30 layers do not divide over pp=4: use split=balanced"});
   check_refused([] { layout_of(61, R"("pp": 16)"); }, {"61 layers"});
   check_refused([] { layout_of(80, R"("pp": 16, "vpp": 2)"); }, {"80 layers", "vpp=2"});
   check_refused([] { layout_of(30, R"("pp": 4, "split": [7, 7, 7, 7])"); }, {"28 layers", "has 30"});
@@ -48,8 +48,8 @@ TEST_CASE("a plan that does not divide is refused with a fix") {
   check_refused([] { layout_of(4, R"("cp": 3)"); }, {"seq=128", "cp=3"});
   check_refused([] { layout_of(4, R"("dp": 2, "ep": 2)"); }, {"ep", "no moe"});
   check_refused([] { layout_of(4, R"("dp": 4, "shard": 2)"); }, {"shard=2", "zero=0"});
-  check_refused([] { layout_of(4, R"("vpp": 2)"); }, {"raise pp"});
-  check_refused([] { layout_of(4, R"("tp": 2, "dp": 4, "ep": 8)", kExperts); }, {"etp=2 x ep=8", "gpus=8"});
+  check_refused([] { layout_of(4, R"("vpp": 2)"); }, {"use vpp=1"});
+  check_refused([] { layout_of(4, R"("tp": 2, "dp": 4, "ep": 8)", kExperts); }, {"x ep=8", "use etp=1", "gpus=8"});
   check_refused([] { layout_of(4, R"("dp": 2, "ep": 2, "imbalance": 3)", kExperts); },
                 {"imbalance", "2 times"});
 }

@@ -68,8 +68,8 @@ std::string tally_text(const SweepTally& tally) {
   const LaunchRule& commonest = *std::ranges::max_element(tally.broken, {}, [](const auto& entry) {
                                    return std::pair(entry.second, entry.first->name);
                                  })->first;
-  return text + fmt::format("{} more would not launch, most often for {}\n",
-                            format_grouped(tally.plans[Verdict::unlaunchable]), rule_text(commonest));
+  return text + fmt::format("{} more would not launch, most often by the rule {}\n",
+                            format_grouped(tally.plans[Verdict::unlaunchable]), commonest.name);
 }
 
 std::string sweep_title(const SweepQuestion& question, Style style) {
