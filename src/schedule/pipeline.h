@@ -1,6 +1,8 @@
 #pragma once
 
+#include <array>
 #include <span>
+#include <vector>
 
 #include "parallel/schedules/schedule.h"
 
@@ -15,6 +17,8 @@ struct PassSeconds {
   // How much longer the result is under way, where the stage moves on without waiting for its send.
   double forward_lag = 0;
   double backward_lag = 0;
+
+  bool operator==(const PassSeconds&) const = default;
 };
 
 // `passes` holds the chunks of stage 0, then those of stage 1, and so on. Each function returns the time from
@@ -27,9 +31,27 @@ double replayed_pipeline_seconds(const PipelineSchedule& schedule, std::span<con
 /// number of micro-batches.
 double folded_pipeline_seconds(const LoopedOrder& order, std::span<const PassSeconds> passes);
 
-inline double pipeline_seconds(const PipelineSchedule& schedule, std::span<const PassSeconds> passes) {
-  return schedule.looped ? folded_pipeline_seconds(*schedule.looped, passes)
-                         : replayed_pipeline_seconds(schedule, passes);
-}
+/// A replay of each group's first and last micro-batch, for a schedule with groups of several that does not
+/// split backward. It is never above the full replay.
+double grouped_pipeline_seconds(const LoopedOrder& order, std::span<const PassSeconds> passes);
+
+/// By the cheapest of the above that is close for these passes.
+double pipeline_seconds(const PipelineSchedule& schedule, std::span<const PassSeconds> passes);
+
+/// Remembers the latest answers. Plans that differ only in how they shard their state often have the same
+/// passes.
+class PipelineMemo {
+ public:
+  double seconds(const PipelineSchedule& schedule, std::span<const PassSeconds> passes);
+
+ private:
+  struct Known {
+    PipelineSchedule schedule;
+    std::vector<PassSeconds> passes;
+    double seconds = 0;
+  };
+  std::array<Known, 32> known_;
+  std::size_t misses_ = 0;
+};
 
 }  // namespace shardline

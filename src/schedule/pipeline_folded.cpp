@@ -12,7 +12,7 @@
 // is its own M(f + b), plus its wait for the first gradient, plus its wait for the last.
 //
 // A chain that works for a while along one stage and then along another is not in the family. That is why the
-// result can fall short when stages are unequal; docs/time-model.md says by how much.
+// result can fall short when stages are unequal, and why pipeline_groups.cpp exists.
 
 #include <algorithm>
 #include <cmath>

@@ -6,7 +6,6 @@
 #include "graph/update.h"
 #include "roofline/roofline.h"
 #include "schedule/crowding.h"
-#include "schedule/pipeline.h"
 
 namespace shardline {
 namespace {
@@ -94,7 +93,7 @@ class StepPricer {
              const StepPrices& prices)
       : cluster_(cluster), layout_(layout), weights_(weights), prices_(prices), overlaps_(layout) {}
 
-  StepTime price() {
+  StepTime price(PipelineMemo* memo) {
     const PipelineSchedule& schedule = layout_.schedule;
     const std::size_t chunks = schedule.placement.chunks.index();
     passes_.reserve(schedule.placement.positions().index());
@@ -126,8 +125,11 @@ class StepPricer {
     }
     step.busy = busy_time(step.busiest_stage);
     step.optimizer = update_seconds(cluster_, layout_.framework, build_update(layout_, updated));
-    if (layout_.plan.pp > 1)
-      step.bubble = std::max(0.0, pipeline_seconds(schedule, passes_) - step.busy.total());
+    if (layout_.plan.pp > 1) {
+      const double pipeline =
+          memo != nullptr ? memo->seconds(schedule, passes_) : pipeline_seconds(schedule, passes_);
+      step.bubble = std::max(0.0, pipeline - step.busy.total());
+    }
     step.busy.exposed[Axis::dp] += sync;
     step.busy.host += layout_.framework.step_overhead_ms * 1e-3;
     add_gradient_sums(step.busy);
@@ -175,8 +177,14 @@ class StepPricer {
     const bool waves = overlaps_.sync && schedule.group() <= layout_.plan.pp;
     Round backward(overlaps_, first != nullptr ? first->reduce.seconds : 0,
                    waves ? layout_.plan.pp.real() : 0);
-    for (Count index = 0; index < schedule.placement.chunks; ++index) {
-      const PricedChunk& chunk = priced_chunk(stage, index, links);
+    const PricedChunk* previous = nullptr;
+    for (std::size_t index = 0; index < held.chunks.size(); ++index) {
+      // In a loop, all chunks but a stage's first and last send alike. This is the sweep's inner loop.
+      const bool repeats = schedule.placement.order == ChunkOrder::looped && index > 1 &&
+                           index + 1 < held.chunks.size() && held.chunks[index] == held.chunks[index - 1];
+      const PricedChunk& chunk =
+          repeats ? *previous : priced_chunk(stage, static_cast<std::int64_t>(index), links);
+      previous = &chunk;
       forward.add_chunk(chunk.forward);
       backward.add_chunk(chunk.backward);
       const double later = schedule.splits_backward ? chunk.weight_gradients : 0;
@@ -204,9 +212,7 @@ class StepPricer {
   /// Most chunks are like one of the last few. The reference lasts until the next call.
   const PricedChunk& priced_chunk(Count stage, Count index, Links links) {
     const ChunkPlacement& placement = layout_.schedule.placement;
-    const bool is_middle = placement.order == ChunkOrder::looped && index > 0 && index + 1 < placement.chunks;
     const auto goes_onward = [&](Phase phase) -> std::optional<bool> {
-      if (is_middle) return phase == Phase::forward;  // the common case, and the sweep's inner loop
       if (const std::optional<Hop> hop = placement.receiver(stage, index, phase)) return hop->onward;
       return {};
     };
@@ -215,6 +221,11 @@ class StepPricer {
     for (std::size_t i = 0; i < std::min(kinds_seen_, recent_.size()); ++i) {
       if (kind == recent_.at(i).kind) return recent_.at(i);
     }
+    return price_chunk(kind);
+  }
+
+  const PricedChunk& price_chunk(const ChunkKind& kind) {
+    const Links links = kind.links;
     StepPrices::Block sum;
     for (const BlockRun run : *kind.blocks) sum.add(prices_.blocks[run.id], run.count.real());
     const BlockTime& time = sum.time;
@@ -293,8 +304,8 @@ std::vector<StepPart> step_parts(const StepTime& step) {
 }
 
 StepTime step_time(const Cluster& cluster, const Layout& layout, const ModelWeights& weights,
-                   const StepPrices& prices) {
-  return StepPricer(cluster, layout, weights, prices).price();
+                   const StepPrices& prices, PipelineMemo* memo) {
+  return StepPricer(cluster, layout, weights, prices).price(memo);
 }
 
 }  // namespace shardline

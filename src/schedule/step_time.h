@@ -2,6 +2,7 @@
 
 #include "graph/step_ops.h"
 #include "schedule/block_time.h"
+#include "schedule/pipeline.h"
 
 namespace shardline {
 
@@ -59,7 +60,8 @@ struct StepPrices {
   double boundary_gather = 0;
 };
 
+/// A caller that prices many plans passes a `memo`.
 StepTime step_time(const Cluster& cluster, const Layout& layout, const ModelWeights& weights,
-                   const StepPrices& prices);
+                   const StepPrices& prices, PipelineMemo* memo = nullptr);
 
 }  // namespace shardline

@@ -218,6 +218,7 @@ bool Tuner::fits() {
 /// Returns whether it fits.
 bool Tuner::offer() {
   const bool has_room = fits();
+  if (!has_room && bench_.judge->has_verdict()) return false;  // one way that is too big stands for all
   if (reserved_bytes_ >= leanest_bytes_ && !is_hopeless(reserved_bytes_)) price(*trial_, reserved_bytes_);
   return has_room;
 }
@@ -257,7 +258,7 @@ void Tuner::price(SplitTrial& trial, Count reserved_bytes, double least_seconds)
   const StepPrices& prices = sharded_->prices_for(cluster, layout, blocks.times_if(Overlaps(layout).experts));
   std::vector<Stage>& stages = trial.stages(layout);
   layout.stages.swap(stages);
-  if (const double seconds = step_time(cluster, layout, sharded_->weights, prices).seconds;
+  if (const double seconds = step_time(cluster, layout, sharded_->weights, prices, &pipelines_).seconds;
       seconds >= least_seconds) {
     bench_.judge->consider(plan_, seconds, reserved_bytes, [&] {
       return nic_bytes(cluster, layout, bench_.blocks.whole_graph(blocks), sharded_->weights);

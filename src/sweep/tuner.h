@@ -85,6 +85,7 @@ class Tuner {
   Workbench& bench_;
   Plan& plan_;
   SplitTrial spare_;
+  PipelineMemo pipelines_;
 
   // Of the call at hand.
   SplitTrial* trial_ = nullptr;

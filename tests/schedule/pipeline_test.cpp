@@ -90,4 +90,33 @@ TEST_CASE("the folded schedule stays close to the replayed one for unequal stage
   CHECK(worst < 0.04);
 }
 
+TEST_CASE("stages that take turns at being the slowest add up their turns") {
+  // Each of two stages has a chunk that takes 3 + 6 and one that takes 1 + 2, so each works 12 per
+  // micro-batch. In groups of 64 the other stage cannot run ahead, and a micro-batch takes nearly 9 + 9.
+  const std::vector<PassSeconds> passes{{3, 6}, {1, 2}, {1, 2}, {3, 6}};
+  const LoopedOrder order{Schedule::one_f_one_b, 2, 2, 6400, 64};
+  CHECK(pipeline_seconds(schedule_of(order), passes) == near(6400 * 18, 0.02));
+}
+
+TEST_CASE("with chunks of any size and a heavy head, the pipeline's time is close to the replay") {
+  Dice dice(12);
+  constexpr int rounds = 300;
+  double mean = 0;
+  double worst = 0;
+  for (int round = 0; round < rounds; ++round) {
+    LoopedOrder order = random_order(dice);
+    if (order.group != order.micro_batches) order.micro_batches *= 2;
+    const int layers = dice.between(1, 4);
+    std::vector<PassSeconds> passes;
+    for (Count i = 0; i < order.stages * order.chunks; ++i)
+      passes.push_back(pass_of(order, layers + (dice.between(0, 3) == 0 ? 1 : 0)));
+    passes.back() = pass_of(order, dice.real(0.2, 8));
+    const double shortfall = 1 - pipeline_seconds(schedule_of(order), passes) / replayed(order, passes);
+    mean += std::abs(shortfall) / rounds;
+    worst = std::max(worst, std::abs(shortfall));
+  }
+  CHECK(mean < 0.005);
+  CHECK(worst < 0.05);
+}
+
 }  // namespace shardline

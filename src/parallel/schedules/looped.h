@@ -39,6 +39,8 @@ struct LoopedOrder {
   }
 
   [[nodiscard]] std::vector<Action> actions(Count stage) const;
+
+  bool operator==(const LoopedOrder&) const = default;
 };
 
 LoopedOrder looped_order(const Plan& plan, Count micro_batches);

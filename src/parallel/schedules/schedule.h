@@ -36,6 +36,8 @@ struct ChunkPlacement {
   [[nodiscard]] std::optional<Hop> receiver(Count stage, Count chunk, Phase phase) const;
   [[nodiscard]] std::optional<Hop> sender(Count stage, Count chunk, Phase phase) const;
 
+  bool operator==(const ChunkPlacement&) const = default;
+
  private:
   [[nodiscard]] bool runs_back(Count chunk) const { return order == ChunkOrder::v_shaped && chunk % 2 == 1; }
 };
@@ -56,6 +58,8 @@ struct PipelineSchedule {
 
   /// Micro-batches that pass one chunk before a stage turns to the next.
   [[nodiscard]] Count group() const { return looped ? looped->group : 1; }
+
+  bool operator==(const PipelineSchedule&) const = default;
 };
 
 // For a plan whose sizes are filled in.
