@@ -40,7 +40,7 @@ include(cmake/sources.cmake)
 include(cmake/fmt.cmake)
 
 # The engine: plain structs in, plain structs out.
-set(format_folders src/syntax src/output src/input src/launch src/report)
+set(format_folders src/syntax src/output src/input src/launch src/report src/ask)
 shardline_sources(engine_sources src EXCEPT src/api src/bench src/cli ${format_folders})
 add_library(shardline_engine STATIC ${engine_sources})
 target_include_directories(shardline_engine PUBLIC src)

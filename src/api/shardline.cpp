@@ -1,5 +1,6 @@
 #include "shardline/shardline.h"
 
+#include "api/public_errors.h"
 #include "input/scenario.h"
 #include "input/sweep_question.h"
 #include "report/estimate/report.h"
@@ -10,18 +11,6 @@ namespace shardline::v1 {
 namespace {
 
 Value parse_scenario(std::string_view text) { return parse_json({"scenario", "", std::string(text)}); }
-
-/// The engine's own error types are not public.
-template <class Body>
-auto with_public_errors(const Body& body) {
-  try {
-    return body();
-  } catch (const InputError& error) {
-    throw Error(error.what());
-  } catch (const IoError& error) {
-    throw Error(error.what());
-  }
-}
 
 }  // namespace
 

@@ -1,8 +1,8 @@
 #include <limits>
 
+#include "ask/scenario_options.h"
 #include "cli/console.h"
 #include "cli/html_output.h"
-#include "cli/scenario_options.h"
 #include "input/reuse_input.h"
 #include "input/scenario.h"
 #include "report/reuse/pages.h"

@@ -56,6 +56,11 @@ void JsonWriter::value(WideCount number) {
   }
 }
 
+void JsonWriter::literal(std::string_view spelling) {
+  separate();
+  text_ += spelling;
+}
+
 void JsonWriter::open(char bracket, Style style) {
   separate();
   text_ += bracket;

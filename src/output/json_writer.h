@@ -49,6 +49,7 @@ class JsonWriter {
   void value(WideCount number);
   void value(Count number) { value(number.wide()); }
   void value(NamedEnum auto choice) { value(name_of(choice)); }
+  void literal(std::string_view spelling);  ///< a value that is valid JSON as it stands
 
   template <class T>
   void member(std::string_view name, const T& content) {

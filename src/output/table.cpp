@@ -5,6 +5,7 @@
 #include "base/format.h"
 #include "base/text.h"
 #include "base/units.h"
+#include "output/json_writer.h"
 
 namespace shardline {
 namespace {
@@ -71,6 +72,25 @@ std::string csv_line(const std::vector<Cell>& row) {
   std::string line;
   for (const Cell& cell : row) line += csv_field(cell) + (&cell == &row.back() ? "\n" : ",");
   return line;
+}
+
+std::string table_json(const Table& table) {
+  JsonWriter json;
+  const auto write_cell = [&](const Cell& cell) {
+    if (!cell.numeric && cell.exact != "true" && cell.exact != "false") {
+      json.value(cell.exact);
+    } else {
+      const bool unknown = cell.numeric && cell.exact.find_first_of("0123456789") == std::string::npos;
+      json.literal(unknown ? "null" : cell.exact);
+    }
+  };
+  json.object([&] {
+    json.key("columns").array(table.header);
+    json.key("rows").array(table.rows, [&](const std::vector<Cell>& row) {
+      json.array(row, write_cell, JsonWriter::Style::one_line);
+    });
+  });
+  return json.take() + "\n";
 }
 
 std::string table_csv(const Table& table) {

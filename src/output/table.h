@@ -38,4 +38,7 @@ std::string table_text(const Table& table);
 std::string table_csv(const Table& table);
 std::string csv_line(const std::vector<Cell>& row);
 
+/// As {"columns": [...], "rows": [[...], ...]}, with numbers, true and false unquoted.
+std::string table_json(const Table& table);
+
 }  // namespace shardline

@@ -12,7 +12,7 @@ constexpr auto kLayers = std::to_array<std::string_view>(
     {"base",     "spec",   "presets", "parallel", "rules",    "graph",     "kernels", "traffic",
      "roofline", "memory", "network", "schedule", "estimate", "sweep",     "fabric",  "simulate",
      "packing",  "reuse",  "einsum",  "locality", "validate", "calibrate", "syntax",  "output",
-     "input",    "launch", "report",  "api",      "cli",      "bench"});
+     "input",    "launch", "report",  "ask",      "api",      "cli",       "bench"});
 
 std::ptrdiff_t layer_of(std::string_view folder) {
   return std::ranges::find(kLayers, folder) - kLayers.begin();

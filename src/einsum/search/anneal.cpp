@@ -4,6 +4,8 @@
 
 #include "einsum/search/heuristics.h"
 
+#include "base/progress.h"
+
 namespace shardline {
 namespace {
 
@@ -89,6 +91,7 @@ void anneal(Tree& tree, const Goal& goal, const Cooling& cooling, Random& random
   const double factor = std::pow(cooling.cold / cooling.hot, 1 / static_cast<double>(cooling.sweeps));
   double temperature = cooling.hot * kLogUnit;
   for (std::int64_t sweep = 0; sweep < cooling.sweeps; ++sweep, temperature *= factor) {
+    if (sweep % 64 == 0) ProgressScope::poll();
     for (std::uint32_t node = tree.leaves(); node < tree.root(); ++node) {
       const std::uint64_t bits = random.bits();
       const auto tolerance = static_cast<LogSize>(temperature * logs.exponential[bits % kTableSize]);

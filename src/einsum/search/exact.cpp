@@ -2,6 +2,7 @@
 
 #include <queue>
 
+#include "base/progress.h"
 #include "einsum/big_count.h"
 #include "einsum/search/subset_costs.h"
 #include "einsum/search/subset_index.h"
@@ -9,6 +10,7 @@
 namespace shardline {
 namespace {
 
+constexpr std::int64_t kWorkPerPoll = 1'000'000;
 /// Doubles hold whole costs exactly up to here. Beyond, costs this close together are compared in big
 /// integers.
 constexpr double kExactBelow = 0x1p53;
@@ -32,8 +34,13 @@ class ExactSearch {
   ExactResult run(const Merges& known, std::int64_t most_work) {
     const std::optional<std::uint32_t> known_root = add_known(known);
     for (std::uint32_t operand = 0; operand < network_.operands; ++operand) expand(operand);
+    std::int64_t next_poll = 0;
     while (!open_.empty() && open_.top().first <= limit_ && work_ < most_work &&
            nodes_.size() < kMostSubtrees) {
+      if (work_ >= next_poll) {
+        ProgressScope::poll();
+        next_poll = work_ + kWorkPerPoll;
+      }
       const std::uint32_t id = open_.top().second;
       open_.pop();
       if (best_.find(nodes_[id].operands) == id && !must_wait(id)) expand(id);

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <span>
+
 #include "estimate/estimate.h"
 #include "output/json_writer.h"
 #include "output/style.h"
@@ -38,6 +40,9 @@ MissAdvice miss_advice(const SweepQuestion& question, const SweepResult& result,
 
 /// A scenario file that `estimate` reads. One from a `partial` sweep says so.
 std::string scenario_json(const SweepQuestion& question, const Candidate& candidate, bool partial);
+
+/// The rows of the CSV.
+Table plain_plans_table(const SweepQuestion& question, std::span<const Candidate> plans);
 
 enum class RowFormat : std::uint8_t { json, csv };
 

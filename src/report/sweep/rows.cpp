@@ -63,7 +63,10 @@ Table csv_row(const SweepQuestion& question, const Candidate& candidate) {
   add("global_batch", count_cell(sweep_case.plan.global_batch));
   const auto add_knobs = [&](bool options) {
     for (const Knob knob : all_of_enum<Knob>()) {
-      if (is_option(knob) == options) add(name_of(knob), text_cell(knob_text(candidate, knob)));
+      if (is_option(knob) != options) continue;
+      Cell cell = text_cell(knob_text(candidate, knob));
+      cell.numeric = knob != Knob::split && cell.exact.find_first_of("0123456789") == 0;
+      add(name_of(knob), std::move(cell));
     }
   };
   add_knobs(false);
@@ -108,6 +111,12 @@ std::string scenario_json(const SweepQuestion& question, const Candidate& candid
     write_plan(json, question, candidate, is_preset(question.framework));
   });
   return json.take() + "\n";
+}
+
+Table plain_plans_table(const SweepQuestion& question, std::span<const Candidate> plans) {
+  Table table{csv_row(question, {}).header, {}};
+  for (const Candidate& plan : plans) table.rows.push_back(std::move(csv_row(question, plan).rows.front()));
+  return table;
 }
 
 SweepRows::SweepRows(const SweepQuestion& question, RowFormat format)

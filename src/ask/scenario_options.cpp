@@ -1,10 +1,11 @@
-#include "cli/scenario_options.h"
+#include "ask/scenario_options.h"
 
 #include <algorithm>
 
 #include "base/text.h"
 #include "input/fields.h"
 #include "input/scenario.h"
+#include "input/specs.h"
 #include "spec/keys.h"
 #include "syntax/json.h"
 #include "syntax/scalars.h"
@@ -57,9 +58,13 @@ std::vector<Value> scenario_flags(const Arguments& arguments) {
 
 Scenario scenario_from(const Arguments& arguments) {
   std::optional<Value> document;
-  if (const std::optional<Field> path = arguments.find("scenario"))
-    document = parse_json(read_text_file(path->value.text));
+  if (const std::optional<Field> given = arguments.find("scenario")) document = document_from(*given);
   return read_scenario(document, scenario_flags(arguments));
+}
+
+Cluster cluster_from(const Arguments& arguments) {
+  const std::optional<Field> given = arguments.find("cluster");
+  return given ? read_cluster(*given) : load_cluster("h100");
 }
 
 std::vector<Option> network_options() {
@@ -98,6 +103,12 @@ ScriptScenario script_or_scenario_from(const Arguments& arguments) {
   std::optional<Count> size;
   if (vocab) size = read_count(*vocab, 1, static_cast<std::int64_t>(kMaxWidth));
   return read_megatron(read_text_file(script->value.text, kMaxScriptBytes), scenario_flags(arguments), size);
+}
+
+std::vector<std::string> with_ignored_flags(const ScriptNotes& notes, std::vector<std::string> warnings) {
+  if (!notes.ignored_flags.empty())
+    warnings.insert(warnings.begin(), "flags that were ignored: " + join(notes.ignored_flags, " "));
+  return warnings;
 }
 
 std::vector<Option> budget_options() {

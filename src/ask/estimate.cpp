@@ -1,0 +1,41 @@
+#include "ask/answer.h"
+#include "ask/scenario_options.h"
+#include "report/estimate/page.h"
+#include "report/estimate/report.h"
+#include "syntax/scalars.h"
+
+namespace shardline {
+
+std::vector<Option> estimate_options() {
+  std::vector<Option> options = scenario_options();
+  for (Option& option : budget_options()) options.push_back(std::move(option));
+  for (Option& option : script_options()) options.push_back(std::move(option));
+  options.push_back({Option::Kind::toggle, "explain", "show each ledger row as its formula"});
+  return options;
+}
+
+Answer ask_estimate(const Arguments& arguments) {
+  ScriptScenario given = script_or_scenario_from(arguments);
+  const auto notes = std::make_shared<const ScriptNotes>(std::move(given.notes));
+  const auto result = std::make_shared<Estimate>(estimate(given.scenario, budget_from(arguments)));
+  result->warnings.insert(result->warnings.begin(), notes->warnings.begin(), notes->warnings.end());
+
+  Answer answer;
+  answer.warnings = with_ignored_flags(*notes, result->warnings);
+  answer.json = [=] { return estimate_json(*result, notes->ignored_flags); };
+  answer.page = [=](const Progress&) { return html::estimate_page(*result, notes->ignored_flags); };
+  answer.tables = list_of_names<EstimateTable>();
+  answer.table = [=](const Arguments& which) {
+    if (which.find("by")) refuse("--by goes with the matrix of `simulate`");
+    const std::optional<Field> name = which.find("table");
+    return estimate_table(*result, name ? read_enum<EstimateTable>(*name) : EstimateTable::traffic);
+  };
+  answer.text = [=, table = answer.table](Style style) {
+    const std::string text =
+        arguments.find("table") ? table_text(table(arguments)) : estimate_text(*result, style);
+    return arguments.is_on("explain") ? text + explain_ledger(*result, style) : text;
+  };
+  return answer;
+}
+
+}  // namespace shardline

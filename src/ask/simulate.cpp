@@ -1,0 +1,68 @@
+#include "ask/answer.h"
+#include "ask/scenario_options.h"
+#include "report/simulate/page.h"
+#include "report/simulate/report.h"
+#include "syntax/scalars.h"
+
+namespace shardline {
+namespace {
+
+struct TableChoice {
+  SimulationTable table = SimulationTable::matrix;
+  Grain grain = Grain::node;
+};
+
+TableChoice table_choice_from(const Arguments& arguments) {
+  TableChoice choice;
+  if (const std::optional<Field> name = arguments.find("table"))
+    choice.table = read_enum<SimulationTable>(*name);
+  if (const std::optional<Field> by = arguments.find("by")) {
+    if (choice.table != SimulationTable::matrix) refuse("--by goes with --table matrix");
+    choice.grain = read_enum<Grain>(*by);
+  }
+  return choice;
+}
+
+}  // namespace
+
+std::vector<Option> simulate_options() {
+  std::vector<Option> options = scenario_options();
+  for (Option& option : network_options()) options.push_back(std::move(option));
+  for (Option& option : script_options()) options.push_back(std::move(option));
+  options.push_back({Option::Kind::value, "within",
+                     "find the slowest NICs, and the most oversubscription, that cost no more than this",
+                     "PERCENT"});
+  return options;
+}
+
+Answer ask_simulate(const Arguments& arguments, bool for_page) {
+  table_choice_from(arguments);  // a mistake in it should not wait for the simulation
+  const std::optional<double> within = percentage_from(arguments, "within");
+  ScriptScenario given = script_or_scenario_from(arguments);
+  apply_network_flags(arguments, given.scenario.cluster);
+
+  const auto notes = std::make_shared<const ScriptNotes>(std::move(given.notes));
+  const auto simulation = std::make_shared<Simulation>(
+      simulate(given.scenario, {for_page ? std::optional<Count>(0) : std::nullopt}));
+  simulation->warnings.insert(simulation->warnings.begin(), notes->warnings.begin(), notes->warnings.end());
+  std::optional<CheapestFabric> cheapest;
+  if (within) cheapest = cheapest_fabric(*simulation, *within);
+
+  Answer answer;
+  answer.warnings = with_ignored_flags(*notes, simulation->warnings);
+  answer.json = [=] { return simulation_json(*simulation, cheapest); };
+  answer.text = [=](Style style) { return simulation_text(*simulation, cheapest, style); };
+  if (for_page) {
+    answer.page = [=](const Progress&) {
+      return html::simulation_page(*simulation, cheapest, notes->ignored_flags);
+    };
+  }
+  answer.tables = list_of_names<SimulationTable>();
+  answer.table = [=](const Arguments& which) {
+    const auto [table, grain] = table_choice_from(which);
+    return simulation_table(*simulation, table, grain);
+  };
+  return answer;
+}
+
+}  // namespace shardline

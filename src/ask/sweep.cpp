@@ -1,0 +1,120 @@
+#include "ask/sweep.h"
+
+#include <thread>
+
+#include "ask/answer.h"
+#include "ask/scenario_options.h"
+#include "base/text.h"
+#include "estimate/warnings.h"
+#include "input/sweep_question.h"
+#include "report/sweep/page.h"
+#include "report/sweep/report.h"
+#include "syntax/scalars.h"
+
+namespace shardline {
+namespace {
+
+constexpr std::int64_t kMostPlansForFront = 1'000'000;
+
+}  // namespace
+
+std::vector<Option> sweep_options() {
+  std::vector<Option> options = scenario_options();
+  for (Option& option : budget_options()) options.push_back(std::move(option));
+  options.insert(
+      options.end(),
+      {{Option::Kind::value, "node_gbit_per_s", "all NICs of a node together; a list or a range", "LIST"},
+       one_of<SweepGoal>({Option::Kind::value, "objective", join(names_of(SweepGoal{})), "NAME"}),
+       {Option::Kind::value, "top", "plans to show (10)"},
+       {Option::Kind::toggle, "each", "rank within each GPU count, cluster or other listed value"},
+       {Option::Kind::value, "margin", "share of the memory that must stay free", "PERCENT"},
+       {Option::Kind::value, "days", "the deadline for --tokens"},
+       {Option::Kind::toggle, "exhaustive", "price every valid plan in full"},
+       {Option::Kind::toggle, "unchecked", "rank plans that the framework would not launch, too"},
+       {Option::Kind::value, "threads", "by default one per processor"}});
+  return options;
+}
+
+SweepQuestion sweep_question_from(const Arguments& arguments) {
+  std::optional<Value> document;
+  if (const auto given = arguments.find("scenario")) document = document_from(*given);
+  std::vector<Value> flags = scenario_flags(arguments);
+  if (const auto speed = arguments.find("node_gbit_per_s")) flags.push_back(speed->value);
+  SweepQuestion question = read_sweep_question(document, flags);
+  if (const auto goal = arguments.find("objective")) question.goal = read_enum<SweepGoal>(*goal);
+  question.margin = percentage_from(arguments, "margin", 99).value_or(0);
+  if (const auto days = arguments.find("days")) question.most_days = read_real(*days, 1e-6, 1e6);
+  question.budget = budget_from(arguments);
+  question.each_case = arguments.is_on("each");
+  question.exhaustive = arguments.is_on("exhaustive");
+  question.unchecked = arguments.is_on("unchecked");
+  if (question.each_case) question.top = 1;
+  if (const auto top = arguments.find("top")) question.top = read_count(*top, 1, kMostRanked).index();
+  if (question.most_days && !question.budget.tokens) refuse("--days needs --tokens, the length of the run");
+  if (question.goal == SweepGoal::pareto && arguments.find("top"))
+    refuse("--top does not go with the Pareto front, which is shown whole");
+  return question;
+}
+
+SweepControl sweep_control_from(const Arguments& arguments, Progress progress) {
+  SweepControl control{std::max(1U, std::thread::hardware_concurrency()), {}, std::move(progress)};
+  if (const auto threads = arguments.find("threads")) control.threads = read_count(*threads, 1, 4096).index();
+  return control;
+}
+
+std::vector<std::string> first_plan_warnings(const SweepQuestion& question, const SweepResult& result) {
+  std::vector<std::string> warnings = question.warnings;
+  if (result.best.empty()) return warnings;
+  const SweepCase& first = question.cases[result.best.front().case_index];
+  const Layout best = make_layout(question.model, question.framework, plan_of(question, result.best.front()));
+  for (const std::string& warning : plan_warnings(first.cluster, best))
+    warnings.push_back("the first plan: " + warning);
+  return warnings;
+}
+
+std::vector<Candidate> pareto_front(SweepQuestion question, const SweepResult& result,
+                                    const SweepControl& control) {
+  if (result.partial || result.best.empty()) return {};
+  if (question.goal == SweepGoal::pareto) return result.best;
+  if (result.tally.valid() > kMostPlansForFront) return {};
+  question.goal = SweepGoal::pareto;
+  question.each_case = false;
+  SweepResult front = sweep(question, control);
+  if (front.partial) return {};
+  return std::move(front.best);
+}
+
+Answer ask_sweep(const Arguments& arguments, const Progress& progress) {
+  const auto question = std::make_shared<const SweepQuestion>(sweep_question_from(arguments));
+  const SweepControl control = sweep_control_from(arguments, progress);
+  const auto result = std::make_shared<SweepResult>(sweep(*question, control));
+  add_advice(*question, control, *result);
+
+  Answer answer;
+  answer.warnings = first_plan_warnings(*question, *result);
+  answer.json = [=] {
+    SweepRows rows(*question, RowFormat::json);
+    std::string text;
+    for (const Candidate& candidate : result->best) text += rows.row(candidate);
+    return text + rows.finish(*result);
+  };
+  answer.text = [=](Style style) { return sweep_text(*question, *result, kMostRanked, style); };
+  answer.page = [=, threads = control.threads, warnings = answer.warnings](const Progress& of_page) {
+    return html::sweep_page(*question, *result, pareto_front(*question, *result, {threads, {}, of_page}),
+                            warnings);
+  };
+  answer.tables = {"plans"};
+  answer.table = [=, names = answer.tables](const Arguments& which) {
+    if (which.find("by")) refuse("--by goes with the matrix of `simulate`");
+    if (const std::optional<Field> name = which.find("table")) read_choice(*name, names);
+    return plain_plans_table(*question, result->best);
+  };
+  answer.scenario = [=](std::size_t index) {
+    if (index >= result->best.size())
+      refuse("there is no plan at index {}: the sweep found {}", index, result->best.size());
+    return scenario_json(*question, result->best[index], result->partial);
+  };
+  return answer;
+}
+
+}  // namespace shardline
