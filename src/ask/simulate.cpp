@@ -36,17 +36,25 @@ std::vector<Option> simulate_options() {
 }
 
 Answer ask_simulate(const Arguments& arguments, bool for_page) {
-  table_choice_from(arguments);  // a mistake in it should not wait for the simulation
+  SimulationOptions options{for_page ? std::optional<Count>(0) : std::nullopt};
+  if (const auto [table, grain] = table_choice_from(arguments);
+      table == SimulationTable::matrix &&
+      (arguments.find("table") || arguments.find("by") || arguments.is_on("csv")))
+    options.matrix = grain;
   const std::optional<double> within = percentage_from(arguments, "within");
   ScriptScenario given = script_or_scenario_from(arguments);
   apply_network_flags(arguments, given.scenario.cluster);
 
   const auto notes = std::make_shared<const ScriptNotes>(std::move(given.notes));
-  const auto simulation = std::make_shared<Simulation>(
-      simulate(given.scenario, {for_page ? std::optional<Count>(0) : std::nullopt}));
+  const double first_share = within ? 1.0 / 16 : 1;  // the search plays the step about 15 times more
+  const auto simulation = [&] {
+    const ProgressScope part(0, first_share);
+    return std::make_shared<Simulation>(simulate(given.scenario, options));
+  }();
   simulation->warnings.insert(simulation->warnings.begin(), notes->warnings.begin(), notes->warnings.end());
-  std::optional<CheapestFabric> cheapest;
-  if (within) cheapest = cheapest_fabric(*simulation, *within);
+  const ProgressScope part(first_share, 1);
+  const std::optional<CheapestFabric> cheapest =
+      within ? std::optional(cheapest_fabric(*simulation, *within)) : std::nullopt;
 
   Answer answer;
   answer.warnings = with_ignored_flags(*notes, simulation->warnings);
@@ -60,6 +68,7 @@ Answer ask_simulate(const Arguments& arguments, bool for_page) {
   answer.tables = list_of_names<SimulationTable>();
   answer.table = [=](const Arguments& which) {
     const auto [table, grain] = table_choice_from(which);
+    if (table == SimulationTable::matrix && grain != options.matrix) check_matrix_size(*simulation, grain);
     return simulation_table(*simulation, table, grain);
   };
   return answer;

@@ -19,6 +19,8 @@ class Stopped : public std::runtime_error {
 class ProgressScope {
  public:
   explicit ProgressScope(Progress progress);
+  /// The work inside is this part of the enclosing scope's.
+  ProgressScope(double from, double to);
   ~ProgressScope();
   ProgressScope(const ProgressScope&) = delete;
   ProgressScope(ProgressScope&&) = delete;
@@ -33,6 +35,8 @@ class ProgressScope {
 
  private:
   Progress progress_;
+  double from_ = 0;
+  double to_ = 1;
   double done_ = 0;
   ProgressScope* outer_;
 };

@@ -14,6 +14,12 @@ using FlowId = std::uint32_t;
 ///
 /// Rates are max-min fair exactly when each flow has a bottleneck: a full link on which no flow is faster.
 /// After a change, only the flows that lost theirs are solved again, and more join them until all have one.
+///
+/// An all-to-all crosses thousands of links, and few of them matter at any moment. No flow is faster than its
+/// *ceiling*, the rate that it gets alone. A link on which the ceilings of the running flows add up to no
+/// more than it has carried before can neither slow them nor reach a new peak. The solver sees only the other
+/// links, the *hot* ones, and takes the ceiling as one more bottleneck. A cold link costs a flow one
+/// subtraction when it starts and one addition when it stops.
 class FairShare {
  public:
   explicit FairShare(std::span<const double> capacities);
@@ -33,21 +39,31 @@ class FairShare {
 
  private:
   static constexpr std::uint32_t kNone = std::numeric_limits<std::uint32_t>::max();
+  static constexpr LinkId kAtCeiling = kNone - 1;
+
+  /// A share of a link's capacity in fixed point, so that a stop undoes its start exactly.
+  using Ticks = std::int64_t;
 
   struct Link {
     double capacity = 0;
-    double load = 0;
     double peak = 0;
+    // The rest is kept only while the link is hot.
+    double load = 0;
     double rising_weight = 0;  ///< of the flows whose rate the filling has not yet fixed
     std::uint32_t rising = 0;
     std::uint32_t limited = 0;  ///< flows that have their bottleneck here
-    std::uint32_t flows = 0;
-    std::uint32_t first_use = kNone;
+    std::uint32_t flows = 0;    ///< 0 on a cold link
+    std::uint32_t first_hot = kNone;
 
     [[nodiscard]] double fair_rate() const { return (capacity - load) / rising_weight; }
   };
-  /// The uses of a link by running flows form a list, so that starts and stops allocate nothing.
-  struct Use {
+  /// One of the flows that were defined over a link.
+  struct User {
+    FlowId flow = 0;
+    double weight = 0;
+  };
+  /// A running flow on a hot link. Those of a link form a list, and those of a flow lie side by side.
+  struct HotUse {
     LinkId link = 0;
     FlowId flow = 0;
     std::uint32_t previous = kNone;
@@ -56,30 +72,51 @@ class FairShare {
   };
   struct Flow {
     std::uint32_t first_use = 0;
+    std::uint32_t end_hot = 0;  ///< its hot uses end here in `hot_`
     std::uint32_t end_use = 0;
     LinkId bottleneck = kNone;
     bool open = false;  ///< it is being solved
+    double ceiling = 0;
     double rate = 0;
   };
 
-  [[nodiscard]] std::span<Use> uses_of(const Flow& flow) {
-    return std::span(uses_).subspan(flow.first_use, flow.end_use - flow.first_use);
+  [[nodiscard]] std::span<HotUse> hot_uses_of(const Flow& flow) {
+    return std::span(hot_).subspan(flow.first_use, flow.end_hot - flow.first_use);
   }
   void for_flows_on(LinkId link, const auto& visit) {
-    for (std::uint32_t use = links_[link].first_use; use != kNone; use = uses_[use].next)
-      visit(uses_[use].flow, flows_[uses_[use].flow]);
+    for (std::uint32_t use = links_[link].first_hot; use != kNone; use = hot_[use].next)
+      visit(hot_[use].flow, flows_[hot_[use].flow]);
   }
+
+  // Which links are hot.
+  void add_hot_use(LinkId id, FlowId flow, double weight);
+  void unlist(const HotUse& use);
+  void heat(LinkId id);
+  void cool(LinkId id);
+  void raise_peak(LinkId id);
+
+  // The solver.
   void open(FlowId flow);
   void lift_open_flows();
   void fill();
   LinkId tightest_link(const Flow& flow);
-  void fix_rising_flows(LinkId bottleneck, double rate);
+  void fix(Flow& flow, LinkId bottleneck, double rate);
+  void release_bottleneck(Flow& flow);
   void open_unfair_flows(LinkId id);
   void make_room();
 
   std::vector<Link> links_;
+  std::vector<std::vector<User>> users_;  // by link
+  std::vector<Ticks> slack_;  // by link: its peak less the running flows' ceilings; hot where negative
   std::vector<Flow> flows_;
-  std::vector<Use> uses_;
+  std::vector<std::uint8_t> running_;  // by flow
+
+  // By use, flow after flow. A start or a stop reads only the first two.
+  std::vector<LinkId> use_links_;
+  std::vector<Ticks> use_demands_;  // at the flow's ceiling
+  std::vector<double> use_weights_;
+  std::vector<HotUse> hot_;
+
   std::vector<FlowId> open_;
   std::vector<FlowId> crowded_;  // open, and slower than is fair
   std::vector<FlowId> settled_;

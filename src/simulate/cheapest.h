@@ -28,7 +28,7 @@ struct CheapestFabric {
 constexpr double kSlowestNics = 1.0 / 256;
 constexpr double kFastestNics = 16;
 
-/// Bisects, with a whole simulation for each try.
+/// Bisects, and plays the simulation's step again for each try. Reports to the ProgressScope.
 CheapestFabric cheapest_fabric(const Simulation& simulation, double within);
 
 }  // namespace shardline

@@ -4,6 +4,7 @@
 #include <stdexcept>
 #include <utility>
 
+#include "base/progress.h"
 #include "fabric/flow_network.h"
 #include "simulate/executor_state.h"
 
@@ -12,6 +13,8 @@ namespace {
 
 /// Events this close, relative to the time, happen together: they differ only by rounding.
 constexpr double kTogether = 1 + 1e-13;
+
+constexpr std::uint64_t kPassesPerReport = 1024;
 
 class Executor {
  public:
@@ -27,8 +30,11 @@ class Executor {
     result_.traces.resize(wiring.watched.size());
     for (std::size_t i = 0; i < wiring.watched.size(); ++i)
       runners_[wiring.watched[i]].trace = &result_.traces[i];
-    for (TeamId team = 0; team < runners_.size(); ++team)
-      runners_[team].next = program.stages[wiring.teams[team].stage].script.steps().data();
+    for (TeamId team = 0; team < runners_.size(); ++team) {
+      const StageProgram& stage = program.stages[wiring.teams[team].stage];
+      runners_[team].next = stage.script.steps().data();
+      passes_ += static_cast<double>(stage.labels.size());
+    }
     for (TeamId team = 0; team < lone.size(); ++team) runners_[team].lone = lone[team];
     for (const Wire& wire : wiring.wires) {
       const WireId id = network_.define(wire.uses);
@@ -46,9 +52,10 @@ class Executor {
     }
   }
 
-  Execution run() {
+  Execution run(double most_seconds) {
     for (TeamId team = 0; team < runners_.size(); ++team) resume(team);
     while (next_events()) {
+      if (now_ > most_seconds) return {.seconds = std::numeric_limits<double>::infinity()};
     }
     Instant end;
     for (const Runner& runner : runners_) {
@@ -131,6 +138,8 @@ class Executor {
         break;
       case Instruction::Kind::barrier: return reach_barrier(team);
       case Instruction::Kind::block:
+        if (++passes_done_ % kPassesPerReport == 0)
+          ProgressScope::report(static_cast<double>(passes_done_) / passes_);
         runner.mark();
         runner.after_block = std::exchange(runner.next, blocks_[step.index].steps().data());
         break;
@@ -287,14 +296,16 @@ class Executor {
   AxisTraffic rates_;
   Instant barrier_;
   std::size_t at_barrier_ = 0;
+  double passes_ = 0;  // through blocks, by all teams
+  std::uint64_t passes_done_ = 0;
   Execution result_;
 };
 
 }  // namespace
 
 Execution execute(const Program& program, const Wiring& wiring, const Paces& paces,
-                  std::span<const EnumSet<Axis>> lone) {
-  return Executor(program, wiring, paces, lone).run();
+                  const PlayOptions& options) {
+  return Executor(program, wiring, paces, options.lone).run(options.most_seconds);
 }
 
 }  // namespace shardline

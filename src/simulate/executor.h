@@ -1,5 +1,6 @@
 #pragma once
 
+#include <limits>
 #include <span>
 
 #include "simulate/bandwidth.h"
@@ -34,9 +35,14 @@ struct Execution {
   std::vector<Trace> traces;  ///< by stage
 };
 
-/// Plays the step on every team. `paces` are those of the ideal fabric. `lone` is empty, or from
-/// `lone_streams`.
+struct PlayOptions {
+  std::span<const EnumSet<Axis>> lone;  ///< empty, or from `lone_streams`
+  /// Past this time the play ends, with infinite `seconds` and nothing else.
+  double most_seconds = std::numeric_limits<double>::infinity();
+};
+
+/// Plays the step on every team, and reports to the ProgressScope. `paces` are those of the ideal fabric.
 Execution execute(const Program& program, const Wiring& wiring, const Paces& paces,
-                  std::span<const EnumSet<Axis>> lone = {});
+                  const PlayOptions& options = {});
 
 }  // namespace shardline

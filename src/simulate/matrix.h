@@ -4,9 +4,6 @@
 
 namespace shardline {
 
-enum class Grain : std::uint8_t { rank, node, leaf };
-constexpr auto names_of(Grain /*tag*/) { return name_list("rank", "node", "leaf"); }
-
 struct MatrixEntry {
   Count from;
   Count to;
@@ -16,5 +13,8 @@ struct MatrixEntry {
 /// The bytes that travel between each pair in one step, ordered by sender and receiver; pairs without any are
 /// left out. Nodes and leaves have the cluster's numbers. By leaf, only what crosses a NIC counts.
 std::vector<MatrixEntry> traffic_matrix(const Simulation& simulation, Grain grain);
+
+/// Refuses a matrix with too many entries. It needs no play, so the simulation's times may still be missing.
+void check_matrix_size(const Simulation& simulation, Grain grain);
 
 }  // namespace shardline

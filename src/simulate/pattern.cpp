@@ -4,6 +4,7 @@
 #include <span>
 
 #include "base/format.h"
+#include "base/progress.h"
 
 namespace shardline {
 namespace {
@@ -112,10 +113,6 @@ std::vector<RankFlow> pair_flows(Pattern pattern, const std::vector<Count>& memb
   return flows;
 }
 
-bool joins_all_pairs(Pattern pattern) {
-  return pattern == Pattern::all_pairs || pattern == Pattern::to_experts || pattern == Pattern::from_experts;
-}
-
 }  // namespace
 
 Count stage_of(const Layout& layout, Count rank) {
@@ -157,9 +154,7 @@ std::vector<RankFlow> pattern_flows(const Fabric& fabric, Pattern pattern, const
   return flows;
 }
 
-void for_each_communicator(const Layout& layout, const Fabric& fabric, Channel channel,
-                           const std::function<bool(Count stage)>& is_used,
-                           const std::function<void(const Communicator&)>& visit) {
+void check_width(const Layout& layout, Channel channel) {
   const Plan& plan = layout.plan;
   const GroupShape& shape = layout.grid[channel.group];
   if (joins_all_pairs(channel.pattern) &&
@@ -169,6 +164,13 @@ void for_each_communicator(const Layout& layout, const Fabric& fabric, Channel c
         "estimate",
         shape.size(), plan.gpus, kMaxAllToAllRanks, kMaxPairs);
   }
+}
+
+void for_each_communicator(const Layout& layout, const Fabric& fabric, Channel channel,
+                           const std::function<bool(Count stage)>& is_used,
+                           const std::function<void(const Communicator&)>& visit) {
+  const Plan& plan = layout.plan;
+  const GroupShape& shape = layout.grid[channel.group];
   const bool sends = hands_over(channel.pattern);
   for (Count rank = 0; rank < plan.gpus; ++rank) {
     if ((!sends && first_member(shape, rank) != rank) || !is_used(stage_of(layout, rank))) continue;
@@ -180,6 +182,7 @@ void for_each_communicator(const Layout& layout, const Fabric& fabric, Channel c
       communicator.members = group_members(layout, channel.group, rank);
       communicator.flows = pattern_flows(fabric, channel.pattern, communicator.members, plan.imbalance);
     }
+    ProgressScope::poll();
     visit(communicator);
   }
 }

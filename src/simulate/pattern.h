@@ -25,6 +25,10 @@ constexpr bool hands_over(Pattern pattern) {
   return pattern == Pattern::next_stage || pattern == Pattern::previous_stage;
 }
 
+constexpr bool joins_all_pairs(Pattern pattern) {
+  return pattern == Pattern::all_pairs || pattern == Pattern::to_experts || pattern == Pattern::from_experts;
+}
+
 /// The calls of one channel take the same paths, and differ only in size.
 struct Channel {
   Group group{};
@@ -60,6 +64,9 @@ Count first_member(const GroupShape& shape, Count rank);
 
 /// Those of the group that begins at `first`. The only collective along the pipeline joins its two ends.
 std::vector<Count> group_members(const Layout& layout, Group group, Count first);
+
+/// Refuses an all-to-all with more pairs than can be routed.
+void check_width(const Layout& layout, Channel channel);
 
 /// Visits each communicator of the channel whose first member is in a stage that `is_used`.
 void for_each_communicator(const Layout& layout, const Fabric& fabric, Channel channel,

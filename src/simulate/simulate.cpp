@@ -4,82 +4,20 @@
 #include <cmath>
 
 #include "base/format.h"
+#include "base/progress.h"
 #include "base/units.h"
 #include "estimate/estimate.h"
 #include "estimate/split_by_cost.h"
-#include "simulate/lone_streams.h"
-#include "simulate/symmetry.h"
+#include "simulate/matrix.h"
 
 namespace shardline {
 namespace {
 
-/// Instructions over all teams that differ: about ten minutes.
-constexpr double kMaxInstructions = 4e9;
 constexpr double kNotableGap = 0.1;
 
-/// The step on one fabric.
-struct FabricRun {
-  Wiring wiring;
-  FoldedWiring folded;
+/// The step as it was played on one fabric.
+struct FabricRun : WiredStep {
   Execution execution;
-};
-
-class Simulator {
- public:
-  Simulator(const Scenario& scenario, const SimulationOptions& options)
-      : layout(lay_out(scenario)),
-        fabric(fabric_for(scenario.cluster)),
-        footprint(measure_footprint(layout)),
-        program(make_program(ideal_cluster(scenario.cluster), layout, footprint)),
-        options_(options) {
-    if (options.watched_rank && *options.watched_rank >= layout.plan.gpus)
-      refuse("there is no rank {}: the last is {}", *options.watched_rank, layout.plan.gpus - 1);
-    Cluster ideal = ideal_cluster(scenario.cluster);
-    ideal.fabric.topology = fabric.shape.topology;  // the default depends on the number of nodes
-    ideal_wiring_ = wire_up(layout, program, fabric_for(ideal), options.watched_rank);
-    paces_ = channel_paces(program, ideal_wiring_);
-  }
-
-  /// Once only.
-  FabricRun run_ideal() { return run(std::move(ideal_wiring_)); }
-  [[nodiscard]] FabricRun run_real() const {
-    return run(wire_up(layout, program, fabric, options_.watched_rank));
-  }
-
-  const Layout layout;
-  const Fabric fabric;
-  const Footprint footprint;
-  const Program program;
-
- private:
-  /// A framework whose calls beat the timings of collectives alone gets that much more of NVLink.
-  [[nodiscard]] Fabric fabric_for(Cluster cluster) const {
-    cluster.nvlink_efficiency =
-        std::min(1.0, cluster.nvlink_efficiency / std::min(1.0, layout.framework.nvlink_stretch));
-    return make_fabric(cluster, layout.plan.gpus, rack_grain(cluster, layout.plan));
-  }
-
-  [[nodiscard]] FabricRun run(Wiring wiring) const {
-    FoldedWiring folded = options_.use_shortcuts ? fold_symmetries(wiring) : fold_nothing(wiring);
-    double instructions = 0;
-    for (const Team& team : folded.wiring.teams)
-      instructions += program.stages[team.stage].instructions.real();
-    if (instructions > kMaxInstructions) {
-      refuse(
-          "this step has {:.3g} instructions on GPUs that differ, and {:.3g} can be simulated: lower "
-          "global_batch, "
-          "or use routing=spray with packed nodes",
-          instructions, kMaxInstructions);
-    }
-    Execution execution = execute(
-        program, folded.wiring, paces_,
-        options_.use_shortcuts ? lone_streams(program.book, folded.wiring) : std::vector<EnumSet<Axis>>{});
-    return {std::move(wiring), std::move(folded), std::move(execution)};
-  }
-
-  SimulationOptions options_;
-  Wiring ideal_wiring_;
-  Paces paces_;
 };
 
 /// What the critical path gained over the ideal run, scaled to the time that was lost.
@@ -157,40 +95,47 @@ void add_warnings(Simulation& result, const Footprint& footprint) {
 
 }  // namespace
 
-Cluster ideal_cluster(Cluster cluster) {
-  const FabricSpec& given = cluster.fabric;
-  cluster.oversubscription = 1;
-  cluster.fabric = FabricSpec{given.topology, given.nics_per_node, given.switch_ports};
-  return cluster;
-}
-
 Simulation simulate(const Scenario& scenario, const SimulationOptions& options) {
-  Simulator simulator(scenario, options);
-  FabricRun run = simulator.run_ideal();
-  Simulation result{
-      .layout = simulator.layout,
-      .cluster = scenario.cluster,
-      .fabric = simulator.fabric,
-      .ideal_seconds = run.execution.seconds,
-      .estimated_seconds = price_step(scenario.cluster, simulator.layout, simulator.footprint).seconds};
+  const auto player =
+      std::make_shared<StepPlayer>(lay_out(scenario), scenario.cluster, options.use_shortcuts);
+  const Layout& layout = player->layout();
+  if (options.watched_rank && *options.watched_rank >= layout.plan.gpus)
+    refuse("there is no rank {}: the last is {}", *options.watched_rank, layout.plan.gpus - 1);
+  Simulation result{.layout = layout,
+                    .cluster = scenario.cluster,
+                    .fabric = player->fabric_for(scenario.cluster),
+                    .player = player,
+                    .estimated_seconds = price_step(scenario.cluster, layout, player->footprint()).seconds};
+
+  // All that can be refused comes before the first play.
+  if (options.matrix) check_matrix_size(result, *options.matrix);
+  FabricRun run{player->fold(player->find_paces(options.watched_rank))};
+  std::optional<WiredStep> real;
+  if (ideal_cluster(scenario.cluster) != scenario.cluster)
+    real = player->wire(result.fabric, options.watched_rank);
+
+  const auto teams = [](const WiredStep& step) { return count_of(step.folded.wiring.teams).real(); };
+  const double ideal_share = real ? teams(run) / (teams(run) + teams(*real)) : 1;
+  const auto play = [&](double from, double to) {
+    const ProgressScope part(from, to);
+    run.execution = player->play(run);
+  };
+  play(0, ideal_share);
+  result.ideal_seconds = run.execution.seconds;
   const Lateness ideal_lateness = run.execution.lateness;
-  if (ideal_cluster(scenario.cluster) != scenario.cluster) {
-    run = {};
-    run = simulator.run_real();
+  if (real) {
+    run = {*std::move(real)};
+    play(ideal_share, 1);
   }
   result.seconds = run.execution.seconds;
   result.lost = share_out_loss(run.execution, ideal_lateness, result.seconds - result.ideal_seconds);
-  add_loads(result, run, count_bytes(result, simulator.program, run));
+  add_loads(result, run, count_bytes(result, player->program(), run));
   if (options.watched_rank)
-    result.timeline = make_timeline(simulator.layout, simulator.footprint, simulator.program, run.execution);
+    result.timeline = make_timeline(layout, player->footprint(), player->program(), run.execution);
   result.bandwidth = std::move(run.execution.bandwidth);
-  add_warnings(result, simulator.footprint);
+  add_warnings(result, player->footprint());
   result.warnings.insert(result.warnings.begin(), scenario.warnings.begin(), scenario.warnings.end());
   return result;
-}
-
-double simulated_seconds(const Scenario& scenario) {
-  return Simulator(scenario, {.watched_rank = std::nullopt}).run_real().execution.seconds;
 }
 
 }  // namespace shardline

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "simulate/player.h"
 #include "simulate/timeline.h"
 #include "spec/scenario.h"
 
@@ -34,6 +35,7 @@ struct Simulation {
   Layout layout;
   Cluster cluster;
   Fabric fabric;
+  std::shared_ptr<const StepPlayer> player;  ///< for further questions about the same step
 
   double seconds = 0;
   double ideal_seconds = 0;      ///< on `ideal_cluster`
@@ -48,18 +50,17 @@ struct Simulation {
   std::vector<std::string> warnings;
 };
 
+/// The rows and columns of a traffic matrix.
+enum class Grain : std::uint8_t { rank, node, leaf };
+constexpr auto names_of(Grain /*tag*/) { return name_list("rank", "node", "leaf"); }
+
 struct SimulationOptions {
   std::optional<Count> watched_rank = 0;  ///< the timeline is that of its pipeline; without one there is none
   bool use_shortcuts = true;              ///< symmetry and lone streams
+  std::optional<Grain> matrix;            ///< one that will be asked for, so that its size is checked first
 };
 
 /// Throws InputError if the plan cannot run the model, or the fabric cannot carry it.
 Simulation simulate(const Scenario& scenario, const SimulationOptions& options = {});
-
-/// Only the step's time, which takes half the work.
-double simulated_seconds(const Scenario& scenario);
-
-/// The same NICs and wiring, but non-blocking, sprayed, packed and without faults.
-Cluster ideal_cluster(Cluster cluster);
 
 }  // namespace shardline

@@ -40,11 +40,53 @@ TEST_CASE("the library's sweep gives the program's plans, as scenarios") {
           .empty());
 }
 
+TEST_CASE("the library's commands print what the program's do") {
+  const std::string job =
+      R"("model": "gpt2", "cluster": {"base": "h100"}, "gpus": 16, "seq": 512, "global_batch": 32)";
+  const std::string file = R"({"model": "gpt2", "cluster": {"base": "h100"}})";
+  const auto printed = [&](const std::string& command, const std::string& flags) {
+    return run_program(command + " - --gpus 16 --seq 512 --global-batch 32 " + flags, file).out;
+  };
+  const v1::Report estimated = v1::report::estimate("{" + job + R"(, "tokens": "1B", "tp": 2, "sp": true})");
+  CHECK(estimated.json() == printed("estimate", "--tokens 1B --tp 2 --sp --json"));
+  CHECK(estimated.table_csv("ops") == printed("estimate", "--tokens 1B --tp 2 --sp --csv --table ops"));
+
+  const v1::Report simulated = v1::report::simulate("{" + job + R"(, "faults": "rank3=0.5"})");
+  CHECK(simulated.text() == printed("simulate", "--faults rank3=0.5"));
+  CHECK(simulated.table_csv("matrix", "rank") == printed("simulate", "--faults rank3=0.5 --csv --by rank"));
+
+  const v1::Report swept = v1::report::sweep("{" + job + R"(, "tp": [1, 2], "pp": 1, "cp": 1, "top": 2})");
+  CHECK(swept.json() == printed("sweep", "--tp 1,2 --pp 1 --cp 1 --top 2 --json"));
+  CHECK(swept.table_csv("plans") == printed("sweep", "--tp 1,2 --pp 1 --cp 1 --top 2 --csv"));
+  CHECK(v1::estimate(swept.scenario(1)).step_seconds ==
+        near(nlohmann::json::parse(swept.json())["plans"][1]["seconds"]));
+
+  CHECK(v1::report::model(R"({"model": "gpt2"})").json() == run_program("model gpt2 --json").out);
+  CHECK(v1::report::collective(R"({"op": "all_reduce", "bytes": 1e9, "ranks": 64})").json() ==
+        run_program("collective all_reduce --bytes 1e9 --ranks 64 --json").out);
+  CHECK(v1::report::einsum(R"({"expression": "ab,bc", "shapes": [[2, 3], [3, 4]]})").json() ==
+        run_program("einsum ab,bc --shapes 2x3,3x4 --json").out);
+}
+
+TEST_CASE("a library call ends when its progress says so") {
+  const v1::Progress stop = [](double /*done*/) { return false; };
+  const std::string job =
+      R"({"model": "gpt2", "cluster": "h100", "gpus": 16, "seq": 512, "global_batch": 32})";
+  CHECK_THROWS_AS(v1::report::simulate(job, stop), v1::Stopped);
+  CHECK(nlohmann::json::parse(v1::report::sweep(job, stop).json())["partial"] == true);
+  CHECK_THROWS_AS(v1::report::einsum(R"({"expression": "ab,bc,cd", "shapes": "2x3,3x4,4x5"})", stop),
+                  v1::Stopped);
+}
+
 TEST_CASE("the library refuses with its own error type") {
   CHECK_THROWS_WITH_AS(v1::estimate(R"({"clustr": "gpt2"})"),
                        R"(scenario:1: unknown key "clustr": did you mean "cluster"?)", v1::Error);
   CHECK_THROWS_AS(v1::sweep("{"), v1::Error);
   CHECK_THROWS_WITH_AS(v1::sweep("{}", 0), "sweep: top and threads must each be at least 1", v1::Error);
+  CHECK_THROWS_WITH_AS(v1::report::model(R"({"modle": "gpt2"})"),
+                       R"(unknown option "modle": did you mean "model"?)", v1::Error);
+  CHECK_THROWS_WITH_AS(static_cast<void>(v1::report::model(R"({"model": "gpt2"})").html()),
+                       "`model` has no page", v1::Error);
   CHECK(v1::version() == SHARDLINE_VERSION);
 }
 

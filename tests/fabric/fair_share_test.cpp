@@ -32,8 +32,18 @@ std::vector<double> filled_rates(std::vector<double> room, const Paths& paths, s
   return rates;
 }
 
+std::vector<double> link_loads(const std::vector<double>& capacities, const Paths& paths,
+                               const std::vector<double>& rates) {
+  std::vector<double> loads(capacities.size());
+  for (std::size_t flow = 0; flow < paths.size(); ++flow) {
+    for (const LinkUse use : paths[flow]) loads[use.link] += use.weight * rates[flow] / capacities[use.link];
+  }
+  return loads;
+}
+
+/// With few flows most links are cold, and with many most are hot.
 Paths random_paths(Dice& dice, int links) {
-  Paths paths(25);
+  Paths paths(dice.pick({std::size_t{4}, std::size_t{25}}));
   for (std::vector<LinkUse>& path : paths) {
     for (int link = dice.between(0, links - 1); link < links; link += dice.between(1, links))
       path.push_back({static_cast<LinkId>(link), dice.pick({1.0, 1.0, 0.125, 7.0})});
@@ -43,9 +53,9 @@ Paths random_paths(Dice& dice, int links) {
 
 }  // namespace
 
-TEST_CASE("rates that are kept up to date equal those solved from nothing") {
+TEST_CASE("rates and peaks that are kept up to date equal those solved from nothing") {
   Dice dice(1);
-  for (int trial = 0; trial < 60; ++trial) {
+  for (int trial = 0; trial < 120; ++trial) {
     const int links = dice.between(1, 20);
     std::vector<double> capacities(static_cast<std::size_t>(links));
     for (double& capacity : capacities) capacity = dice.pick({1.0, 1.0, 2.0, dice.real(0.1, 5)});
@@ -53,9 +63,11 @@ TEST_CASE("rates that are kept up to date equal those solved from nothing") {
     FairShare shares(capacities);
     for (const std::vector<LinkUse>& path : paths) shares.define(path);
     std::vector<bool> running(paths.size());
+    std::vector<double> peaks(capacities.size());
     for (int change = 0; change < 40; ++change) {
-      for (auto flow = static_cast<FlowId>(dice.between(0, 24)); flow < paths.size();
-           flow += static_cast<FlowId>(dice.between(1, 30))) {
+      for (auto flow = static_cast<FlowId>(dice.between(0, static_cast<int>(paths.size()) - 1));
+           flow < paths.size();
+           flow += static_cast<FlowId>(dice.between(1, static_cast<int>(paths.size()) + 2))) {
         running[flow] ? shares.stop(flow) : shares.start(flow);
         running[flow] = !running[flow];
       }
@@ -63,6 +75,11 @@ TEST_CASE("rates that are kept up to date equal those solved from nothing") {
       const std::vector<double> expected = filled_rates(capacities, paths, running);
       for (FlowId flow = 0; flow < paths.size(); ++flow)
         REQUIRE(shares.rate(flow) == doctest::Approx(expected[flow]).epsilon(1e-8));
+      const std::vector<double> loads = link_loads(capacities, paths, expected);
+      for (LinkId link = 0; link < loads.size(); ++link) {
+        peaks[link] = std::max(peaks[link], loads[link]);
+        REQUIRE(shares.peak_load(link) == doctest::Approx(peaks[link]).epsilon(1e-8));
+      }
     }
   }
 }

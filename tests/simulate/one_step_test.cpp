@@ -36,11 +36,13 @@ TEST_CASE("a pipeline pays only for the uplinks that it uses") {
 TEST_CASE("slow NICs give one time, whether they are stated as a speed or as faults") {
   for (const char* framework : {"deepspeed", "megatron", "torchtitan"}) {
     const auto seconds = [&](const std::string& keys) {
-      return simulated_seconds(make_scenario(
-          R"("llama3-8b")",
-          fmt::format(R"("framework": "{}", "gpus": 16, "zero": 3, "seq": 2048, "global_batch": 16)",
-                      framework),
-          fmt::format(R"({{"base": "h100", {}}})", keys)));
+      return simulate(make_scenario(
+                          R"("llama3-8b")",
+                          fmt::format(
+                              R"("framework": "{}", "gpus": 16, "zero": 3, "seq": 2048, "global_batch": 16)",
+                              framework),
+                          fmt::format(R"({{"base": "h100", {}}})", keys)))
+          .seconds;
     };
     CAPTURE(framework);
     CHECK(seconds(R"("faults": "node0.nic=0.125,node1.nic=0.125")") ==
