@@ -17,6 +17,7 @@ set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 find_package(nlohmann_json REQUIRED)
 find_package(Threads REQUIRED)
 find_path(PROTOZERO_INCLUDE_DIR protozero/pbf_writer.hpp REQUIRED)
+find_path(TOML_INCLUDE_DIR toml++/toml.h REQUIRED)
 
 # Aggregates are often built from their first few fields, with defaults for the rest.
 set(warnings -Wall -Wextra -Wpedantic -Wshadow -Wconversion -Wno-missing-field-initializers)
@@ -49,12 +50,14 @@ target_link_libraries(shardline_engine PUBLIC shardline_fmt Threads::Threads)
 # Formats in and out.
 include(cmake/presets.cmake)
 include(cmake/uchardet.cmake)
+include(cmake/yaml.cmake)
 shardline_embed_presets("${PROJECT_BINARY_DIR}/generated/presets.cpp")
 shardline_sources(format_sources ${format_folders})
 add_library(shardline_formats STATIC ${format_sources} "${PROJECT_BINARY_DIR}/generated/presets.cpp"
-            "${shardline_uchardet_object}")
+            "${shardline_uchardet_object}" "${shardline_yaml_object}")
 target_link_libraries(shardline_formats PUBLIC shardline_engine PRIVATE nlohmann_json::nlohmann_json)
-target_include_directories(shardline_formats SYSTEM PRIVATE "${PROTOZERO_INCLUDE_DIR}" "${UCHARDET_INCLUDE_DIR}")
+target_include_directories(shardline_formats SYSTEM PRIVATE "${PROTOZERO_INCLUDE_DIR}" "${UCHARDET_INCLUDE_DIR}"
+                           "${YAML_INCLUDE_DIR}" "${TOML_INCLUDE_DIR}")
 
 include(cmake/library.cmake)
 if(NOT PROJECT_IS_TOP_LEVEL)

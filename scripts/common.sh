@@ -32,7 +32,7 @@ require_python() {
 
 require_program_packages() {
   require_packages g++ cmake ninja-build libcli11-dev nlohmann-json3-dev libspdlog-dev libfmt-dev libprotozero-dev \
-    libuchardet-dev
+    libuchardet-dev libyaml-dev libtomlplusplus-dev
 }
 
 require_test_packages() {

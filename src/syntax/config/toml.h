@@ -1,0 +1,11 @@
+#pragma once
+
+#include "syntax/text_file.h"
+#include "syntax/value.h"
+
+namespace shardline {
+
+/// A TOML document as an object. Dates and times are dropped to null.
+Value parse_toml(const TextFile& file);
+
+}  // namespace shardline
