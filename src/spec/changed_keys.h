@@ -7,6 +7,9 @@
 
 namespace shardline {
 
+template <class T>
+concept OptionalObject = Keyed<typename T::value_type> && requires(T held) { held.has_value(); };
+
 /// The keys in which `given` differs from `usual`. Within an object that both have, the inner keys are named,
 /// as in `moe.top_k`; an object that only `given` has is compared with an empty one.
 template <Keyed T>
@@ -19,7 +22,7 @@ std::vector<std::string> changed_keys(const T& given, const T& usual = {}) {
   visit_keys(given, [&]<class Field>(const Key& key, const Field& field) {
     const Field& other = *static_cast<const Field*>(*next++);
     if (field == other) return;
-    if constexpr (requires { requires Keyed<std::remove_cvref_t<decltype(field.value())>>; }) {
+    if constexpr (OptionalObject<Field>) {
       if (field) {
         for (const std::string& inner : changed_keys(*field, other.value_or(typename Field::value_type{})))
           changed.push_back(std::string(key.name) + "." + inner);
