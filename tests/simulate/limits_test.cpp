@@ -18,7 +18,7 @@ Scenario wide_experts(Count gpus, Count ep) {
 }
 
 /// Routing and playing ask whether to go on, so a refusal under this scope came before both.
-void check_refused_at_once(const std::function<void()>& body, std::initializer_list<std::string_view> words) {
+void check_refused_at_once(const std::function<void()>& body, std::initializer_list<std::string> words) {
   const ProgressScope no_work([](double /*done*/) { return false; });
   check_refused(body, words);
 }
