@@ -83,8 +83,8 @@ TEST_CASE("the library refuses with its own error type") {
                        R"(scenario:1: unknown key "clustr": did you mean "cluster"?)", v1::Error);
   CHECK_THROWS_AS(v1::sweep("{"), v1::Error);
   CHECK_THROWS_WITH_AS(v1::sweep("{}", 0), "sweep: top and threads must each be at least 1", v1::Error);
-  CHECK_THROWS_WITH_AS(v1::report::model(R"({"modle": "gpt2"})"),
-                       R"(unknown option "modle": did you mean "model"?)", v1::Error);
+  CHECK_THROWS_WITH_AS(v1::report::model(R"({"modl": "gpt2"})"),
+                       R"(unknown option "modl": did you mean "model"?)", v1::Error);
   CHECK_THROWS_WITH_AS(static_cast<void>(v1::report::model(R"({"model": "gpt2"})").html()),
                        "`model` has no page", v1::Error);
   CHECK(v1::version() == SHARDLINE_VERSION);

@@ -16,7 +16,9 @@ static_assert(kFillsTheTable<5> && !kFillsTheTable<4> && !kFillsTheTable<6>);
 
 struct AnyField {
   template <class T>
-  operator T() const;  // NOLINT(*-explicit-*): it stands for a value of any type
+  operator T() const {  // NOLINT(*-explicit-*): it stands for a value of any type
+    return T();
+  }
 };
 
 /// The most values that the aggregate can be made from.

@@ -52,7 +52,7 @@ TEST_CASE("a step with too many instructions on the real fabric is refused befor
   // Each GPU has a speed of its own, so none is folded; the ideal fabric folds them all into one.
   Scenario scenario =
       make_scenario(R"({"layers": 256, "hidden": 64, "heads": 2, "vocab": 128})",
-                    R"("framework": "fsdp", "gpus": 4096, "zero": 3, "seq": 64, "global_batch": 819200)");
+                    R"("framework": "fsdp", "gpus": 4096, "zero": 3, "seq": 64, "global_batch": 2457600)");
   for (int rank = 0; rank < 4096; ++rank)
     scenario.cluster.fabric.faults.push_back({fmt::format("rank{}", rank), 0.5 + rank / 1e4});
   const ProgressScope no_play([](double done) { return done == 0; });
