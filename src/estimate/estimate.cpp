@@ -16,6 +16,7 @@ void add_stages(Estimate& result, const Footprint& footprint) {
     stage.layers = held.layers;
     stage.traffic = stage_ledger(layout, footprint.graph, footprint.weights, index);
     stage.links = split_over_links(layout, index, stage.traffic, domain);
+    stage.host_traffic = stage_host_traffic(layout, held, footprint.graph, footprint.weights);
     stage.memory = footprint.stages[index.index()];
     stage.ops = stage_ops(result.cluster, layout, held, block_ops, footprint.weights);
     for (std::size_t row = 0; row < stage.traffic.size(); ++row) {
@@ -31,6 +32,8 @@ void add_verdict(Estimate& result, const Footprint& footprint) {
   result.fits = footprint.reserved_bytes() <= result.usable_bytes;
   result.tight = is_tight(footprint.reserved_bytes(), result.usable_bytes);
   result.max_micro_batch = max_micro_batch(layout, result.usable_bytes);
+  result.max_seq = max_seq(layout, result.usable_bytes);
+  result.host = host_memory(result.cluster, layout, footprint);
   result.max_global_batch = result.max_micro_batch * layout.schedule.micro_batches * layout.plan.dp;
 }
 
@@ -45,6 +48,12 @@ void add_speed(Estimate& result, const Footprint& footprint) {
 }
 
 }  // namespace
+
+std::string_view flop_convention(const Plan& plan) {
+  return plan.lora ? "2 x forward products with frozen weights and 3 x attention's, without adapters, "
+                     "recompute or padding"
+                   : "3 x forward matrix products, without masked attention, recompute or padding";
+}
 
 bool is_tight(Count needed, Count usable) {
   return std::abs((needed - usable).real()) <= kMemoryError * needed.real();
@@ -68,6 +77,7 @@ Estimate estimate(const Scenario& scenario, const Budget& budget) {
       .layout = lay_out(scenario),
       .cluster = scenario.cluster,
       .census = take_census(scenario.model, scenario.plan.seq, scenario.plan.capacity_factor.value_or(1))};
+  if (scenario.plan.lora) result.census.flops_per_sequence -= result.census.weight_gradient_flops;
   const Footprint footprint = measure_footprint(result.layout);
   add_stages(result, footprint);
   add_verdict(result, footprint);
@@ -76,6 +86,11 @@ Estimate estimate(const Scenario& scenario, const Budget& budget) {
   result.cost = run_cost(result.layout.plan, result.step.seconds, budget);
   result.launchable = broken_rules(result.cluster, result.layout).empty();
   result.warnings = plan_warnings(result.cluster, result.layout);
+  if (result.layout.plan.optimizer_paged &&
+      footprint.reserved_bytes() + result.fullest_memory().host <= result.usable_bytes)
+    result.warnings.emplace_back(
+        "optimizer_paged is priced as if the moments crossed to the host in every step, but here they fit on "
+        "the GPU: leave it out for the time that you will see");
   result.warnings.insert(result.warnings.begin(), scenario.warnings.begin(), scenario.warnings.end());
   return result;
 }

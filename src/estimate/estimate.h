@@ -5,6 +5,7 @@
 #include "estimate/run_cost.h"
 #include "estimate/warnings.h"
 #include "graph/census.h"
+#include "graph/offload.h"
 #include "roofline/roofline.h"
 #include "schedule/step_time.h"
 #include "spec/scenario.h"
@@ -12,8 +13,8 @@
 
 namespace shardline {
 
-constexpr std::string_view kFlopConvention =
-    "3 x forward matrix products, without masked attention, recompute or padding";
+/// What the FLOP/s and the MFU of this plan count.
+std::string_view flop_convention(const Plan& plan);
 
 /// The mean error of reserved memory on published runs, rounded up; docs/accuracy.md has the figures.
 constexpr double kMemoryError = 0.08;
@@ -26,6 +27,7 @@ struct StageEstimate {
   Count layers;
   std::vector<TrafficRow> traffic;
   std::vector<LinkBytes> links;  ///< per row of `traffic`, over all GPUs of the stage
+  HostTraffic host_traffic;
   StageMemory memory;
   std::vector<OpRow> ops;
 };
@@ -42,12 +44,14 @@ struct Estimate {
   Count fullest_stage;
   Count usable_bytes;
   Count max_micro_batch;
-  Count max_global_batch;        ///< with as many micro-batches as now
+  Count max_global_batch;  ///< with as many micro-batches as now
+  Count max_seq;           ///< with this micro-batch
+  HostMemory host;
   std::vector<Remedy> remedies;  ///< if it does not fit
 
   StepTime step;
   double tokens_per_second = 0;
-  double flops_per_gpu = 0;  ///< each second, by kFlopConvention
+  double flops_per_gpu = 0;  ///< each second, by `flop_convention`
   double mfu = 0;            ///< that over the dense peak of the plan's dtype
   RooflineTotals roofline;   ///< of the busiest stage
 

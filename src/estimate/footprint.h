@@ -28,4 +28,18 @@ Footprint measure_footprint(const Layout& layout, const BlockMeasure& measure);
 Count max_micro_batch(Layout layout, Count capacity);
 Count max_micro_batch(Layout layout, Count capacity, const std::function<Count(const Layout&)>& needed_bytes);
 
+/// The longest sequence that fits in `capacity` with the layout's micro-batch, or 0. It is a multiple of 128
+/// that every parallel size divides, and no longer than a table of learned positions.
+Count max_seq(Layout layout, Count capacity);
+
+/// What offload keeps in the memory of the fullest node.
+struct HostMemory {
+  Count needed_bytes;
+  Count usable_bytes;  ///< 0: the cluster does not say
+
+  [[nodiscard]] bool overflows() const { return usable_bytes > 0 && needed_bytes > usable_bytes; }
+};
+
+HostMemory host_memory(const Cluster& cluster, const Layout& layout, const Footprint& footprint);
+
 }  // namespace shardline

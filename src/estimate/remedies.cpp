@@ -4,6 +4,7 @@
 #include <tuple>
 
 #include "estimate/estimate.h"
+#include "estimate/savers.h"
 #include "estimate/split_by_cost.h"
 #include "parallel/divisors.h"
 
@@ -44,8 +45,9 @@ class Search {
     try_larger("cp", &Plan::cp);
     if (scenario_.model.moe) try_larger("ep", &Plan::ep);
     if (sizes_.zero > 0) try_larger("gpus", &Plan::gpus);
+    try_savers();
     std::sort(found_.begin(), found_.end(), [](const Remedy& a, const Remedy& b) {
-      return std::tie(a.seconds, a.key) < std::tie(b.seconds, b.key);
+      return std::tie(a.changes_training, a.seconds, a.key) < std::tie(b.changes_training, b.seconds, b.key);
     });
     return std::move(found_);
   }
@@ -70,8 +72,10 @@ class Search {
     const Layout layout = lay_out(scenario_.model, scenario_.framework, scenario_.cluster, plan);
     const Footprint footprint = measure_footprint(layout);
     if (footprint.reserved_bytes() > usable_bytes(scenario_.cluster)) return false;
+    if (host_memory(scenario_.cluster, layout, footprint).overflows()) return false;
     found_.push_back({main.key, main.value, std::move(also), layout.plan.dp, footprint.reserved_bytes(),
-                      price_step(scenario_.cluster, layout, footprint).seconds});
+                      price_step(scenario_.cluster, layout, footprint).seconds,
+                      plan.lora != sizes_.lora || plan.base_dtype != sizes_.base_dtype});
     return true;
   }
 
@@ -109,6 +113,29 @@ class Search {
     if (sizes_.schedule != Schedule::one_f_one_b)
       attempt(change("schedule", &Plan::schedule, Schedule::one_f_one_b));
     if (sizes_.pp > 1 && takes_any_split(scenario_.framework)) attempt(change_split(SplitRule::by_cost));
+  }
+
+  /// A job on a few GPUs is often far from fitting. So each saver takes as many of the harmless ones along as
+  /// it needs.
+  void try_savers() {
+    if (!fine_tunes(scenario_.framework)) return;
+    const std::vector<PlanChange> harmless = harmless_savers(scenario_.framework, sizes_);
+    const auto with_companions = [&](const PlanChange& main, std::vector<PlanChange> also,
+                                     std::span<const PlanChange> companions) {
+      if (attempt(main, also)) return true;
+      return std::ranges::any_of(companions, [&](const PlanChange& companion) {
+        if (std::ranges::count(also, companion.key, &PlanChange::key) > 0) return false;
+        also.push_back(companion);
+        return attempt(main, also);
+      });
+    };
+    for (std::size_t i = 0; i < harmless.size(); ++i) {
+      if (std::ranges::count(found_, harmless[i].key, &Remedy::key) == 0 && !attempt(harmless[i]) &&
+          found_.empty() && i > 0)
+        with_companions(harmless[i], {}, std::span(harmless).first(i));
+    }
+    for (const Saver& saver : costly_savers(scenario_.framework, sizes_))
+      with_companions(saver.main, saver.also, harmless);
   }
 
   void try_larger(const std::string& key, Count Plan::* size) {

@@ -16,9 +16,11 @@ struct Remedy {
   Count dp;                      ///< after the change: a larger tp, pp or cp takes its GPUs from dp
   Count reserved_bytes;
   double seconds = 0;
+  bool changes_training = false;  ///< other weights train, or the model is quantised
 };
 
-/// For each key that can help, its least change that fits. Fastest first. `layout` is the scenario's.
+/// For each key that can help, its least change that fits. Fastest first, and those that change what is
+/// trained last. `layout` is the scenario's.
 std::vector<Remedy> find_remedies(const Scenario& scenario, const Layout& layout, Count max_micro_batch);
 
 /// As in "tp=8 and etp=8".

@@ -76,7 +76,7 @@ std::string launch_warning(std::string_view framework, const LaunchRule& rule) {
 std::vector<std::string> plan_warnings(const Cluster& cluster, const Layout& layout) {
   std::vector<std::string> warnings;
   for (const LaunchRule* rule : broken_rules(cluster, layout))
-    warnings.push_back(launch_warning(layout.framework.name, *rule));
+    warnings.push_back(launch_warning(shown_name(layout.framework), *rule));
   for (std::string& warning : pricing_warnings(cluster, layout)) warnings.push_back(std::move(warning));
   return warnings;
 }

@@ -149,7 +149,8 @@ TensorId attention_core(Builder& b, const Heads& flat, bool windowed) {
         plan.attention == AttentionKernel::flash ? flash(b, local, keys, windowed) : naive(b, local, keys);
     return swaps ? exchange(b, out, {"cp_swap", Group::cp, Collective::all_to_all}) : out;
   });
-  return reshape(b, "from_heads", attended);
+  const bool copies = b.layout().framework.cp_copies_output && b.plan().cp > 1;
+  return copies ? map(b, "from_heads", attended, b[attended].dtype, 0) : reshape(b, "from_heads", attended);
 }
 
 }  // namespace shardline

@@ -6,6 +6,7 @@
 #include "graph/exchange.h"
 #include "graph/layer.h"
 #include "graph/linear.h"
+#include "graph/offload.h"
 #include "graph/vocabulary.h"
 
 namespace shardline {
@@ -47,7 +48,9 @@ bool trains_upstream(const Layout& layout) {
 
 BlockGraph build_block(const Layout& layout, const BlockSpec& block) {
   Builder b(layout);
-  const auto stream = [&] { return b.tensor("input", layout.held_tokens() * layout.model.hidden); };
+  const auto stream = [&] {
+    return b.tensor({"input", layout.held_tokens() * layout.model.hidden, layout.stream_dtype});
+  };
   std::optional<TensorId> input;
   std::optional<TensorId> output;
   switch (block.role) {
@@ -64,7 +67,9 @@ BlockGraph build_block(const Layout& layout, const BlockSpec& block) {
       break;
     case BlockRole::head: head(b, input.emplace(stream())); break;
   }
-  return std::move(b).finish(input, output, trains_upstream(layout));
+  BlockGraph graph = std::move(b).finish(input, output, trains_upstream(layout));
+  if (!block.is_root()) graph.offloaded_bytes = offloaded_activations(layout.plan, graph);
+  return graph;
 }
 
 bool last_stage_copies_embedding(const Layout& layout) {

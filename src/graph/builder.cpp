@@ -25,13 +25,6 @@ TensorId Builder::tensor(const Tensor& tensor) {
 void Builder::weight(Weight weight) {
   weight.state = state_of(weight.part);
   graph_.weights.push_back(weight);
-  if (weight.state.home == Home::gpu) return;
-  if (weight.state.trains) throw std::logic_error("the update of a weight on the host is not modelled");
-  const auto fetch = [this, bytes = weight.state.format.bytes(weight.elements())] {
-    emit({.name = "fetch_weight", .work = HostCopy{}, .bytes = bytes});
-  };
-  fetch();
-  on_backward(fetch);
 }
 
 void Builder::weight_of_next_op(const Weight& weight) {

@@ -24,6 +24,8 @@ Census take_census(const Model& model, Count seq, double capacity_factor) {
       if (op.pass != Pass::forward || !op.is_product()) continue;
       const double kept = op.part == Part::experts ? std::min(1.0, capacity_factor) : 1;
       census.flops_per_sequence += 3 * run.count.real() * op.flops * kept;
+      if (std::holds_alternative<MatmulShape>(op.work))
+        census.weight_gradient_flops += run.count.real() * op.flops * kept;
     }
   }
   return census;

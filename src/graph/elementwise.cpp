@@ -40,8 +40,9 @@ TensorId unfused_rms_norm(Builder& b, TensorId x, TensorId statistics) {
                                           kNormFlops});
   const TensorId narrow =
       input.dtype == DType::fp32 ? normal : map(b, "norm_from_fp32", normal, input.dtype, 0);
-  return elementwise(b,
-                     {"norm_scale", {narrow}, {b.tensor("norm_output", input.elements)}, {narrow}, 1, true});
+  // Only the gradient of the scale reads what was scaled.
+  const TensorList saved = b.trains(Part::norms) ? TensorList{narrow} : TensorList{};
+  return elementwise(b, {"norm_scale", {narrow}, {b.tensor("norm_output", input.elements)}, saved, 1, true});
 }
 
 }  // namespace
@@ -77,7 +78,8 @@ TensorList split(Builder& b, std::string_view name, const TensorList& wholes,
 }
 
 TensorId add(Builder& b, std::string_view name, TensorId x, TensorId y) {
-  const TensorId sum = b.tensor(name, b[x].elements);
+  if (b[y].dtype != b[x].dtype) y = map(b, "widen", y, b[x].dtype, 0);
+  const TensorId sum = b.tensor({name, b[x].elements, b[x].dtype});
   b.stream(name, {y, x}, {sum}, b[sum].elements.real(), pointwise_reuse(b, y, sum));
   b.on_backward([&b, x, y, sum] {
     b.add_gradient(x, b.gradient(sum));
@@ -88,7 +90,7 @@ TensorId add(Builder& b, std::string_view name, TensorId x, TensorId y) {
 
 TensorId add_residual(Builder& b, TensorId residual, TensorId branch) {
   if (!b.plan().dropout) return add(b, "residual_add", residual, branch);
-  const TensorId sum = b.tensor("residual_add", b[residual].elements);
+  const TensorId sum = b.tensor({"residual_add", b[residual].elements, b[residual].dtype});
   const TensorId mask = mask_for(b, branch);
   const double values = b[sum].elements.real();
   b.stream("dropout_add", {branch, residual}, {sum, mask}, 3 * values, pointwise_reuse(b, branch, sum));

@@ -58,7 +58,13 @@ struct Transfer {
 struct Free {};       ///< a view or other bookkeeping: no kernel runs
 struct Streaming {};  ///< elementwise work, reductions and copies
 struct HostCopy {};   ///< the op's bytes cross the link to the host
-using Work = std::variant<Free, Streaming, HostCopy, MatmulShape, AttentionShape, Transfer>;
+/// The CPU streams the op's bytes through its own memory, as it does for each of the job's `gpus`.
+struct HostUpdate {
+  Count gpus;
+};
+using Work = std::variant<Free, Streaming, HostCopy, HostUpdate, MatmulShape, AttentionShape, Transfer>;
+
+constexpr std::string_view kAccumulateGradient = "accumulate_gradient";
 
 struct Op {
   std::string_view name;
@@ -72,6 +78,13 @@ struct Op {
   Part part{};
   bool trains = false;  ///< it adds to the gradient of a weight, so it runs even if nothing reads its outputs
 
+  /// The gradient of a matrix that it adds to the step's.
+  [[nodiscard]] std::optional<TensorId> accumulated() const {
+    return name == kAccumulateGradient ? std::optional(inputs.front()) : std::nullopt;
+  }
+  [[nodiscard]] bool is_on_host() const {
+    return std::holds_alternative<HostCopy>(work) || std::holds_alternative<HostUpdate>(work);
+  }
   [[nodiscard]] bool is_product() const {
     return std::holds_alternative<MatmulShape>(work) || std::holds_alternative<AttentionShape>(work);
   }
@@ -102,6 +115,7 @@ struct BlockGraph {
   std::optional<TensorId> output;
   std::optional<TensorId> input_gradient;
   std::optional<TensorId> output_gradient;
+  Count offloaded_bytes;  ///< of the saved tensors, which wait for backward on the host
 };
 
 }  // namespace shardline

@@ -1,5 +1,6 @@
 #include "graph/linear.h"
 
+#include "graph/adapter.h"
 #include "graph/exchange.h"
 
 namespace shardline {
@@ -71,20 +72,6 @@ void emit_product(Builder& b, const Linear& layer, Count tokens, const MatmulSha
   b.emit({layer.name, shape, std::move(inputs), std::move(outputs), Reuse::none, flops, bytes});
 }
 
-/// The product of the tokens with the weight, from `from` to `to` features.
-TensorId apply_weight(Builder& b, TensorId operand, const Linear& layer, Count from, Count to) {
-  const Count tokens = exact_div(b[operand].elements, from);
-  const TensorId result = b.tensor(layer.name, tokens * to);
-  const DType dtype = operand_dtype(b, layer);
-  const MatmulShape shape{layer.experts, ceil_div(tokens, layer.experts), to, from, dtype, b[result].dtype};
-  if (const std::optional<TensorId> matrix = expand_matrix(b, layer)) {
-    emit_product(b, layer, tokens, shape, {operand, *matrix}, {result}, 0);
-  } else {
-    emit_product(b, layer, tokens, shape, {operand}, {result}, bytes_of(dtype, matrix_elements(layer)));
-  }
-  return result;
-}
-
 void matrix_gradient(Builder& b, TensorId operand, TensorId output_gradient, const Linear& layer) {
   const Layout& layout = b.layout();
   const Count tokens = exact_div(b[operand].elements, layer.in);
@@ -104,9 +91,86 @@ void matrix_gradient(Builder& b, TensorId operand, TensorId output_gradient, con
     }
   } else {
     const TensorId fresh = b.tensor("weight_gradient", matrix_elements(layer));
-    emit_product(b, layer, tokens, shape, {output_gradient, operand}, {fresh}, 0);
+    TensorList outputs{fresh};
+    // The head runs once for each piece of a chunked loss, and the pieces' gradients are summed as they come.
+    if (layer.name == "logits" && b.plan().loss_chunks > 1) outputs.push_back(b.new_gradient(fresh));
+    emit_product(b, layer, tokens, shape, {output_gradient, operand}, outputs, 0);
     accumulate_weight_gradient(b, fresh);
   }
+}
+
+TensorId gather_tokens(Builder& b, TensorId x, Overlap overlap) {
+  const Count whole = b[x].elements * b.plan().tp;
+  return transfer(b, "tp_gather", x, whole,
+                  {Group::tp, Collective::all_gather, whole, format_of(b.layout().value_dtype), 1, overlap});
+}
+
+TensorId sum_gradients(Builder& b, TensorId sum, TensorId term) {
+  const TensorId total = b.new_gradient(term);
+  b.stream("add_gradients", {sum, term}, {total}, b[total].elements.real(), Reuse::inplace);
+  return total;
+}
+
+/// A layer that has run forward.
+struct Applied {
+  Linear layer;
+  TensorId output = 0;
+  std::optional<Adapter> adapter;
+};
+
+Applied run_forward(Builder& b, TensorId operand, const Linear& layer) {
+  declare_weights(b, layer);
+  Applied applied{layer, apply_weight(b, operand, layer, layer.in, layer.out)};
+  applied.adapter = adapt(b, layer, operand, applied.output);
+  return applied;
+}
+
+/// Through the matrix, and through the adapter if there is one.
+TensorId operand_gradient(Builder& b, const Applied& applied, TensorId operand, TensorId output_gradient) {
+  const Linear& layer = applied.layer;
+  if (!applied.adapter) return apply_weight(b, output_gradient, layer, layer.out, layer.in);
+  const TensorId adapted = adapter_backward(b, *applied.adapter, layer, operand, b.gradient(applied.output));
+  return sum_gradients(b, adapted, apply_weight(b, output_gradient, layer, layer.out, layer.in));
+}
+
+/// `saved` is the layers' operand, or this rank's tokens of it if `gathers_again`.
+void column_backward(Builder& b, TensorId x, TensorId saved, bool gathers_again,
+                     const std::vector<Applied>& layers) {
+  const Plan& plan = b.plan();
+  const bool async = b.layout().framework.async_tp_backward || plan.tp_overlap;
+  const Overlap overlap = async ? Overlap::beside_next : Overlap::none;
+  const TensorId operand = gathers_again ? gather_tokens(b, saved, overlap) : saved;
+
+  TensorList output_gradients;
+  TensorId sum = 0;
+  for (std::size_t i = 0; i < layers.size(); ++i) {
+    output_gradients.push_back(as_operand(b, b.gradient(layers[i].output), layers[i].layer));
+    const TensorId term = operand_gradient(b, layers[i], operand, output_gradients[i]);
+    sum = i == 0 ? term : sum_gradients(b, sum, term);
+  }
+  if (plan.tp > 1) {
+    const Collective collective = plan.sp ? Collective::reduce_scatter : Collective::all_reduce;
+    sum = transfer(b, "tp_gather", sum, b[x].elements,
+                   {Group::tp, collective, b[sum].elements, format_of(b[sum].dtype), 1, overlap});
+  }
+  for (std::size_t i = 0; i < layers.size(); ++i)
+    weight_gradient(b, operand, output_gradients[i], layers[i].layer);
+  b.add_gradient(x, sum);
+}
+
+}  // namespace
+
+TensorId apply_weight(Builder& b, TensorId operand, const Linear& layer, Count from, Count to) {
+  const Count tokens = exact_div(b[operand].elements, from);
+  const TensorId result = b.tensor(layer.name, tokens * to);
+  const DType dtype = operand_dtype(b, layer);
+  const MatmulShape shape{layer.experts, ceil_div(tokens, layer.experts), to, from, dtype, b[result].dtype};
+  if (const std::optional<TensorId> matrix = expand_matrix(b, layer)) {
+    emit_product(b, layer, tokens, shape, {operand, *matrix}, {result}, 0);
+  } else {
+    emit_product(b, layer, tokens, shape, {operand}, {result}, bytes_of(dtype, matrix_elements(layer)));
+  }
+  return result;
 }
 
 void weight_gradient(Builder& b, TensorId operand, TensorId output_gradient, const Linear& layer) {
@@ -117,61 +181,26 @@ void weight_gradient(Builder& b, TensorId operand, TensorId output_gradient, con
   b.set_pass(Pass::backward);
 }
 
-TensorId gather_tokens(Builder& b, TensorId x, Overlap overlap) {
-  const Count whole = b[x].elements * b.plan().tp;
-  return transfer(b, "tp_gather", x, whole,
-                  {Group::tp, Collective::all_gather, whole, format_of(b.layout().value_dtype), 1, overlap});
-}
-
-/// `saved` is the layers' operand, or this rank's tokens of it if `gathers_again`.
-void column_backward(Builder& b, TensorId x, TensorId saved, bool gathers_again,
-                     const std::vector<Linear>& layers, const TensorList& outputs) {
-  const Plan& plan = b.plan();
-  const bool async = b.layout().framework.async_tp_backward || plan.tp_overlap;
-  const Overlap overlap = async ? Overlap::beside_next : Overlap::none;
-  const TensorId operand = gathers_again ? gather_tokens(b, saved, overlap) : saved;
-
-  TensorList output_gradients;
-  TensorId sum = 0;
-  for (std::size_t i = 0; i < layers.size(); ++i) {
-    output_gradients.push_back(as_operand(b, b.gradient(outputs[i]), layers[i]));
-    const TensorId term = apply_weight(b, output_gradients[i], layers[i], layers[i].out, layers[i].in);
-    const TensorId total = i == 0 ? term : b.new_gradient(term);
-    if (i > 0) b.stream("add_gradients", {sum, term}, {total}, b[total].elements.real(), Reuse::inplace);
-    sum = total;
-  }
-  if (plan.tp > 1) {
-    const Collective collective = plan.sp ? Collective::reduce_scatter : Collective::all_reduce;
-    sum = transfer(b, "tp_gather", sum, b[x].elements,
-                   {Group::tp, collective, b[sum].elements, format_of(b[sum].dtype), 1, overlap});
-  }
-  for (std::size_t i = 0; i < layers.size(); ++i) weight_gradient(b, operand, output_gradients[i], layers[i]);
-  b.add_gradient(x, sum);
-}
-
-}  // namespace
-
 void accumulate_weight_gradient(Builder& b, TensorId fresh) {
   const Count elements = b[fresh].elements;
   const Count bytes = b[fresh].bytes() + 2 * bytes_of(b.layout().grad_dtype, elements);
-  b.emit({"accumulate_gradient", Streaming{}, {fresh}, {}, Reuse::none, elements.real(), bytes});
+  b.emit({kAccumulateGradient, Streaming{}, {fresh}, {}, Reuse::none, elements.real(), bytes});
   b.mark_training();
 }
 
 TensorId linear(Builder& b, TensorId x, const Linear& layer) {
-  declare_weights(b, layer);
   const TensorId operand = as_operand(b, x, layer);
-  const TensorId y = apply_weight(b, operand, layer, layer.in, layer.out);
-  b.on_backward([&b, x, y, operand, layer] {
-    const TensorId output_gradient = as_operand(b, b.gradient(y), layer);
-    const TensorId input_gradient = apply_weight(b, output_gradient, layer, layer.out, layer.in);
-    weight_gradient(b, operand, output_gradient, layer);
+  const Applied applied = run_forward(b, operand, layer);
+  b.on_backward([&b, x, operand, applied] {
+    const TensorId output_gradient = as_operand(b, b.gradient(applied.output), applied.layer);
+    const TensorId input_gradient = operand_gradient(b, applied, operand, output_gradient);
+    weight_gradient(b, operand, output_gradient, applied.layer);
     b.add_gradient(x, input_gradient);
   });
-  return y;
+  return applied.output;
 }
 
-TensorList column_linears(Builder& b, TensorId x, std::vector<Linear> layers) {
+TensorList column_linears(Builder& b, TensorId x, const std::vector<Linear>& layers) {
   const Plan& plan = b.plan();
   const bool gathers = plan.sp && plan.tp > 1;
   const bool gathers_again = gathers && b.layout().framework.backward_gathers_again;
@@ -179,12 +208,12 @@ TensorList column_linears(Builder& b, TensorId x, std::vector<Linear> layers) {
   const TensorId operand =
       gathers ? gather_tokens(b, local, plan.tp_overlap ? Overlap::feeds_next : Overlap::none) : local;
   TensorList outputs;
-  for (const Linear& layer : layers) {
-    declare_weights(b, layer);
-    outputs.push_back(apply_weight(b, operand, layer, layer.in, layer.out));
-  }
-  b.on_backward([&b, x, saved = gathers_again ? local : operand, gathers_again, layers = std::move(layers),
-                 outputs] { column_backward(b, x, saved, gathers_again, layers, outputs); });
+  std::vector<Applied> applied;
+  applied.reserve(layers.size());
+  for (const Linear& layer : layers)
+    outputs.push_back(applied.emplace_back(run_forward(b, operand, layer)).output);
+  b.on_backward([&b, x, saved = gathers_again ? local : operand, gathers_again,
+                 applied = std::move(applied)] { column_backward(b, x, saved, gathers_again, applied); });
   return outputs;
 }
 

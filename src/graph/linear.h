@@ -25,13 +25,20 @@ struct Linear {
 TensorId linear(Builder& b, TensorId x, const Linear& layer);
 
 /// Layers that share the input `x` and each hold 1/tp of the outputs. Under SP the input is gathered first.
-TensorList column_linears(Builder& b, TensorId x, std::vector<Linear> layers);
+TensorList column_linears(Builder& b, TensorId x, const std::vector<Linear>& layers);
 
 /// A layer that holds 1/tp of the inputs. The result is this rank's share of the sum.
 TensorId row_linear(Builder& b, TensorId x, Linear layer);
 
 /// A batched product of two activations.
 TensorId product(Builder& b, std::string_view name, TensorId left, TensorId right, const MatmulShape& shape);
+
+// The products of a layer, with no backward rule.
+
+/// The tokens times the matrix, from `from` to `to` features.
+TensorId apply_weight(Builder& b, TensorId operand, const Linear& layer, Count from, Count to);
+/// The gradients of the matrix and the bias, as far as they train.
+void weight_gradient(Builder& b, TensorId operand, TensorId output_gradient, const Linear& layer);
 
 /// Adds a weight's gradient, which the op before left in `fresh`, to the one that the step accumulates.
 void accumulate_weight_gradient(Builder& b, TensorId fresh);

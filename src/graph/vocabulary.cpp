@@ -3,16 +3,16 @@
 #include "graph/elementwise.h"
 #include "graph/exchange.h"
 #include "graph/linear.h"
+#include "graph/loss.h"
 
 namespace shardline {
 namespace {
 
-constexpr double kLossFlops = 5;
-
 /// Each TP rank looks up the tokens that are in its rows and leaves zeros for the others.
 TensorId look_up(Builder& b) {
   const Count table = vocabulary_weight(b.layout(), Part::embedding).elements();
-  const TensorId rows = b.tensor("embedding", b.layout().tokens() * b.model().embedding_dim);
+  const TensorId rows =
+      b.tensor({"embedding", b.layout().tokens() * b.model().embedding_dim, b.layout().stream_dtype});
   b.emit({"lookup", Streaming{}, {}, {rows}, Reuse::none, 0, 2 * b[rows].bytes()});
   b.on_backward([&b, rows, table] {
     if (!b.trains(Part::embedding)) return;
@@ -32,67 +32,6 @@ TensorId project(Builder& b, TensorId x, Count in, Count out, bool borrows_weigh
                  .summed_over_tp = b.plan().sp,
                  .may_be_fp8 = false,
                  .borrows_weight = borrows_weights});
-}
-
-/// One kernel leaves the logits' gradient where the logits were.
-void fused_loss(Builder& b, TensorId logits) {
-  const TensorId gradient = b.new_gradient(logits);
-  b.stream("fused_loss", {logits}, {gradient}, kLossFlops * b[logits].elements.real(), Reuse::inplace);
-  b.on_backward([&b, logits, gradient] {
-    const TensorId scaled = b.new_gradient(logits);
-    b.stream("fused_loss", {gradient}, {scaled}, b[logits].elements.real(), Reuse::inplace);
-    b.add_gradient(logits, scaled);
-  });
-}
-
-/// Each step overwrites one fp32 copy of the logits, which ends as the softmax and then as the gradient.
-void in_place_loss(Builder& b, TensorId wide) {
-  const auto overwrite = [&b](std::string_view name, TensorId x, bool copies = false) {
-    const TensorId y = b.tensor({"softmax", b[x].elements, DType::fp32});
-    b.stream(name, {x}, {y}, b[x].elements.real(), copies ? Reuse::none : Reuse::inplace);
-    return y;
-  };
-  b.stream("loss_max", {wide}, {}, b[wide].elements.real());
-  const TensorId powers =
-      overwrite("loss_exp", overwrite("loss_shift", wide, b.layout().framework.loss_copies_logits));
-  b.stream("loss_sum", {powers}, {}, b[wide].elements.real());
-  const TensorId shares = overwrite("loss_divide", powers);
-  b.on_backward([&b, wide, shares, overwrite] { b.add_gradient(wide, overwrite("loss_scale", shares)); });
-}
-
-/// log_softmax and nll_loss under autograd: backward holds three fp32 tensors of the logits' size.
-void autograd_loss(Builder& b, TensorId wide) {
-  const TensorId logs = b.tensor({"log_softmax", b[wide].elements, DType::fp32});
-  const double flops = kLossFlops * b[wide].elements.real();
-  b.stream("log_softmax", {wide}, {logs}, flops);
-  b.on_backward([&b, wide, logs, flops] {
-    const TensorId picked = b.new_gradient(logs);
-    b.stream("nll_loss", {}, {picked}, 0);
-    const TensorId gradient = b.new_gradient(wide);
-    b.stream("log_softmax", {logs, picked}, {gradient}, flops);
-    b.add_gradient(wide, gradient);
-  });
-}
-
-void cross_entropy(Builder& b, TensorId logits) {
-  const Plan& plan = b.plan();
-  if (plan.loss_parallel) {
-    // The maximum, the target's logit and the sum of exponentials. A fused kernel sends the last two
-    // together.
-    const Count tokens = b.layout().tokens();
-    reduce_scalars_over_tp(b, tokens, plan.fused_loss ? 1 : 3);
-    if (plan.fused_loss) reduce_scalars_over_tp(b, 2 * tokens, 1);
-  } else {
-    logits = join_over_tp(b, logits);
-  }
-  const bool in_place = b.layout().framework.in_place_loss;
-  if (plan.fused_loss) {
-    fused_loss(b, logits);
-  } else {
-    const TensorId wide =
-        b[logits].dtype == DType::fp32 ? logits : map(b, "logits_to_fp32", logits, DType::fp32, 0);
-    (in_place ? in_place_loss : autograd_loss)(b, wide);
-  }
 }
 
 }  // namespace
@@ -132,8 +71,12 @@ void predict_tokens(Builder& b, TensorId x, bool borrows_weights) {
                     .may_be_fp8 = false,
                     .borrows_weight = true,
                     .owner = model.tied ? Part::embedding : Part::head};
-  cross_entropy(
-      b, column_linears(b, project(b, x, model.hidden, model.embedding_dim, borrows_weights), {head})[0]);
+  x = project(b, x, model.hidden, model.embedding_dim, borrows_weights);
+  if (b.plan().fused_head) {
+    fused_head_loss(b, x, head);
+  } else {
+    cross_entropy(b, column_linears(b, x, {head})[0]);
+  }
 }
 
 }  // namespace shardline

@@ -18,22 +18,37 @@ TrainingState state_of(const Layout& layout, const Sharding& sharding, const Wei
   const WeightState& weight = group.state;
   const Count shard = ceil_div(group.elements, layout.size(shard_group(group.grid)));
   const NumberFormat working = working_format(layout, weight);
+  const bool on_host = weight.home == Home::host;
   TrainingState state;
-  (weight.home == Home::host ? state.host_bytes : state.weight_bytes) =
+  (on_host ? state.host_weight_bytes : state.weight_bytes) =
       weight.format.bytes(sharding.weights ? shard : group.elements);
-  if (sharding.weights || working != weight.format || weight.home == Home::host)
+  if (sharding.weights || working != weight.format || on_host)
     state.working_bytes = working.bytes(group.elements);
   if (!weight.trains) return state;
 
+  const Plan& plan = layout.plan;
+  const bool updates_on_host = plan.offload.contains(Offload::optimizer);
   const Count gradients = sharding.gradients ? shard : group.elements;
-  state.gradient_bytes = bytes_of(layout.grad_dtype, gradients);
+  const bool gradients_leave = on_host || (updates_on_host && sharding.gradients);
+  (gradients_leave ? state.host_gradient_bytes : state.gradient_bytes) =
+      resting_gradient_format(layout).bytes(gradients);
   if (layout.framework.keeps_half_gradients &&
       format_of(layout.grad_dtype).bits > format_of(layout.value_dtype).bits)
     state.gradient_bytes += bytes_of(layout.value_dtype, gradients);
-  if (sharding.gradients) state.whole_gradient_bytes = bytes_of(layout.grad_dtype, group.elements);
+  if (sharding.gradients || on_host) {
+    state.whole_gradient_bytes = bytes_of(layout.grad_dtype, group.elements);
+    if (!layout.fuses(Fusion::gradient_accumulation))
+      state.fresh_gradient_bytes = working.bytes(group.elements);
+  }
   state.updated = shard;
-  state.optimizer_bytes = moment_bytes(layout.plan, shard);
-  if (weight.format != format_of(DType::fp32)) state.optimizer_bytes += bytes_of(DType::fp32, shard);
+  (updates_on_host || plan.optimizer_paged ? state.host_optimizer_bytes : state.optimizer_bytes) =
+      moment_bytes(plan, shard);
+  if (has_master_copy(layout)) {
+    // The CPU's update also has a buffer for the gradients in fp32.
+    const Count master = bytes_of(DType::fp32, shard);
+    (updates_on_host ? state.host_optimizer_bytes : state.optimizer_bytes) +=
+        updates_on_host ? 2 * master : master;
+  }
   return state;
 }
 
@@ -43,7 +58,10 @@ void TrainingState::add(const TrainingState& other, Count times) {
   weight_bytes += times * other.weight_bytes;
   gradient_bytes += times * other.gradient_bytes;
   optimizer_bytes += times * other.optimizer_bytes;
-  host_bytes += times * other.host_bytes;
+  host_weight_bytes += times * other.host_weight_bytes;
+  host_gradient_bytes += times * other.host_gradient_bytes;
+  host_optimizer_bytes += times * other.host_optimizer_bytes;
+  fresh_gradient_bytes += times * other.fresh_gradient_bytes;
   updated += times * other.updated;
   working_bytes += times * other.working_bytes;
   whole_gradient_bytes += times * other.whole_gradient_bytes;
@@ -62,10 +80,18 @@ WeightTotals total_weights(const Layout& layout, const BlockGraph& block) {
     group.by_part[weight.part] += elements;
     group.by_part[Part::padding] += padding;
     group.elements += elements + padding;
+    if (weight.columns > 1 && weight.part != Part::adapters) ++totals.matrices;
     // The cast is cached for the step, with its transpose.
     if (weight.cast_to_fp8 && !sharding.weights)
       totals.state.weight_bytes += 2 * bytes_of(DType::fp8, elements);
     if (!weight.state.trains) continue;
+    // PEFT trains a copy of a whole matrix, and the frozen one stays beside it.
+    if (layout.plan.lora && layout.framework.peft && weight.part != Part::adapters) {
+      const Count copies = sharding.weights ? layout.size(shard_group(weight.grid)) : 1;
+      (layout.weight_states[Part::norms].home == Home::host ? totals.state.host_optimizer_bytes
+                                                            : totals.state.weight_bytes) +=
+          bytes_of(layout.value_dtype, ceil_div(elements, copies));
+    }
     if (weight.summed_over_tp) totals.summed_over_tp[weight.part] += elements;
     const auto same_shape = [&](const Weight& other) {
       return other.state.trains && other.rows == weight.rows && other.columns == weight.columns;

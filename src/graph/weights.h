@@ -21,12 +21,21 @@ struct TrainingState {
   Count weight_bytes;
   Count gradient_bytes;
   Count optimizer_bytes;  ///< with the master weights
-  Count host_bytes;       ///< of weights that rest there
   Count updated;          ///< parameters that this GPU's optimizer updates
+
+  // What rests on the host.
+  Count host_weight_bytes;
+  Count host_gradient_bytes;
+  Count host_optimizer_bytes;
 
   // Bytes that exist only for a while.
   Count working_bytes;  ///< the weights gathered, fetched or cast, where they cannot be used as they rest
-  Count whole_gradient_bytes;  ///< the gradients before they are reduced to shards
+  Count fresh_gradient_bytes;  ///< the gradients as backward makes them, where they do not rest so
+  Count whole_gradient_bytes;  ///< those in the type in which they are reduced to shards
+
+  [[nodiscard]] Count host_bytes() const {
+    return host_weight_bytes + host_gradient_bytes + host_optimizer_bytes;
+  }
 
   void add(const TrainingState& other, Count times);
 };
@@ -35,6 +44,7 @@ struct WeightTotals {
   std::vector<WeightGroup> groups;
   TrainingState state;
   EnumMap<Part, Count> summed_over_tp;  ///< elements that train, and that TP ranks hold copies of
+  Count matrices;  ///< of the model itself, without adapters
   Count distinct_matrices;              ///< elements of one matrix of each shape that trains
 };
 

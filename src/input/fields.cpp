@@ -1,6 +1,12 @@
 #include "input/fields.h"
 
 namespace shardline {
+namespace {
+
+/// A flag cannot be null, so it takes a key back with this word.
+bool says_none(const Field& field) { return canonical_key(field.value.text) == "none"; }
+
+}  // namespace
 
 void read_field(const Field& field, const Key& key, Count& target) {
   target = read_count(field, static_cast<std::int64_t>(key.least), static_cast<std::int64_t>(key.most));
@@ -69,6 +75,35 @@ void read_field(const Field& field, const Key& key, EnumSet<BiasSite>& target) {
   } else {
     read_field<BiasSite>(field, key, target);
   }
+}
+
+void read_field(const Field& field, const Key& key, EnumSet<Offload>& target) {
+  target = {};
+  if (!says_none(field)) read_field<Offload>(field, key, target);
+}
+
+void read_field(const Field& field, const Key& key, std::optional<BaseFormat>& target) {
+  target.reset();
+  if (!says_none(field)) read_field(field, key, target.emplace());
+}
+
+void read_field(const Field& field, const Key& /*key*/, std::optional<Lora>& target) {
+  if (says_none(field)) {
+    target.reset();
+    return;
+  }
+  Value object = field.value;
+  if (object.kind == Value::Kind::string || object.kind == Value::Kind::number) {
+    // "16:q,v:head" is short for the object.
+    constexpr auto keys = name_list("rank", "targets", "train");
+    object.kind = Value::Kind::object;
+    object.items = read_list(field, ":");
+    if (object.items.empty() || object.items.size() > keys.size())
+      field.refuse("{} is not a rank, rank:targets or rank:targets:train, as in 16:q,v", field.shown());
+    for (std::size_t i = 0; i < object.items.size(); ++i) object.items[i].key = keys.at(i);
+  }
+  const Reading reading = target ? Reading::changes : Reading::whole;
+  read_keys({object, field.path}, target ? *target : target.emplace(), reading);
 }
 
 }  // namespace shardline

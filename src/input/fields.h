@@ -17,6 +17,9 @@ void read_field(const Field& field, const Key& key, std::vector<FabricFault>& ta
 void read_field(const Field& field, const Key& key, Split& target);
 void read_field(const Field& field, const Key& key, RankOrder& target);
 void read_field(const Field& field, const Key& key, EnumSet<BiasSite>& target);
+void read_field(const Field& field, const Key& key, EnumSet<Offload>& target);
+void read_field(const Field& field, const Key& key, std::optional<Lora>& target);
+void read_field(const Field& field, const Key& key, std::optional<BaseFormat>& target);
 
 template <NamedEnum E>
 void read_field(const Field& field, const Key& /*key*/, E& target) {

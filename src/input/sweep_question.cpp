@@ -24,8 +24,10 @@ bool is_single(const Value& value) {
       key == "split" &&
       (value.items.empty() ? value.text : value.items.front().text).find_first_of("0123456789") !=
           std::string::npos;
-  return layer_counts || value.kind == Value::Kind::object || value.kind == Value::Kind::boolean ||
-         key == "model" || key == "framework" || key == "rank_order" || key == "recompute_modules";
+  const bool adapters = key == "lora" && value.text.find(':') != std::string::npos;
+  return layer_counts || adapters || key == "offload" || value.kind == Value::Kind::object ||
+         value.kind == Value::Kind::boolean || key == "model" || key == "framework" || key == "rank_order" ||
+         key == "recompute_modules";
 }
 
 Value with_text(Value value, std::string text) {

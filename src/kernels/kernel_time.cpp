@@ -105,10 +105,4 @@ KernelTime streaming_time(const Cluster& cluster, double flops, double bytes) {
   return {cluster.launch_us * 1e-6 + std::max(compute, memory), compute, memory, cluster.launch_us * 1e-6};
 }
 
-KernelTime host_copy_time(const Cluster& cluster, double bytes) {
-  if (cluster.host_gb_per_s == 0)
-    refuse("cluster {} states no link to the host: give host_gb_per_s", cluster.name);
-  return overlapped(cluster.launch_us, 0, bytes / (cluster.host_gb_per_s * 1e9));
-}
-
 }  // namespace shardline

@@ -34,7 +34,4 @@ KernelTime attention_time(const Cluster& cluster, const AttentionShape& shape, d
 /// Elementwise work, reductions and copies, which do not use the tensor cores.
 KernelTime streaming_time(const Cluster& cluster, double flops, double bytes);
 
-/// A copy to or from the host. Refuses a cluster that does not state that link.
-KernelTime host_copy_time(const Cluster& cluster, double bytes);
-
 }  // namespace shardline

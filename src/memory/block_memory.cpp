@@ -28,17 +28,6 @@ Count bytes_handed_on(const BlockGraph& block) {
 
 }  // namespace
 
-void ActivationBytes::append(const ActivationBytes& block, Count count) {
-  const Count before_last = saved + (count - 1) * block.saved;
-  forward_peak = std::max(forward_peak, before_last + block.forward_peak);
-  backward_peak = std::max(backward_peak, before_last + block.backward_peak);
-  split_backward_peak =
-      std::max({split_backward_peak + count * block.for_weight_gradients, before_last + block.backward_peak,
-                saved + block.backward_peak + (count - 1) * block.for_weight_gradients});
-  saved = before_last + block.saved;
-  for_weight_gradients += count * block.for_weight_gradients;
-}
-
 Dataflow block_dataflow(const BlockGraph& block, bool every_elementwise) {
   Dataflow flow;
   flow.reserve(block.tensors.size(), block.ops.size());
@@ -79,10 +68,21 @@ ActivationBytes block_activations(const BlockGraph& block, const BlockReuse& reu
   if (!reuse.passes.contains(ReusePass::free))
     result.saved = std::max<Count>(0, result.saved - bytes_handed_on(block));
   const std::vector<Count> live = live_bytes(plan);
+  bool in_loss = !block.output;
   for (std::size_t step = 0; step < live.size(); ++step) {
     Count& peak = step < block.first_backward ? result.forward_peak : result.backward_peak;
     peak = std::max(peak, live[step]);
+    if (step < block.first_backward || step >= block.ops.size()) continue;
+    in_loss = in_loss && !block.ops[step].is_product();
+    if (!in_loss && live[step] + result.piled > result.piling_peak + result.piled_at_peak) {
+      result.piling_peak = live[step];
+      result.piled_at_peak = result.piled;
+    }
+    if (const std::optional<TensorId> fresh = block.ops[step].accumulated())
+      result.piled += block.tensors[*fresh].bytes();
   }
+  if (block.input) result.input = block.tensors[*block.input].bytes();
+  result.offloaded = std::min(result.saved, block.offloaded_bytes);
   return result;
 }
 

@@ -4,17 +4,19 @@
 
 namespace shardline {
 
-/// Activation bytes of one micro-batch in one block or chunk. The peaks include what is saved.
+/// Activation bytes of one micro-batch in one block. The peaks include what is saved.
 struct ActivationBytes {
   Count saved;  ///< from forward until backward
   Count forward_peak;
   Count backward_peak;
   Count for_weight_gradients;  ///< what a schedule holds on to if it puts those off
+  Count input;                 ///< the size of that tensor, and of its gradient
+  Count offloaded;             ///< the part of `saved` that waits on the host
 
-  Count split_backward_peak;  ///< of a chunk whose blocks leave that behind as backward passes them
-
-  /// Adds `count` blocks after those already here.
-  void append(const ActivationBytes& block, Count count);
+  // Where the matrices' gradients are not added to earlier ones and freed, they pile up as backward goes on. The loss has no matrix, so its moments are left out.
+  Count piled;          ///< by its end
+  Count piling_peak;    ///< the activations at the moment when the two together are largest
+  Count piled_at_peak;  ///< and the gradients then
 };
 
 /// The defaults are eager PyTorch.

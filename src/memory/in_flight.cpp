@@ -5,8 +5,6 @@
 namespace shardline {
 namespace {
 
-constexpr ActivationBytes kNothing{};
-
 /// Where a stage's forward passes, or its backward passes, have got to.
 struct Cursor {
   Count chunk;
@@ -26,71 +24,70 @@ struct Cursor {
 
 /// Its cost does not grow with the number of micro-batches. It equals the walk, except that every weight
 /// gradient that is put off counts as that of the largest chunk, and for the whole step.
-Count folded_peak_activations(const LoopedOrder& order, Count stage,
-                              std::span<const ActivationBytes> chunks) {
+Crest folded_crest(const LoopedOrder& order, Count stage, std::span<const ChunkStretches> chunks) {
   const Count warmup = order.warmup(stage);
-  // The steady state repeats once every chunk has had its turn, so all rounds but one can go.
+  // The steady state repeats once every chunk has had its turn. So all rounds can go but one, or two where
+  // the first differs by making the gradients.
   const Count round = order.group * order.chunks;
+  const bool grows = std::ranges::any_of(chunks, [](const ChunkStretches& chunk) {
+    return chunk.first_backward.change != chunk.backward.change;
+  });
   const Count passes =
-      order.passes() - std::max<Count>(0, floor_div(order.passes() - warmup, round) - 1) * round;
+      order.passes() -
+      std::max<Count>(0, floor_div(order.passes() - warmup, round) - (grows ? 2 : 1)) * round;
 
-  Count live = 0;
-  Count peak = 0;
+  Stretch step;
   Cursor forward{0, 1, order.group};
   Cursor backward{order.chunks - 1, -1, order.group};
-  // Each turn covers a stretch of passes with the same chunks, where the peak is at one of the ends.
+  // Each turn of the loop covers a row of passes with the same chunks.
   while (backward.done < passes) {
     const bool goes_forward = forward.done < passes;
     const bool goes_backward = forward.done >= warmup;
-    const ActivationBytes& ahead = goes_forward ? chunks[forward.chunk.index()] : kNothing;
-    const ActivationBytes& back = goes_backward ? chunks[backward.chunk.index()] : kNothing;
+    const bool first = grows && goes_backward && backward.done < round && backward.left == order.group;
     Count length = goes_backward ? backward.left : warmup - forward.done;
     if (goes_forward) length = std::min(length, forward.left);
+    if (first) length = 1;
 
-    const Count growth = ahead.saved - back.saved;
-    const Count highest = live + std::max<Count>(0, (length - 1) * growth);
-    const Count backward_peak =
-        std::max(back.backward_peak, order.splits_backward() ? back.split_backward_peak : 0);
-    peak = std::max({peak, highest + ahead.forward_peak, highest + growth + backward_peak});
-    live += length * growth;
+    Stretch turn = goes_forward ? chunks[forward.chunk.index()].forward : Stretch{};
+    if (goes_backward) {
+      const ChunkStretches& back = chunks[backward.chunk.index()];
+      turn.append(first ? back.first_backward : back.backward);
+      turn.change = turn.change + back.weight_gradients.change;
+    }
+    step.append(turn, length);
     if (goes_forward) forward.advance(length, order);
     if (goes_backward) backward.advance(length, order);
   }
-  if (!order.splits_backward()) return peak;
   Count deferred = 0;
-  for (const ActivationBytes& chunk : chunks) deferred = std::max(deferred, chunk.for_weight_gradients);
-  return peak + order.deferred(stage) * deferred;
+  for (const ChunkStretches& chunk : chunks)
+    deferred = std::max(deferred, 0 - chunk.weight_gradients.change.activations);
+  step.crest.live.activations += order.deferred(stage) * deferred;
+  return step.crest;
 }
 
 }  // namespace
 
-Count ActivationWalk::run(Phase phase, const ActivationBytes& piece) {
-  const Count before = live_;
-  switch (phase) {
-    case Phase::forward: live_ += piece.saved; return before + piece.forward_peak;
-    case Phase::backward:
-      live_ += (splits_backward_ ? piece.for_weight_gradients : 0) - piece.saved;
-      return before - piece.saved +
-             std::max(piece.backward_peak, splits_backward_ ? piece.split_backward_peak : 0);
-    case Phase::weight_gradients: live_ -= piece.for_weight_gradients; break;
-    case Phase::optimizer: break;
+Crest walked_crest(const PipelineSchedule& schedule, Count stage, std::span<const ChunkStretches> chunks) {
+  Stretch step;
+  std::vector<bool> has_gradients(chunks.size());
+  for (const Action& action : schedule.actions(stage)) {
+    const std::size_t index = action.chunk.index();
+    switch (action.phase) {
+      case Phase::forward: step.append(chunks[index].forward); break;
+      case Phase::backward:
+        step.append(has_gradients[index] ? chunks[index].backward : chunks[index].first_backward);
+        has_gradients[index] = true;
+        break;
+      case Phase::weight_gradients: step.append(chunks[index].weight_gradients); break;
+      case Phase::optimizer: break;
+    }
   }
-  return before;
+  return step.crest;
 }
 
-Count walked_peak_activations(const PipelineSchedule& schedule, Count stage,
-                              std::span<const ActivationBytes> chunks) {
-  ActivationWalk walk(schedule);
-  Count peak = 0;
-  for (const Action& action : schedule.actions(stage))
-    peak = std::max(peak, walk.run(action.phase, chunks[action.chunk.index()]));
-  return peak;
-}
-
-Count peak_activations(const PipelineSchedule& schedule, Count stage,
-                       std::span<const ActivationBytes> chunks) {
-  return schedule.looped ? folded_peak_activations(*schedule.looped, stage, chunks)
-                         : walked_peak_activations(schedule, stage, chunks);
+Crest crest_of_passes(const PipelineSchedule& schedule, Count stage, std::span<const ChunkStretches> chunks) {
+  return schedule.looped ? folded_crest(*schedule.looped, stage, chunks)
+                         : walked_crest(schedule, stage, chunks);
 }
 
 }  // namespace shardline

@@ -13,89 +13,106 @@ namespace {
 /// on.
 constexpr std::int64_t kWorkspaceBytes = 64 * kMiB;
 
-/// Gathered weights, whole and dummy gradients, and workspaces.
-Count buffer_bytes(const Layout& layout, const Stage& stage, const ModelWeights& weights,
-                   const TrainingState& all) {
-  Count root = 0;
-  Count largest_layer = 0;
-  Count largest_gradient = 0;
-  Count distinct_matrices = 0;
-  for (const BlockRun run : stage.blocks) {
-    const WeightTotals& block = weights[run.id];
-    largest_gradient = std::max(largest_gradient, block.state.whole_gradient_bytes);
-    if (layout.blocks[run.id].is_root()) {
-      root += block.state.working_bytes;
-    } else {
-      largest_layer = std::max(largest_layer, block.state.working_bytes);
-      distinct_matrices = std::max(distinct_matrices, block.distinct_matrices);
-    }
-  }
-  const Sharding sharding = sharding_of(layout);
+/// DeepSpeed's reduce_bucket_size.
+constexpr std::int64_t kBucketElements = 500'000'000;
+
+/// Workspaces, dummy gradients and buckets, which are allocated once.
+Count lasting_buffers(const Layout& layout, const Stage& stage, const ModelWeights& weights,
+                      const TrainingState& state) {
+  const Framework& framework = layout.framework;
   Count bytes = kWorkspaceBytes;
-  if (layout.framework.dummy_gradients && layout.fuses(Fusion::gradient_accumulation))
+  if (framework.dummy_gradients && layout.fuses(Fusion::gradient_accumulation)) {
+    Count distinct_matrices = 0;
+    for (const BlockRun run : stage.blocks) {
+      if (!layout.blocks[run.id].is_root())
+        distinct_matrices = std::max(distinct_matrices, weights[run.id].distinct_matrices);
+    }
     bytes += bytes_of(layout.value_dtype, distinct_matrices);
-  // Weights that come and go hold two layers' room: the one in use and the one that is prefetched.
-  const bool come_and_go = sharding.frees_after_forward || all.host_bytes > 0;
-  bytes += come_and_go ? std::min(all.working_bytes, root + 2 * largest_layer) : all.working_bytes;
-  return bytes + (sharding.each_micro_batch ? largest_gradient : all.whole_gradient_bytes);
+  }
+  if (framework.gradient_buckets && layout.plan.zero == 0 && layout.plan.dp > 1)
+    bytes += state.gradient_bytes;
+  return bytes;
 }
 
-Count unallocated_bytes(const Framework& framework, const Stage& stage, const ModelLoads& loads,
-                        Count short_lived) {
-  AllocatorLoad load;
+/// The working weights and whole gradients that are there during all passes.
+Count pass_buffers(const Layout& layout, const Stage& stage, const ModelWeights& weights,
+                   const TrainingState& state, const StateLifetimes& lifetimes) {
+  Count bytes = 0;
   for (const BlockRun run : stage.blocks) {
-    load.largest_tensor = std::max(load.largest_tensor, loads[run.id].largest_tensor);
-    load.tp_buffers += run.count * loads[run.id].tp_buffers;
+    if (layout.blocks[run.id].is_root() ? lifetimes.root_stays : lifetimes.layers_stay)
+      bytes += run.count * weights[run.id].state.working_bytes;
   }
-  return scale_up(short_lived, framework.allocator_slack) +
-         scale_up(load.largest_tensor, framework.allocator_holes) +
-         scale_up(load.tp_buffers, framework.allocator_stream_holds);
+  if (layout.runs_zero_engine())
+    return bytes + std::min(state.whole_gradient_bytes, bytes_of(layout.grad_dtype, kBucketElements));
+  return bytes + (lifetimes.gradients_stay && !lifetimes.reduces_each_block ? state.whole_gradient_bytes : 0);
+}
+
+Crest walk_passes(const StageBlocks& blocks, const ModelActivations& activations,
+                  const ModelWeights* weights) {
+  const PassWalk walk(blocks.layout, activations, weights);
+  std::vector<ChunkStretches> chunks;
+  chunks.reserve(blocks.stage.chunks.size());
+  for (const Chunk& chunk : blocks.stage.chunks) {
+    const bool like_previous = !chunks.empty() && chunk == blocks.stage.chunks[chunks.size() - 1];
+    chunks.push_back(like_previous ? chunks.back() : walk.of(chunk));
+  }
+  return crest_of_passes(blocks.layout.schedule, blocks.index, chunks);
+}
+
+/// The same walk, over what the host saves.
+Count offloaded_bytes(const StageBlocks& blocks) {
+  if (!blocks.layout.plan.offload.contains(Offload::activations)) return 0;
+  ModelActivations on_host;
+  for (const ActivationBytes& block : blocks.activations)
+    on_host.push_back({block.offloaded, block.offloaded, block.offloaded});
+  return walk_passes(blocks, on_host, nullptr).live.activations;
 }
 
 }  // namespace
 
-Count StageMemory::during_passes(Count live_activations, bool backward_has_begun) const {
-  const Count changing = gradients_replace_activations
-                             ? std::max(live_activations, backward_has_begun ? gradients : 0)
-                             : live_activations + gradients;
-  return weights + optimizer + buffers + changing;
-}
-
-PassMemory pass_memory(const Layout& layout, Count index, const Stage& stage,
-                       const ModelActivations& activations, const ModelLoads& loads) {
-  std::vector<ActivationBytes> chunks;
-  chunks.reserve(stage.chunks.size());
-  for (const Chunk& chunk : stage.chunks) {
-    ActivationBytes& sum = chunks.emplace_back();
-    for (const BlockRun run : chunk) sum.append(activations[run.id], run.count);
-  }
-  const Count peak = peak_activations(layout.schedule, index, chunks);
-  return {peak, unallocated_bytes(layout.framework, stage, loads, peak)};
-}
-
-StageMemory state_memory(const Layout& layout, const Stage& stage, const ModelWeights& weights) {
-  const TrainingState state = stage_state(stage, weights);
-  StageMemory memory{.weights = state.weight_bytes,
-                     .gradients = state.gradient_bytes,
-                     .optimizer = state.optimizer_bytes,
-
-                     .buffers = buffer_bytes(layout, stage, weights, state),
-                     .in_update = state.gradient_bytes,
-                     .host = state.host_bytes,
-                     .gradients_replace_activations =
-                         layout.framework.frees_gradients && layout.schedule.micro_batches == 1};
+RestingMemory resting_memory(const Layout& layout, const Stage& stage, const ModelWeights& weights) {
+  const StateLifetimes lifetimes(layout);
+  RestingMemory resting{.state = stage_state(stage, weights)};
+  const TrainingState& state = resting.state;
+  const Count lasting = lasting_buffers(layout, stage, weights, state);
+  resting.in_passes = {.gradients = lifetimes.gradients_stay ? state.gradient_bytes : 0,
+                       .buffers = lasting + pass_buffers(layout, stage, weights, state, lifetimes)};
+  resting.in_update = {.gradients = updates_in_backward(layout) ? 0 : state.gradient_bytes,
+                       .buffers = lasting};
   const BlockGraph update = build_update(layout, state.updated);
-  for (const Tensor& temporary : update.tensors) memory.in_update += temporary.bytes();
-  return with_passes(memory, {});
+  for (const Tensor& temporary : update.tensors) resting.in_update.buffers += temporary.bytes();
+  resting.side_pools = side_pool_bytes(layout, stage, weights);
+  resting.moves = lifetimes.gradients_grow || state.working_bytes > 0 || state.whole_gradient_bytes > 0;
+  return resting;
 }
 
-StageMemory with_passes(StageMemory memory, const PassMemory& passes) {
-  memory.activations = passes.activations;
-  memory.peak = std::max(memory.during_passes(passes.activations, true), memory.during_update());
-  // The blocks of freed gradients stay in the pool of the stream that reduced them.
-  const Count pooled =
-      memory.weights + memory.optimizer + memory.gradients + memory.activations + memory.buffers;
-  memory.reserved = std::max(memory.peak, pooled) + passes.unallocated;
+PassMemory pass_memory(const StageBlocks& blocks) {
+  const Crest crest = walk_passes(blocks, blocks.activations, nullptr);
+  return {crest, unallocated_bytes(blocks.layout, blocks.stage, blocks.loads, crest.live.activations),
+          offloaded_bytes(blocks)};
+}
+
+StageMemory stage_memory(const StageBlocks& blocks, const ModelWeights& weights) {
+  return stage_memory(blocks, weights, resting_memory(blocks.layout, blocks.stage, weights),
+                      pass_memory(blocks));
+}
+
+StageMemory stage_memory(const StageBlocks& blocks, const ModelWeights& weights, const RestingMemory& resting,
+                         const PassMemory& passes) {
+  Crest crest = resting.moves ? walk_passes(blocks, blocks.activations, &weights) : passes.crest;
+  crest.live = crest.live + resting.in_passes;
+  StageMemory memory{.weights = resting.state.weight_bytes,
+                     .gradients = resting.in_update.gradients,
+                     .optimizer = resting.state.optimizer_bytes,
+                     .activations = std::max(passes.crest.live.activations, crest.live.activations),
+                     .buffers = crest.live.buffers,
+                     .at_peak = crest,
+                     .host = resting.state.host_bytes() + passes.offloaded};
+  if (resting.in_update.total() > crest.live.total()) memory.at_peak = {resting.in_update, Phase::optimizer};
+  memory.peak = resting.with(memory.at_peak.live);
+  const Count pooled = resting.with(resting.in_passes + passes.crest.live) + resting.side_pools;
+  // The passes' blocks are all free by the time of the update, which can take them or have them released.
+  memory.reserved = std::max(memory.peak, std::max(pooled, resting.with(crest.live)) + passes.unallocated);
   return memory;
 }
 

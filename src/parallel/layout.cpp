@@ -1,6 +1,7 @@
 #include "parallel/layout.h"
 
 #include "base/format.h"
+#include "parallel/number_types.h"
 #include "parallel/plan_fault.h"
 #include "parallel/validity.h"
 
@@ -41,26 +42,11 @@ void fill_sizes(Plan& plan) {
   if (plan.shard == 0) plan.shard = plan.dp * plan.cp;
 }
 
-DType default_grad_dtype(const Framework& framework, DType values) {
-  const bool fp32 = framework.fp32_gradients == Fp32Gradients::always ||
-                    (framework.fp32_gradients == Fp32Gradients::with_bf16 && values == DType::bf16);
-  return fp32 ? DType::fp32 : values;
-}
-
 }  // namespace
 
 bool Layout::fuses(Fusion fusion) const {
   const bool elementwise = fusion != Fusion::projections && fusion != Fusion::gradient_accumulation;
   return framework.fusions.contains(fusion) || (plan.compile && elementwise);
-}
-
-void fill_types(Layout& layout) {
-  Plan& plan = layout.plan;
-  layout.value_dtype = plan.dtype == DType::fp8 ? DType::bf16 : plan.dtype;
-  layout.grad_dtype = plan.grad_dtype.value_or(default_grad_dtype(layout.framework, layout.value_dtype));
-  plan.grad_dtype = layout.grad_dtype;
-  const DType at_rest = layout.framework.fp32_parameters ? DType::fp32 : layout.value_dtype;
-  layout.weight_states.values.fill({.format = format_of(at_rest)});
 }
 
 Plan checked_plan(const Model& model, Plan plan) {

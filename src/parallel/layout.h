@@ -9,6 +9,12 @@
 
 namespace shardline {
 
+/// Whether DeepSpeed's ZeRO optimizer holds the state at this stage. It changes the number types, and so the
+/// blocks.
+inline bool runs_zero_engine(const Framework& framework, Count zero) {
+  return framework.zero_engine_from > 0 && zero >= framework.zero_engine_from;
+}
+
 /// A valid plan with all that follows from it. It knows nothing of the hardware.
 struct Layout {
   Model model;
@@ -18,7 +24,8 @@ struct Layout {
   PipelineSchedule schedule;
   BlockTable blocks;
   std::vector<Stage> stages;
-  DType value_dtype{};  ///< of activations and working weights: bf16 when the products are fp8
+  DType value_dtype{};   ///< of activations and working weights: bf16 when the products are fp8
+  DType stream_dtype{};  ///< of the residual stream
   DType grad_dtype{};
   WeightStates weight_states;
 
@@ -34,6 +41,10 @@ struct Layout {
   }
 
   [[nodiscard]] bool fuses(Fusion fusion) const;
+
+  [[nodiscard]] bool runs_zero_engine() const { return shardline::runs_zero_engine(framework, plan.zero); }
+  /// All weights that train have this state.
+  [[nodiscard]] const WeightState& trained_state() const { return weight_states[Part::adapters]; }
 };
 
 /// The plan with its sizes filled in. Throws PlanFault if it cannot run this model.
@@ -41,9 +52,5 @@ Plan checked_plan(const Model& model, Plan plan);
 
 /// Throws InputError, with a fix that passes every rule, if the plan cannot run this model.
 Layout make_layout(const Model& model, const Framework& framework, const Plan& plan);
-
-/// The part of it that sets the number types and the weights' states, for a caller that changes a layout in
-/// place.
-void fill_types(Layout& layout);
 
 }  // namespace shardline

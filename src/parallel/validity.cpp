@@ -3,6 +3,7 @@
 #include <numeric>
 
 #include "parallel/divisors.h"
+#include "parallel/fine_tuning_validity.h"
 #include "parallel/plan_fault.h"
 
 namespace shardline {
@@ -140,6 +141,13 @@ void check_no_experts(const Plan& plan) {
 void check_types(const Plan& plan) {
   if (plan.dtype == DType::fp64)
     refuse_plan({change("dtype", &Plan::dtype, DType::fp32)}, "plan.dtype: fp64 is not modelled");
+  if (plan.dtype == DType::int8) {
+    refuse_plan({change("dtype", &Plan::dtype, DType::bf16)},
+                "plan.dtype: products in int8 are not modelled; base_dtype quantises frozen weights");
+  }
+  if (plan.grad_dtype == DType::int8)
+    refuse_plan({change("grad_dtype", &Plan::grad_dtype, DType::fp32)},
+                "plan.grad_dtype: gradients in int8 are not modelled");
   if (plan.optimizer_dtype == DType::fp64) {
     refuse_plan({change("optimizer_dtype", &Plan::optimizer_dtype, DType::fp32)},
                 "plan.optimizer_dtype: fp64 is not modelled");
@@ -183,6 +191,7 @@ void check_plan(const Model& model, const Plan& plan) {
   check_batch(plan);
   check_types(plan);
   check_options(plan);
+  check_fine_tuning(model, plan);
 }
 
 }  // namespace shardline

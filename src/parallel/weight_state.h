@@ -15,13 +15,14 @@ enum class Part : std::uint8_t {
   embedding,
   head,
   mtp,
+  adapters,
   scalars,
   pipeline,
   padding
 };
 constexpr auto names_of(Part /*tag*/) {
   return name_list("attention", "mlp", "experts", "router", "norms", "biases", "embedding", "head", "mtp",
-                   "scalars", "pipeline", "padding");
+                   "adapters", "scalars", "pipeline", "padding");
 }
 
 /// Where a weight rests between its uses.

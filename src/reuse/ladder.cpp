@@ -51,6 +51,7 @@ class Climber {
       if (!packs) return bytes;
       const Packing packing = pack(buffers_of(block_storage(block, reuse), options_.alignment), {});
       bytes.forward_peak += packing.arena_bytes - packing.peak_live_bytes;
+      bytes.piling_peak += packing.arena_bytes - packing.peak_live_bytes;
       bytes.backward_peak += packing.arena_bytes - packing.peak_live_bytes;
       return bytes;
     });

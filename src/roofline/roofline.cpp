@@ -5,6 +5,7 @@
 #include "base/format.h"
 #include "base/overloaded.h"
 #include "graph/update.h"
+#include "kernels/host_time.h"
 
 namespace shardline {
 namespace {
@@ -42,7 +43,10 @@ KernelTime kernel_time(const Cluster& cluster, const Framework& framework, const
                        op.pass == Pass::update ? framework.optimizer_passes : framework.streaming_passes;
                    return streaming_time(cluster, op.flops, bytes * passes);
                  },
-                 [&](const HostCopy&) { return host_copy_time(cluster, bytes); },
+                 [&](const HostCopy&) { return KernelTime{host_copy_seconds(cluster, bytes)}; },
+                 [&](const HostUpdate& update) {
+                   return KernelTime{host_update_seconds(cluster, bytes, update.gpus)};
+                 },
                  [&](const MatmulShape& shape) { return matmul_time(cluster, shape, Pace::sustained); },
                  [&](const AttentionShape& shape) {
                    return attention_time(cluster, shape, bytes, Pace::sustained,
@@ -88,8 +92,10 @@ std::vector<OpRow> stage_ops(const Cluster& cluster, const Layout& layout, const
     }
   }
   const BlockGraph update = build_update(layout, stage_state(stage, weights).updated);
-  for (const Op& op : update.ops)
-    rows.push_back(one_call(cluster, op, std::string(op.name), kernel_time(cluster, layout.framework, op)));
+  for (const Op& op : update.ops) {
+    if (!op.is_on_host())
+      rows.push_back(one_call(cluster, op, std::string(op.name), kernel_time(cluster, layout.framework, op)));
+  }
   return rows;
 }
 

@@ -6,15 +6,17 @@
 namespace shardline {
 namespace {
 
-std::array<RuleTable, 3> tables_of(const Framework& framework) {
+std::array<RuleTable, 4> tables_of(const Framework& framework) {
   switch (framework.launch_rules) {
     case LaunchRules::none: break;
-    case LaunchRules::megatron: return {feature_rules(), megatron_rules()};
-    case LaunchRules::torchtitan: return {feature_rules(), torchtitan_rules(), torchtitan_0_4_rules()};
-    case LaunchRules::torchtitan_0_2: return {feature_rules(), torchtitan_rules(), torchtitan_0_2_rules()};
-    case LaunchRules::deepspeed: return {feature_rules(), deepspeed_rules()};
+    case LaunchRules::megatron: return {feature_rules(), fine_tuning_rules(), megatron_rules()};
+    case LaunchRules::torchtitan:
+      return {feature_rules(), fine_tuning_rules(), torchtitan_rules(), torchtitan_0_4_rules()};
+    case LaunchRules::torchtitan_0_2:
+      return {feature_rules(), fine_tuning_rules(), torchtitan_rules(), torchtitan_0_2_rules()};
+    case LaunchRules::deepspeed: return {feature_rules(), fine_tuning_rules(), deepspeed_rules()};
   }
-  return {feature_rules()};
+  return {feature_rules(), fine_tuning_rules()};
 }
 
 }  // namespace

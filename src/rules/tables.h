@@ -11,6 +11,7 @@ namespace shardline {
 using RuleTable = std::span<const LaunchRule>;
 
 RuleTable feature_rules();
+RuleTable fine_tuning_rules();
 RuleTable megatron_rules();
 RuleTable torchtitan_rules();  ///< those that hold in both versions
 RuleTable torchtitan_0_2_rules();

@@ -5,6 +5,8 @@
 #include <span>
 #include <utility>
 
+#include "graph/offload.h"
+#include "kernels/host_time.h"
 #include "roofline/roofline.h"
 
 namespace shardline {
@@ -63,7 +65,7 @@ BlockTime block_time(const Layout& layout, const BlockGraph& block, std::span<co
   const Framework& framework = layout.framework;
   Overlaps overlaps(layout);
   overlaps.experts = experts_overlap;
-  BlockTime time;
+  BlockTime time{.offloaded_bytes = block.offloaded_bytes};
   for (std::size_t i = 0; i < times.size(); ++i) {
     BusyTime& pass = i < block.first_backward ? time.forward : time.backward;
     if (const auto* transfer = std::get_if<Transfer>(&block.ops[i].work)) {
@@ -76,6 +78,25 @@ BlockTime block_time(const Layout& layout, const BlockGraph& block, std::span<co
   if (overlaps.experts) overlap_expert_traffic(time, overlaps);
   add_host_time(time.forward, framework, std::span(block.ops).first(block.first_backward));
   add_host_time(time.backward, framework, std::span(block.ops).subspan(block.first_backward));
+  return time;
+}
+
+BlockTime with_host_costs(const Cluster& cluster, const Layout& layout, const BlockSpec& block,
+                           const WeightTotals& weights, BlockTime time) {
+  if (layout.plan.zero == 3) {
+    const double hooks = weights.matrices.real() * layout.framework.host_us_per_gather * 1e-6;
+    time.forward.host += hooks;
+    time.backward.host += hooks;
+  }
+  if (layout.plan.offload.empty()) return time;
+  const BlockHostTraffic traffic = block_host_traffic(layout, block, weights.state, time.offloaded_bytes);
+  // Copy engines need no SMs, so a copy costs nothing until it outlasts its pass.
+  const auto add = [&](BusyTime& pass, const HostBytes& bytes) {
+    const double seconds = host_copy_seconds(cluster, std::max(bytes.to_host, bytes.to_gpu).real());
+    pass.offload = std::max(0.0, seconds - pass.total());
+  };
+  add(time.forward, traffic.forward.total());
+  add(time.backward, traffic.backward.total());
   return time;
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "graph/weights.h"
 #include "schedule/overlap.h"
 #include "schedule/pricer.h"
 
@@ -9,10 +10,11 @@ namespace shardline {
 struct BusyTime {
   double compute = 0;
   double host = 0;                ///< the GPU waits for the host to issue work
+  double offload = 0;             ///< copies to and from the host that no kernel hides
   EnumMap<Axis, double> exposed;  ///< communication that no kernel hides
 
   [[nodiscard]] double total() const {
-    double sum = compute + host;
+    double sum = compute + host + offload;
     for (const double seconds : exposed.values) sum += seconds;
     return sum;
   }
@@ -22,6 +24,7 @@ struct BusyTime {
   void add(const BusyTime& other, double times) {
     compute += times * other.compute;
     host += times * other.host;
+    offload += times * other.offload;
     for (std::size_t i = 0; i < exposed.values.size(); ++i)
       exposed.values[i] += times * other.exposed.values[i];
   }
@@ -32,6 +35,7 @@ struct BlockTime {
   BusyTime forward;
   BusyTime backward;            ///< with recompute and the weight gradients
   double weight_gradients = 0;  ///< the share of `backward` that nothing waits for
+  Count offloaded_bytes;        ///< of a block; `with_host_costs` prices them
 
   [[nodiscard]] double total() const { return forward.total() + backward.total(); }
 
@@ -52,5 +56,10 @@ BlockTime block_time(const Cluster& cluster, const Layout& layout, const Transfe
 /// The same from `op_times`, whether or not the plan overlaps its expert traffic.
 BlockTime block_time(const Layout& layout, const BlockGraph& block, std::span<const OpTime> times,
                      bool experts_overlap);
+
+/// Adds ZeRO-3's hooks, and what the block's copies to and from the host take beyond its passes. Both depend on how the
+/// weights are sharded, so this is a step of its own.
+BlockTime with_host_costs(const Cluster& cluster, const Layout& layout, const BlockSpec& block,
+                           const WeightTotals& weights, BlockTime time);
 
 }  // namespace shardline

@@ -275,8 +275,11 @@ StepPrices::StepPrices(const Cluster& cluster, const Layout& layout, const Model
                        const ModelTimes& times)
     : pricer(cluster, layout) {
   blocks.reserve(times.size());
-  for (BlockId id = 0; id < times.size(); ++id)
-    blocks.push_back(price_block(layout, pricer, layout.blocks[id], weights[id], times[id]));
+  for (BlockId id = 0; id < times.size(); ++id) {
+    const BlockSpec& spec = layout.blocks[id];
+    blocks.push_back(price_block(layout, pricer, spec, weights[id],
+                                 with_host_costs(cluster, layout, spec, weights[id], times[id])));
+  }
   if (layout.plan.pp == 1) return;
   const Boundary boundary = chunk_boundary(layout);
   for (const Reach reach : all_of_enum<Reach>()) sends[reach] = pricer.send_price(boundary.send, reach);
@@ -285,11 +288,16 @@ StepPrices::StepPrices(const Cluster& cluster, const Layout& layout, const Model
 
 std::vector<StepPart> step_parts(const StepTime& step) {
   const auto& exposed = step.busy.exposed;
-  return {{"compute", "compute", step.busy.compute},        {"tp", "exposed tp traffic", exposed[Axis::tp]},
-          {"pp", "exposed pp traffic", exposed[Axis::pp]},  {"dp", "exposed dp traffic", exposed[Axis::dp]},
-          {"cp", "exposed cp traffic", exposed[Axis::cp]},  {"ep", "exposed ep traffic", exposed[Axis::ep]},
-          {"host", "waiting for the host", step.busy.host}, {"bubble", "pipeline bubble", step.bubble},
-          {"optimizer", "optimizer", step.optimizer}};
+  return {{"compute", "compute", step.busy.compute},
+          {"tp", "exposed tp traffic", exposed[Axis::tp]},
+          {"pp", "exposed pp traffic", exposed[Axis::pp]},
+          {"dp", "exposed dp traffic", exposed[Axis::dp]},
+          {"cp", "exposed cp traffic", exposed[Axis::cp]},
+          {"ep", "exposed ep traffic", exposed[Axis::ep]},
+          {"host", "waiting for the host", step.busy.host},
+          {"bubble", "pipeline bubble", step.bubble},
+          {"optimizer", "optimizer", step.optimizer},
+          {"offload", "exposed host copies", step.busy.offload}};
 }
 
 StepTime step_time(const Cluster& cluster, const Layout& layout, const ModelWeights& weights,

@@ -41,8 +41,8 @@ class BlockScripter {
   /// Adds the host's time, parts the weight gradients from backward, and wraps the expert traffic round it
   /// all.
   void finish_passes(const BlockTime& time) {
-    spend(Phase::forward, Instruction::Kind::pause, time.forward.host);
-    spend(Phase::backward, Instruction::Kind::pause, time.backward.host);
+    spend(Phase::forward, Instruction::Kind::pause, time.forward.host + time.forward.offload);
+    spend(Phase::backward, Instruction::Kind::pause, time.backward.host + time.backward.offload);
     if (layout_.schedule.splits_backward) {
       const double later = script_.passes[Phase::backward].take_work(time.weight_gradients);
       script_.seconds[Phase::backward] -= later;
@@ -206,7 +206,8 @@ BlockScript script_block(const Cluster& cluster, const Layout& layout, const Tra
                          const WeightTotals& weights) {
   BlockScripter scripter(layout, maker);
   scripter.add_ops(block, op_times(cluster, layout, pricer, block));
-  scripter.finish_passes(block_time(cluster, layout, pricer, block));
+  scripter.finish_passes(
+      with_host_costs(cluster, layout, spec, weights, block_time(cluster, layout, pricer, block)));
   scripter.add_sync(spec, weights);
   return scripter.take();
 }

@@ -1,8 +1,7 @@
 #include "simulate/timeline.h"
 
 #include <algorithm>
-
-#include "memory/in_flight.h"
+#include <map>
 
 namespace shardline {
 namespace {
@@ -19,22 +18,33 @@ void join_passes(StageTimeline& stage) {
   }
 }
 
-void add_memory(StageTimeline& stage, const Layout& layout, const StageMemory& memory,
-                const ModelActivations& activations) {
+void add_memory(StageTimeline& stage, const Layout& layout, const Stage& held, const Footprint& footprint) {
   const auto set = [&](double time, Count bytes) {
     if (!stage.memory.empty() && stage.memory.back().time == time) stage.memory.pop_back();
     stage.memory.push_back({time, bytes});
   };
-  ActivationWalk walk(layout.schedule);
-  bool has_gradients = false;
-  set(0, memory.during_passes(0, false));
+  const RestingMemory resting = resting_memory(layout, held, footprint.weights);
+  const PassWalk walk(layout, footprint.activations, &footprint.weights);
+  struct Progress {
+    std::vector<Stretch> blocks;
+    std::size_t done = 0;
+  };
+  std::map<std::pair<Phase, Count>, Progress> passes;  // the latest of each phase and chunk
+  Live live = resting.in_passes;
+  set(0, resting.with(live));
   for (const auto& [label, time] : stage.blocks) {
-    const bool updates = label.phase == Phase::optimizer;
-    has_gradients = !updates && (has_gradients || label.phase == Phase::backward);
-    set(time.start,
-        updates ? memory.during_update()
-                : memory.during_passes(walk.run(label.phase, activations[label.block]), has_gradients));
-    set(time.end, memory.during_passes(walk.live(), has_gradients));
+    if (label.phase == Phase::optimizer) {
+      set(time.start, resting.with(resting.in_update));
+      set(time.end, resting.with(resting.in_passes));
+      continue;
+    }
+    Progress& pass = passes[{label.phase, label.chunk}];
+    if (pass.done == pass.blocks.size())
+      pass = {walk.by_block(held.chunks[Count{label.chunk}.index()], label.phase, pass.done == 0)};
+    const Stretch& block = pass.blocks.at(pass.done++);
+    set(time.start, resting.with(live + block.crest.live));
+    live = live + block.change;
+    set(time.end, resting.with(live));
   }
 }
 
@@ -58,7 +68,7 @@ Timeline make_timeline(const Layout& layout, const Footprint& footprint, const P
       }
     }
     join_passes(stage);
-    add_memory(stage, layout, footprint.stages[index], footprint.activations);
+    add_memory(stage, layout, layout.stages[index], footprint);
   }
   return timeline;
 }

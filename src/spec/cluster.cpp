@@ -13,6 +13,7 @@ double stated_tflops(const Cluster& cluster, DType dtype) {
     case DType::bf16: return cluster.bf16_tflops;
     case DType::fp8: return cluster.fp8_tflops;
     case DType::fp64: return cluster.fp64_tflops;
+    case DType::int8: break;
   }
   return 0;
 }
@@ -48,7 +49,8 @@ Count domain_in_use(const Cluster& cluster, Count gpus, Count grain) {
   for (Count segment = domain; 2 * segment > domain; segment -= cluster.gpus_per_node) {
     if (!divides(segment, gpus)) continue;
     // Once the usual segment would cut a group, a smaller one is not worth another rack.
-    if (divides(step, segment) && (!would_cut || exact_div(gpus, segment) <= ceil_div(gpus, fullest))) return segment;
+    if (divides(step, segment) && (!would_cut || exact_div(gpus, segment) <= ceil_div(gpus, fullest)))
+      return segment;
     would_cut = true;
   }
   return fullest;
@@ -70,7 +72,8 @@ bool supports(const Cluster& cluster, DType dtype) { return stated_tflops(cluste
 
 double peak_flops(const Cluster& cluster, DType dtype) {
   if (supports(cluster, dtype)) return stated_tflops(cluster, dtype) * 1e12;
-  if (dtype == DType::fp64) refuse("cluster {} states no fp64 rate", cluster.name);
+  if (dtype == DType::fp64 || dtype == DType::int8)
+    refuse("cluster {} states no {} rate", cluster.name, name_of(dtype));
   return (supports(cluster, DType::fp16) ? cluster.fp16_tflops : cluster.fp32_tflops) * 1e12;
 }
 

@@ -33,6 +33,9 @@ struct Cluster {
   Count memory_block_bytes;
   Count host_block_bytes;
 
+  Count host_memory_gib;              ///< of a node; 0: not stated
+  double host_memory_gb_per_s = 140;  ///< that a node's CPUs reach in an optimizer's update
+
   // How kernels fall short of the peaks; docs/cost-model.md has the equations. The defaults are an ideal
   // machine.
   double memory_efficiency = 1;  ///< share of the bandwidth that a streaming kernel reaches

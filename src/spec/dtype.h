@@ -9,8 +9,8 @@
 
 namespace shardline {
 
-enum class DType : std::uint8_t { fp64, fp32, fp16, bf16, fp8 };
-constexpr auto names_of(DType /*tag*/) { return name_list("fp64", "fp32", "fp16", "bf16", "fp8"); }
+enum class DType : std::uint8_t { fp64, fp32, fp16, bf16, fp8, int8 };
+constexpr auto names_of(DType /*tag*/) { return name_list("fp64", "fp32", "fp16", "bf16", "fp8", "int8"); }
 
 /// The size of numbers. In a block format, each `block` values share a scale.
 struct NumberFormat {
@@ -28,7 +28,8 @@ struct NumberFormat {
   bool operator==(const NumberFormat&) const = default;
 };
 
-constexpr EnumMap<DType, NumberFormat> kFormats{{{64}, {32}, {16}, {16}, {8}}};
+/// int8 is bitsandbytes' format for an optimizer's moments.
+constexpr EnumMap<DType, NumberFormat> kFormats{{{64}, {32}, {16}, {16}, {8}, {8, 256, 32}}};
 
 constexpr NumberFormat format_of(DType dtype) { return kFormats[dtype]; }
 constexpr Count bytes_of(DType dtype, Count values) { return format_of(dtype).bytes(values); }

@@ -31,11 +31,23 @@ enum class Feature : std::uint8_t {
   zero3,
   zero_bubble,
   experts_without_sp,
-  tp_above_kv_heads
+  tp_above_kv_heads,
+  lora,
+  base_dtype,
+  half_weights,
+  int8_optimizer,
+  optimizer_in_backward,
+  offload_optimizer,
+  offload_weights,
+  offload_activations,
+  loss_chunks,
+  fused_head
 };
 constexpr auto names_of(Feature /*tag*/) {
   return name_list("tp", "sp", "pp", "vpp", "cp", "ep", "zero1", "zero2", "zero3", "zero_bubble",
-                   "experts_without_sp", "tp_above_kv_heads");
+                   "experts_without_sp", "tp_above_kv_heads", "lora", "base_dtype", "half_weights",
+                   "int8_optimizer", "optimizer_in_backward", "offload_optimizer", "offload_weights",
+                   "offload_activations", "loss_chunks", "fused_head");
 }
 
 /// A table in rules/ of what a framework cannot launch, beyond its missing features.
@@ -47,6 +59,7 @@ constexpr auto names_of(LaunchRules /*tag*/) {
 /// What a training framework does. The engine asks for these behaviours and never for the name.
 struct Framework {
   std::string name;
+  std::string stands_for;  ///< the product, where the name alone could mislead
   Plan defaults;  ///< what a plan is before the user's keys
   EnumSet<Feature> features;
   LaunchRules launch_rules = LaunchRules::none;
@@ -71,6 +84,21 @@ struct Framework {
   bool pads_each_parameter = false;      ///< sharding pads the rows of each weight, not one flat buffer
   bool pipeline_stays_gathered = false;  ///< with pp > 1, weights are gathered and reduced once per step
 
+  /// From this ZeRO stage on, DeepSpeed's ZeRO optimizer holds the state, whatever the keys above say: 16-bit
+  /// weights and gradients that stay, with fp32 master weights. 0: never.
+  Count zero_engine_from;
+  bool autocast = false;  ///< fp32 weights are cast op by op, so the residual stream stays fp32
+  bool peft = false;      ///< adapters are fp32, and a matrix that trains whole is a copy
+
+  bool returns_logits = false;    ///< the model holds its logits, and upcasts them even for a fused loss
+  bool foreach_update = false;    ///< Adam makes the roots of all second moments at once
+  bool gradient_buckets = false;  ///< without ZeRO, gradients are copied to buckets to be reduced
+  bool fp32_expert_rows = false;  ///< the experts' results are weighted in fp32, and saved so
+  bool cp_copies_output = false;  ///< with cp, attention's merged result is saved in two layouts
+
+  bool separate_root_units = false;       ///< the embedding and the head are gathered as layers are
+  bool frozen_units_keep_inputs = false;  ///< FSDP1 holds a frozen layer's input until backward ends
+
   bool dummy_gradients = false;  ///< fused accumulation still hands autograd a tensor of each weight's shape
 
   bool portable_attention = false;  ///< its flash kernel is not written for each GPU
@@ -78,6 +106,7 @@ struct Framework {
   // What the framework adds to the kernels' and collectives' own time. The defaults add nothing.
   double host_us_per_op = 0;
   double host_us_per_expert = 0;  ///< more, for each matrix of a grouped product
+  double host_us_per_gather = 0;  ///< ZeRO-3's hooks, for each matrix and pass
   double routing_us = 0;          ///< per expert layer and pass: the host waits for the token counts
   double handover_us = 0;         ///< per pipeline send
   double step_overhead_ms = 0;
@@ -95,9 +124,14 @@ struct Framework {
   // Reserved but unallocated memory, as shares of what AllocatorLoad names.
   double allocator_slack = 0;         ///< of the short-lived tensors
   double allocator_holes = 0;         ///< of the largest tensor
-  double allocator_stream_holds = 0;  ///< of one forward pass's TP buffers
+  double allocator_stream_holds = 0;  ///< of the TP buffers of the layers that the host runs ahead
 
   bool operator==(const Framework&) const = default;
 };
+
+/// The name for readers, as in "deepspeed (Megatron-DeepSpeed)".
+inline std::string shown_name(const Framework& framework) {
+  return framework.stands_for.empty() ? framework.name : framework.name + " (" + framework.stands_for + ")";
+}
 
 }  // namespace shardline

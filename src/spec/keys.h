@@ -141,6 +141,9 @@ void visit_keys(MaybeConst<Cluster> auto& cluster, auto&& visit) {
   visit({"l2_block_bytes", "unit of a read from L2", 0, most}, cluster.l2_block_bytes);
   visit({"memory_block_bytes", "unit of a read from device memory", 0, most}, cluster.memory_block_bytes);
   visit({"host_block_bytes", "unit of a read from the host", 0, most}, cluster.host_block_bytes);
+  visit({"host_memory_gib", "a node's own memory, 0 if unknown", 0, most}, cluster.host_memory_gib);
+  visit({"host_memory_gb_per_s", "what a node's CPUs reach in an update", least, most},
+        cluster.host_memory_gb_per_s);
   visit({"matmul_efficiency", "share of peak in large products", least, 1}, cluster.matmul_efficiency);
   visit({"attention_efficiency", "share of peak in fused attention", least, 1}, cluster.attention_efficiency);
   visit({"memory_efficiency", "share of bandwidth in streaming", least, 1}, cluster.memory_efficiency);
@@ -174,6 +177,13 @@ void visit_keys(MaybeConst<Cluster> auto& cluster, auto&& visit) {
   visit({"protocol_setup_us", "more per call, at full bandwidth", 0, 1e6}, cluster.protocol_setup_us);
   visit({"in_switch_efficiency", "share of NVLink with NVLS, 0 for none", 0, 1},
         cluster.in_switch_efficiency);
+}
+
+void visit_keys(MaybeConst<Lora> auto& lora, auto&& visit) {
+  visit({"rank", "inner width of an adapter", 1, kMaxHeads, kRequired}, lora.rank);
+  visit({"targets", "linear layers that get an adapter"}, lora.targets);
+  visit({"train", "matrices that train whole"}, lora.train);
+  visit({"dropout", "dropout on each adapter's input"}, lora.dropout);
 }
 
 void visit_keys(MaybeConst<Plan> auto& plan, auto&& visit) {
@@ -217,11 +227,24 @@ void visit_keys(MaybeConst<Plan> auto& plan, auto&& visit) {
   visit({"fused_loss", "cross-entropy in one kernel"}, plan.fused_loss);
   visit({"loss_parallel", "logits stay sharded over TP"}, plan.loss_parallel);
   visit({"dropout", "dropout on attention and residuals"}, plan.dropout);
+  visit({"master_weights", "the optimizer updates fp32 weights"}, plan.master_weights);
+  visit({"lora", "train adapters only: a rank, or rank:targets as 16:q,v"}, plan.lora);
+  visit({"base_dtype", "with lora, quantise the frozen layers"}, plan.base_dtype);
+  visit({"kbit_upcast", "PEFT's k-bit preparation: all else is fp32"}, plan.kbit_upcast);
+  visit({"fused_optimizer", "Adam is one kernel, with no temporary"}, plan.fused_optimizer);
+  visit({"optimizer_in_backward", "each gradient is applied and freed at once"}, plan.optimizer_in_backward);
+  visit({"optimizer_paged", "the moments are in paged memory"}, plan.optimizer_paged);
+  visit({"offload", "what rests on the host: optimizer, weights, activations"}, plan.offload);
+  visit({"offload_share", "share of the saved activations that is offloaded", 0, 1}, plan.offload_share);
+  visit({"loss_chunks", "pieces in which the logits are upcast", 1, 1024}, plan.loss_chunks);
+  visit({"fused_head", "head and loss are one chunked op, as in Liger"}, plan.fused_head);
+  visit({"expandable_segments", "PyTorch's allocator grows its segments"}, plan.expandable_segments);
 }
 
 /// `defaults` is not among these: it is a partial plan, which its reader takes apart.
 void visit_keys(MaybeConst<Framework> auto& framework, auto&& visit) {
   visit({"name", "shown in reports"}, framework.name);
+  visit({"stands_for", "shown beside the name"}, framework.stands_for);
   visit({"features", "what it can run"}, framework.features);
   visit({"launch_rules", "whose further rules a plan must keep to launch"}, framework.launch_rules);
   visit({"fusions", "what it runs as one kernel"}, framework.fusions);
@@ -242,6 +265,19 @@ void visit_keys(MaybeConst<Framework> auto& framework, auto&& visit) {
   visit({"zero2_shards_weights", "ZeRO-2 is ZeRO-3 without resharding"}, framework.zero2_shards_weights);
   visit({"pads_each_parameter", "sharding pads each weight's rows"}, framework.pads_each_parameter);
   visit({"pipeline_stays_gathered", "FSDP gathers once with pp > 1"}, framework.pipeline_stays_gathered);
+  visit({"zero_engine_from", "first ZeRO stage that DeepSpeed's ZeRO optimizer runs", 0, 3},
+        framework.zero_engine_from);
+  visit({"autocast", "fp32 weights leave the residual stream in fp32"}, framework.autocast);
+  visit({"peft", "fp32 adapters; what trains whole is a copy"}, framework.peft);
+  visit({"returns_logits", "a fused loss gets an fp32 copy of the logits"}, framework.returns_logits);
+  visit({"foreach_update", "Adam has a temporary of one moment's size"}, framework.foreach_update);
+  visit({"gradient_buckets", "DDP reduces a copy of the gradients"}, framework.gradient_buckets);
+  visit({"separate_root_units", "embedding and head are gathered apart"}, framework.separate_root_units);
+  visit({"frozen_units_keep_inputs", "FSDP1 holds frozen layers' inputs"},
+        framework.frozen_units_keep_inputs);
+  visit({"fp32_expert_rows", "the experts' results are saved in fp32"}, framework.fp32_expert_rows);
+  visit({"cp_copies_output", "with cp, attention's result is saved twice"}, framework.cp_copies_output);
+  visit({"host_us_per_gather", "stall of ZeRO-3 per matrix and pass", 0, 1e6}, framework.host_us_per_gather);
   visit({"portable_attention", "its flash kernel is not the GPU's own"}, framework.portable_attention);
   visit({"host_us_per_op", "host time to issue one op", 0, 1e6}, framework.host_us_per_op);
   visit({"routing_us", "stall per expert layer and pass", 0, 1e6}, framework.routing_us);
@@ -260,7 +296,7 @@ void visit_keys(MaybeConst<Framework> auto& framework, auto&& visit) {
   visit({"expert_step_error", "the same with experts", 0, 10}, framework.expert_step_error);
   visit({"allocator_slack", "reserve over short-lived tensors", 0, 10}, framework.allocator_slack);
   visit({"allocator_holes", "reserve over the largest tensor", 0, 10}, framework.allocator_holes);
-  visit({"allocator_stream_holds", "reserve over a pass's TP buffers", 0, 10},
+  visit({"allocator_stream_holds", "reserve over recent layers' TP buffers", 0, 10},
         framework.allocator_stream_holds);
 }
 

@@ -8,6 +8,7 @@
 #include "base/count.h"
 #include "base/enum.h"
 #include "spec/dtype.h"
+#include "spec/fine_tuning.h"
 
 namespace shardline {
 
@@ -109,8 +110,25 @@ struct Plan {
   bool loss_parallel = true;
   bool dropout = false;
 
+  bool master_weights = true;  ///< false: weights and their update are 16-bit
+  std::optional<Lora> lora;
+  std::optional<BaseFormat> base_dtype;
+  bool kbit_upcast = false;
+  bool fused_optimizer = false;  ///< also where the framework's own update is not
+  bool optimizer_in_backward = false;
+  bool optimizer_paged = false;
+  EnumSet<Offload> offload;
+  double offload_share = 1;  ///< of the layers' saved activations
+  Count loss_chunks = 1;
+  bool fused_head = false;
+  bool expandable_segments = false;
+
   bool operator==(const Plan&) const = default;
 };
+
+inline bool offloads_state(const Plan& plan) {
+  return plan.offload.contains(Offload::optimizer) || plan.offload.contains(Offload::weights);
+}
 
 /// Padding to a capacity fixes every slot, so nothing can be merged.
 inline bool dispatches_once(const Plan& plan) {

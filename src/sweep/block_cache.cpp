@@ -5,7 +5,8 @@
 namespace shardline {
 
 void BlockCache::refresh(const Cluster& cluster, const Layout& layout) {
-  Source source{.cluster = &cluster, .plan = block_plan(layout.plan)};
+  Source source{
+      .cluster = &cluster, .plan = block_plan(layout.plan), .zero_engine = layout.runs_zero_engine()};
   source.plan.recompute = Recompute::none;
   source.plan.recompute_modules = {};
   for (const Group group : all_of_enum<Group>()) {

@@ -100,7 +100,11 @@ double least_update_seconds(const Cluster& cluster, const Layout& layout, const 
 double least_sharded_seconds(const Cluster& cluster, const Layout& layout, const Stage& whole,
                              const ModelWeights& weights, const StepPrices& prices) {
   double passes = 0;
-  for (const BlockRun run : whole.blocks) passes += run.count.real() * prices.blocks[run.id].time.total();
+  for (const BlockRun run : whole.blocks) {
+    // Recompute saves less, and so can shorten the copies of offloaded activations.
+    const BlockTime& time = prices.blocks[run.id].time;
+    passes += run.count.real() * (time.total() - time.forward.offload - time.backward.offload);
+  }
   const Count share = floor_div(updated_parameters(whole, weights), layout.plan.pp);
   return passes * layout.schedule.micro_batches.real() / layout.plan.pp.real() + step_overhead(layout) +
          update_seconds(cluster, layout.framework, build_update(layout, share));
@@ -151,12 +155,17 @@ double least_bytes(const Layout& layout, const Stage& whole, const ModelWeights&
   for (const BlockRun run : whole.blocks) {
     const BlockGraph& block = plain.graph[run.id];
     if (layout.blocks[run.id].role != BlockRole::layer || !block.input) continue;
-    activations += run.count * block.tensors[*block.input].bytes();
+    if (block.offloaded_bytes == 0) activations += run.count * block.tensors[*block.input].bytes();
     temporaries = plain.activations[run.id].backward_peak - plain.activations[run.id].saved;
   }
   activations += std::max(temporaries, plain.activations[layout.blocks.head()].backward_peak);
-  return floor_div(with_passes(state_memory(layout, whole, weights), {activations}).reserved, layout.plan.pp)
-      .real();
+  // Gradients that are freed may never meet the activations, and with a single micro-batch they may never
+  // rest at all.
+  RestingMemory resting = resting_memory(layout, whole, weights);
+  if (layout.plan.optimizer_in_backward) resting.in_passes.gradients = resting.in_update.gradients = 0;
+  const Count bytes =
+      std::max(resting.with(resting.in_passes) + activations, resting.with(resting.in_update));
+  return floor_div(bytes, layout.plan.pp).real();
 }
 
 double least_over_nics(const Layout& layout, const Transfer& transfer, Count domain) {

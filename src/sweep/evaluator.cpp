@@ -4,6 +4,7 @@
 
 #include "base/error.h"
 #include "estimate/split_by_cost.h"
+#include "parallel/number_types.h"
 #include "sweep/bounds.h"
 
 namespace shardline {
@@ -33,18 +34,26 @@ SettingResult Evaluator::evaluate(const LayerSetting& setting, Bar bar, const Le
   floor_ = floor;
   Judge judge(question, setting.case_index, keep_all_, std::move(bar));
   bench_.judge = &judge;
-  bench_.layout.plan = plan_of(*bench_.sweep_case, setting.knobs);
+  evaluate_zero_stages(0);
+  if (question.framework.zero_engine_from > 0) evaluate_zero_stages(question.framework.zero_engine_from);
+  bench_.judge = nullptr;
+  return std::move(judge).finish();
+}
+
+/// Those ZeRO stages that have the number types of `first`, and so share its blocks.
+void Evaluator::evaluate_zero_stages(Count first) {
+  bench_.layout.plan = plan_of(*bench_.sweep_case, setting_.knobs);
+  bench_.layout.plan.zero = first;
   fill_types(bench_.layout);
+  zero_engine_ = bench_.layout.runs_zero_engine();
   std::vector<Depth> depths;
-  for (const Count pp : pipeline_depths(question, setting)) depths.push_back(make_depth(pp));
+  for (const Count pp : pipeline_depths(bench_.question, setting_)) depths.push_back(make_depth(pp));
   for (const Count micro_batch : micro_batches_) {
     for (Depth& depth : depths) {
       if (divides(depth.dp * micro_batch, bench_.layout.plan.global_batch))
         evaluate_depth(depth, micro_batch);
     }
   }
-  bench_.judge = nullptr;
-  return std::move(judge).finish();
 }
 
 Evaluator::Depth Evaluator::make_depth(Count pp) {
@@ -59,7 +68,7 @@ Evaluator::Depth Evaluator::make_depth(Count pp) {
   // Only in an unusual rank order do cp and ep themselves decide which shardings there are.
   const bool usual = has_usual_order(plan);
   const auto [count, unknown] = sharding_counts_.try_emplace(
-      {pp, plan.tp, plan.ep * plan.etp, usual ? 0 : plan.cp, usual ? 0 : plan.ep});
+      {pp, plan.tp, plan.ep * plan.etp, usual ? 0 : plan.cp, usual ? 0 : plan.ep, zero_engine_ ? 1 : 0});
   if (unknown) {
     list_shardings(depth);
     count->second = count_of(depth.shardings);
@@ -74,6 +83,7 @@ void Evaluator::list_shardings(Depth& depth) {
   plan.dp = depth.dp;
   depth.listed = true;
   for (const ShardingChoice choice : sharding_choices(bench_.question, plan)) {
+    if (runs_zero_engine(bench_.question.framework, choice.zero) != zero_engine_) continue;
     plan.zero = choice.zero;
     plan.shard = choice.shard;
     try {

@@ -46,6 +46,7 @@ class Evaluator {
     double sends = 0;  ///< of the average stage
   };
 
+  void evaluate_zero_stages(Count first);
   Depth make_depth(Count pp);
   void list_shardings(Depth& depth);
   void evaluate_depth(Depth& depth, Count micro_batch);
@@ -62,13 +63,14 @@ class Evaluator {
 
   LayerSetting setting_{~std::size_t{0}, {}};
   Least floor_;
+  bool zero_engine_ = false;       // whether the stages at hand are those of the ZeRO engine
   std::vector<PassBound> passes_;  // for each vpp of the depth at hand
 
   // Known of the current case.
   std::vector<Count> micro_batches_;
   Groups<Recompute> recompute_;
   std::map<Count, Pipelines> pipelines_;
-  std::map<std::array<Count, 5>, Count> sharding_counts_;  // so that a hopeless setting need not list them
+  std::map<std::array<Count, 6>, Count> sharding_counts_;  // so that a hopeless setting need not list them
 };
 
 }  // namespace shardline

@@ -68,7 +68,8 @@ Loads loads_of(const SweepQuestion& question, const LayerSetting& setting) {
   plan.pp = plan.vpp = plan.micro_batch = 1;
   plan.global_batch = exact_div(plan.gpus, plan.tp * plan.cp);
   plan.split = {};
-  plan.dp = plan.shard = plan.zero = plan.recompute_layers = 0;
+  plan.dp = plan.shard = plan.recompute_layers = 0;
+  plan.zero = question.framework.zero_engine_from;  // it has the narrowest types
   plan.recompute = Recompute::none;
   const Layout layout = make_layout(question.model, question.framework, plan);
   const ModelGraph graph = build_graph(layout);

@@ -251,7 +251,9 @@ std::vector<ShardingChoice> sharding_choices(const SweepQuestion& question, cons
   for (const Count shard : divisors_of(copies)) {
     const Count replicas = exact_div(copies, shard);
     if (!shards.admits(shard) || !divides(replicas, expert_copies)) continue;
-    const bool shards_nothing = shard == 1 && expert_copies == replicas;
+    // Even on one GPU, a ZeRO stage decides what can rest on the host.
+    const bool shards_nothing =
+        shard == 1 && expert_copies == replicas && (copies > 1 || !offloads_state(plan));
     for (int zero = 1; zero <= 3; ++zero) {
       if (!admits(zero) || (zero == 2 && two_is_three && admits(3)) || (shards_nothing && !choices.empty()))
         continue;

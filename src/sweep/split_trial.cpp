@@ -35,8 +35,12 @@ Count SplitTrial::reserved_bytes(const Layout& layout, const Blocks& blocks, con
   }
   if (std::exchange(sharding_, sharding) != sharding) {
     states_.clear();
-    for (const Count stage : watched_) states_.push_back(state_memory(layout, held[stage.index()], weights));
+    for (const Count stage : watched_)
+      states_.push_back(resting_memory(layout, held[stage.index()], weights));
   }
+  const auto blocks_of = [&](Count stage) {
+    return StageBlocks{layout, stage, held[stage.index()], blocks.activations, blocks.loads};
+  };
   const Count layers = layout.plan.recompute_layers;
   Passes* passes =
       passes_.find([&](const Passes& known) { return known.blocks == &blocks && known.layers == layers; });
@@ -45,14 +49,12 @@ Count SplitTrial::reserved_bytes(const Layout& layout, const Blocks& blocks, con
     passes->blocks = &blocks;
     passes->layers = layers;
     passes->memory.clear();
-    for (const Count stage : watched_)
-      passes->memory.push_back(
-          pass_memory(layout, stage, held[stage.index()], blocks.activations, blocks.loads));
+    for (const Count stage : watched_) passes->memory.push_back(pass_memory(blocks_of(stage)));
   }
   Count most = 0;
   Count sum = 0;
   for (std::size_t i = 0; i < watched_.size(); ++i) {
-    const Count bytes = with_passes(states_[i], passes->memory[i]).reserved;
+    const Count bytes = stage_memory(blocks_of(watched_[i]), weights, states_[i], passes->memory[i]).reserved;
     most = std::max(most, bytes);
     sum += bytes;
   }

@@ -61,7 +61,7 @@ class SplitTrial {
   Pool<Passes> passes_;
   std::vector<Count> watched_;  // the stages that can be the fullest
   std::optional<std::size_t> sharding_;
-  std::vector<StageMemory> states_;  // of those stages, with that sharding
+  std::vector<RestingMemory> states_;  // of those stages, with that sharding
   Count mean_bytes_;
 };
 

@@ -165,7 +165,7 @@ class Dispatcher {
        })->first;
   const std::vector<std::string> keys = given_keys(rule);
   refuse("{} launches none of the {} plans{}: {}. To rank them all the same, pass --unchecked",
-         printable(question.framework.name), format_grouped(tally.plans[Verdict::unlaunchable]),
+         printable(shown_name(question.framework)), format_grouped(tally.plans[Verdict::unlaunchable]),
          keys.empty() ? "" : " with the given " + join(keys, " and "), rule_text(rule));
 }
 

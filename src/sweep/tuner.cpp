@@ -69,7 +69,7 @@ void Tuner::tune(SplitTrial& trial, Sharded& sharded, std::size_t index, const s
         if (!set(level, bench_.sweep_case->plan.recompute_modules, 0)) break;
         if (!offer()) {
           resplit();
-        } else if (!weighs_memory_) {
+        } else if (!weighs_memory_ && !plan_.offload.contains(Offload::activations)) {
           return;
         }
         break;
@@ -234,9 +234,8 @@ void Tuner::resplit() {
   Layout& layout = bench_.layout;
   const Blocks& blocks = bench_.blocks.of(layout);
   const auto has_room = [&](Count index, const Stage& stage) {
-    return bench_.judge->fits(with_passes(state_memory(layout, stage, sharded_->weights),
-                                          pass_memory(layout, index, stage, blocks.activations, blocks.loads))
-                                  .reserved);
+    return bench_.judge->fits(
+        stage_memory({layout, index, stage, blocks.activations, blocks.loads}, sharded_->weights).reserved);
   };
   std::optional<std::vector<Count>> counts =
       split_by_cost(layout, blocks.times_if(plan_.ep_overlap), has_room, kMostLopsided);

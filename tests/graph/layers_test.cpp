@@ -103,10 +103,8 @@ TEST_CASE("a weight takes the bytes of its format, at its home") {
   const Footprint fetched = measure_footprint(away);
   CHECK(fetched.stages[0].weights == others);
   CHECK(fetched.stages[0].host == 2 * matrices);
-  Count copied = 0;
-  for (const Op& op : fetched.graph[away.blocks.layer(0, false)].ops)
-    copied += std::holds_alternative<HostCopy>(op.work) ? op.bytes : 0;
-  CHECK(6 * copied == 2 * 2 * matrices);  // once for forward and once for backward
+  const HostTraffic traffic = stage_host_traffic(away, away.stages[0], fetched.graph, fetched.weights);
+  CHECK(traffic.total().to_gpu == 2 * 2 * 2 * matrices);  // for both passes of both micro-batches
 }
 
 TEST_CASE("plans with one block key have the same blocks") {

@@ -12,6 +12,19 @@ Count saved_by_layer(const std::string& model, const std::string& plan) {
   return block_activations(build_graph(layout)[layer]).saved;
 }
 
+/// A chunk that saves `saved` bytes, and reaches these peaks. Its first backward pass leaves `gradients`
+/// behind.
+ChunkStretches chunk_of(Count saved, Count forward_peak, Count backward_peak, Count gradients = 0) {
+  return {.forward = {{saved}, {{forward_peak}}},
+          .first_backward = {{0 - saved, gradients}, {{backward_peak - saved, gradients}}},
+          .backward = {{0 - saved}, {{backward_peak - saved}}}};
+}
+
+Count peak_activations(const PipelineSchedule& schedule, Count stage,
+                       std::span<const ChunkStretches> chunks) {
+  return crest_of_passes(schedule, stage, chunks).live.total();
+}
+
 }  // namespace
 
 TEST_CASE("saved activations equal table 2 of Korthikanti et al. 2022") {
@@ -65,7 +78,7 @@ TEST_CASE("each loss holds its own copies of the logits") {
 }
 
 TEST_CASE("micro-batches in flight follow the schedule") {
-  const std::vector<ActivationBytes> unit(3, {1, 1, 1});
+  const std::vector<ChunkStretches> unit(3, chunk_of(1, 1, 1));
   const PipelineSchedule plain = schedule_of({Schedule::one_f_one_b, 8, 1, 32, 32});
   CHECK(peak_activations(plain, 0, unit) == 8);
   CHECK(peak_activations(plain, 7, unit) == 1);
@@ -81,14 +94,15 @@ TEST_CASE("the folded activation peak equals a walk over every pass") {
                       dice.between(1, 6), dice.between(1, 4)};
     order.group = order.stages + dice.between(0, 2);
     order.micro_batches = order.group * dice.between(1, 6);
-    std::vector<ActivationBytes> chunks;
+    std::vector<ChunkStretches> chunks;
     while (count_of(chunks) < order.chunks) {
       const int saved = dice.between(0, 50);
-      chunks.push_back({saved, saved + dice.between(0, 50), saved + dice.between(0, 50)});
+      chunks.push_back(chunk_of(saved, saved + dice.between(0, 50), saved + dice.between(0, 50),
+                                round % 2 * dice.between(0, 50)));
     }
     const Count stage = dice.between(0, 59) % order.stages;
     const PipelineSchedule schedule = schedule_of(order);
-    CHECK(peak_activations(schedule, stage, chunks) == walked_peak_activations(schedule, stage, chunks));
+    CHECK(peak_activations(schedule, stage, chunks) == walked_crest(schedule, stage, chunks).live.total());
   }
 }
 

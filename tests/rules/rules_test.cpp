@@ -74,18 +74,36 @@ TEST_CASE("each rule of each table has a case that breaks it and no other") {
     for (const LaunchRule* rule : rules_of(framework)) {
       INFO(table.key(), " ", rule->name);
       CHECK(names.insert(rule->name).second);
-      const bool is_feature = std::ranges::count(names_of(Feature{}), rule->name) > 0;
-      CHECK((is_feature || table.value().contains(rule->name)));
+      const bool is_shared = std::ranges::count(rules_of({}), rule) > 0;
+      CHECK((is_shared || table.value().contains(rule->name)));
     }
   }
   CHECK(tables.size() == enum_size<LaunchRules>);
 }
 
 TEST_CASE("each feature that a framework lacks is a rule") {
-  const EnumMap<Feature, std::string> uses{
-      {R"("tp": 2, "sp": true)", R"("tp": 2, "sp": true)", R"("pp": 2)", R"("pp": 2, "vpp": 2)", R"("cp": 2)",
-       R"("ep": 2)", R"("zero": 1)", R"("zero": 2)", R"("zero": 3)", R"("pp": 2, "schedule": "zero_bubble")",
-       R"("tp": 2)", R"("tp": 16, "sp": true)"}};
+  const EnumMap<Feature, std::string> uses{{R"("tp": 2, "sp": true)",
+                                            R"("tp": 2, "sp": true)",
+                                            R"("pp": 2)",
+                                            R"("pp": 2, "vpp": 2)",
+                                            R"("cp": 2)",
+                                            R"("ep": 2)",
+                                            R"("zero": 1)",
+                                            R"("zero": 2)",
+                                            R"("zero": 3)",
+                                            R"("pp": 2, "schedule": "zero_bubble")",
+                                            R"("tp": 2)",
+                                            R"("tp": 16, "sp": true)",
+                                            R"("lora": 8)",
+                                            R"("lora": 8, "base_dtype": "nf4")",
+                                            R"("master_weights": false)",
+                                            R"("optimizer_dtype": "int8")",
+                                            R"("optimizer_in_backward": true, "micro_batch": 4)",
+                                            R"("offload": "optimizer")",
+                                            R"("offload": "optimizer,weights", "zero": 3)",
+                                            R"("offload": "activations")",
+                                            R"("loss_chunks": 8)",
+                                            R"("fused_head": true)"}};
   for (const Feature lacking : all_of_enum<Feature>()) {
     Scenario scenario = make_scenario(R"("mixtral-8x7b")",
                                       R"("gpus": 16, "seq": 1024, "global_batch": 64, )" + uses[lacking]);
@@ -97,6 +115,18 @@ TEST_CASE("each feature that a framework lacks is a rule") {
     }
     CHECK(broken_names(scenario) == name_of(lacking));
   }
+}
+
+TEST_CASE("offload needs ZeRO, and an update in backward a single micro-batch") {
+  const auto broken = [](const std::string& keys) {
+    return broken_names(make_scenario(R"("gpt2")", R"("seq": 128, "global_batch": 2, )" + keys));
+  };
+  CHECK(broken(R"("framework": "transformers", "offload": "optimizer")") == "offload_needs_zero");
+  CHECK(broken(R"("framework": "transformers", "offload": "optimizer,weights", "zero": 2)") ==
+        "offload_needs_zero");
+  CHECK(broken(R"("framework": "transformers", "offload": "optimizer", "zero": 2)").empty());
+  CHECK(broken(R"("framework": "torchtune", "optimizer_in_backward": true)") == "update_before_sum");
+  CHECK(broken(R"("framework": "torchtune", "optimizer_in_backward": true, "micro_batch": 2)").empty());
 }
 
 TEST_CASE("a rule reads no key that is chosen after its scope") {

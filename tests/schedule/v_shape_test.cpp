@@ -42,8 +42,10 @@ Scenario four_layers() {
 TEST_CASE("time and memory follow a schedule's actions") {
   const PipelineSchedule schedule = one_by_one(3, 5);
   CHECK(pipeline_seconds(schedule, std::vector<PassSeconds>(6, {1, 2})) == near(5 * 6 * 3));
-  const std::vector<ActivationBytes> chunks{{10, 10, 10}, {1, 1, 1}};
-  CHECK(peak_activations(schedule, 1, chunks) == 11);
+  const auto saving = [](Count bytes) {
+    return ChunkStretches{{{bytes}, {{bytes}}}, {{0 - bytes}}, {{0 - bytes}}};
+  };
+  CHECK(crest_of_passes(schedule, 1, std::array{saving(10), saving(1)}).live.total() == 11);
 }
 
 TEST_CASE("the ledger follows a schedule's placement") {

@@ -29,7 +29,23 @@ void write_traffic(JsonWriter& json, const Estimate& estimate, const StageEstima
   });
 }
 
-void write_memory(JsonWriter& json, const StageMemory& memory) {
+void write_host_traffic(JsonWriter& json, const HostTraffic& traffic) {
+  json.key("host_traffic").object([&] {
+    for (const HostCargo cargo : all_of_enum<HostCargo>()) {
+      const HostBytes& bytes = traffic.cargo[cargo];
+      if (bytes.to_host + bytes.to_gpu == 0) continue;
+      json.key(name_of(cargo))
+          .object(
+              [&] {
+                json.member("to_host_bytes", bytes.to_host);
+                json.member("to_gpu_bytes", bytes.to_gpu);
+              },
+              kOneLine);
+    }
+  });
+}
+
+void write_memory(JsonWriter& json, const Layout& layout, const StageMemory& memory) {
   json.key("memory").object([&] {
     json.member("weights_bytes", memory.weights);
     json.member("gradients_bytes", memory.gradients);
@@ -38,6 +54,15 @@ void write_memory(JsonWriter& json, const StageMemory& memory) {
     json.member("buffers_bytes", memory.buffers);
     json.member("peak_bytes", memory.peak);
     json.member("reserved_bytes", memory.reserved);
+    json.member("host_bytes", memory.host);
+    json.key("at_peak").object([&] {
+      json.member("moment", peak_moment(layout, memory));
+      json.member("weights_bytes", memory.weights);
+      json.member("gradients_bytes", memory.at_peak.live.gradients);
+      json.member("optimizer_bytes", memory.optimizer);
+      json.member("activations_bytes", memory.at_peak.live.activations);
+      json.member("buffers_bytes", memory.at_peak.live.buffers);
+    });
   });
 }
 
@@ -66,7 +91,7 @@ void write_step(JsonWriter& json, const Estimate& estimate) {
     json.member("tokens_per_second", estimate.tokens_per_second);
     json.member("tflops_per_gpu", estimate.flops_per_gpu / 1e12);
     json.member("mfu", estimate.mfu);
-    json.member("flop_convention", kFlopConvention);
+    json.member("flop_convention", flop_convention(estimate.layout.plan));
     json.member("model_flops", estimate.census.flops_per_sequence * estimate.layout.plan.global_batch.real());
     json.member("micro_batches", estimate.layout.schedule.micro_batches);
     json.member("busiest_stage", step.busiest_stage);
@@ -93,6 +118,15 @@ void write_verdict(JsonWriter& json, const Estimate& estimate) {
   json.member("fullest_stage", estimate.fullest_stage);
   json.member("max_micro_batch", estimate.max_micro_batch);
   json.member("max_global_batch", estimate.max_global_batch);
+  json.member("max_seq", estimate.max_seq);
+  json.key("host").object(
+      [&] {
+        const HostMemory& host = estimate.host;
+        json.member("needed_bytes", host.needed_bytes);
+        json.member("fits", host.usable_bytes > 0 || host.needed_bytes == 0 ? std::optional(!host.overflows())
+                                                                            : std::nullopt);
+      },
+      kOneLine);
   json.key("remedies").array(estimate.remedies, [&](const Remedy& remedy) {
     json.object(
         [&] {
@@ -104,6 +138,7 @@ void write_verdict(JsonWriter& json, const Estimate& estimate) {
           json.member("dp", remedy.dp);
           json.member("reserved_bytes", remedy.reserved_bytes);
           json.member("seconds", remedy.seconds);
+          json.member("changes_training", remedy.changes_training);
         },
         kOneLine);
   });
@@ -144,8 +179,9 @@ std::string estimate_json(const Estimate& estimate, const std::vector<std::strin
     json.key("stages").array(estimate.stages, [&](const StageEstimate& stage) {
       json.object([&] {
         json.member("layers", stage.layers);
-        write_memory(json, stage.memory);
+        write_memory(json, estimate.layout, stage.memory);
         write_traffic(json, estimate, stage);
+        write_host_traffic(json, stage.host_traffic);
         write_ops(json, stage.ops);
       });
     });

@@ -64,8 +64,9 @@ std::vector<KeyFigure> key_figures(const Estimate& estimate) {
 }
 
 Markup step_chart(const Estimate& estimate) {
-  BarChart chart{{"Parts of the step", fmt::format("The parts add up to {}. MFU counts {}.",
-                                                   format_seconds(estimate.step.seconds), kFlopConvention)},
+  BarChart chart{{"Parts of the step",
+                  fmt::format("The parts add up to {}. MFU counts {}.", format_seconds(estimate.step.seconds),
+                              flop_convention(estimate.layout.plan))},
                  "time per step",
                  Unit::seconds};
   if (estimate.layout.plan.pp > 1)
@@ -83,21 +84,22 @@ Markup memory_chart(const Estimate& estimate) {
   const std::vector<std::size_t> shown =
       spread_indices(estimate.stages.size(), kMostStageBars, estimate.fullest_stage.index());
   BarChart chart{{"Memory by stage",
-                  "A whole bar is what the allocator reserves. Other is its slack, and the optimizer's "
-                  "temporaries if those set the peak." +
+                  "What is live at the peak. A whole bar is what the allocator reserves, and other is what "
+                  "it cannot hand out." +
                       thinning_note(shown.size(), estimate.stages.size(), "stages, with the fullest")},
                  "memory per GPU",
                  Unit::bytes};
   chart.limit = {"usable", estimate.usable_bytes.real()};
   for (const std::size_t stage : shown) {
     const StageMemory& m = estimate.stages[stage].memory;
-    const Count rest = m.reserved - m.weights - m.gradients - m.optimizer - m.activations - m.buffers;
+    const Count rest = m.reserved - m.peak;
+    const Live& live = m.at_peak.live;
     chart.bars.push_back({fmt::format("stage {}", stage),
                           {{"weights", m.weights.real(), kBlue},
-                           {"gradients", m.gradients.real(), kSky},
+                           {"gradients", live.gradients.real(), kSky},
                            {"optimizer", m.optimizer.real(), kGreen},
-                           {"activations", m.activations.real(), kOrange},
-                           {"buffers", m.buffers.real(), kPurple},
+                           {"activations", live.activations.real(), kOrange},
+                           {"buffers", live.buffers.real(), kPurple},
                            {"other", rest.real(), kGrey}}});
   }
   return draw(chart);

@@ -25,6 +25,9 @@ constexpr auto names_of(EstimateTable /*tag*/) { return name_list("traffic", "me
 Table estimate_table(const Estimate& estimate, EstimateTable which);
 
 Table remedies_table(const Estimate& estimate);
+/// When a stage is at its peak, as in "backward of head".
+std::string peak_moment(const Layout& layout, const StageMemory& memory);
+
 constexpr std::string_view kNoRemedy =
     "No single change makes it fit: `shardline sweep` searches their combinations.";
 

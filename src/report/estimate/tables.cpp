@@ -83,12 +83,20 @@ Table summary_table(const Estimate& estimate) {
 
 }  // namespace
 
+std::string peak_moment(const Layout& layout, const StageMemory& memory) {
+  const Crest& crest = memory.at_peak;
+  if (crest.phase == Phase::optimizer) return "update";
+  return fmt::format("{} of {}", name_of(crest.phase),
+                     layout.blocks[layout.blocks.plain(crest.block)].name());
+}
+
 Table remedies_table(const Estimate& estimate) {
   Table table{{"Any one of these makes it fit", "needs", "step"}, {}};
   for (const Remedy& remedy : estimate.remedies) {
     const std::string dp =
         remedy.dp == estimate.layout.plan.dp ? "" : fmt::format(" (with dp={})", remedy.dp);
-    table.rows.push_back({text_cell(remedy_text(remedy) + dp), bytes_cell(remedy.reserved_bytes),
+    const std::string mark = remedy.changes_training ? " (changes what is trained)" : "";
+    table.rows.push_back({text_cell(remedy_text(remedy) + dp + mark), bytes_cell(remedy.reserved_bytes),
                           seconds_cell(remedy.seconds)});
   }
   return table;

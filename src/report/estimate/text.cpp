@@ -31,9 +31,34 @@ std::string title(const Estimate& estimate, Style style) {
       "{} ({} parameters{}) on {} x {}, with {}\n{}, zero {}, recompute {}, {}; {} micro-batch{} of {} x {} "
       "tokens\n",
       style.heading(printable(layout.model.name)), format_parameters(census.parameters), active,
-      format_grouped(plan.gpus), printable(estimate.cluster.name), printable(layout.framework.name), sizes,
+      format_grouped(plan.gpus), printable(estimate.cluster.name), printable(shown_name(layout.framework)), sizes,
       plan.zero, name_of(plan.recompute), name_of(plan.dtype), format_grouped(layout.schedule.micro_batches),
       layout.schedule.micro_batches == 1 ? "" : "es", plan.micro_batch, format_grouped(plan.seq));
+}
+
+std::string host_verdict(const Estimate& estimate, Style style) {
+  const HostMemory& host = estimate.host;
+  if (host.needed_bytes == 0) return {};
+  const std::string needs = "a node needs " + format_bytes(host.needed_bytes);
+  if (host.usable_bytes == 0)
+    return fmt::format("{} {}; give the cluster's host_memory_gib for a verdict\n",
+                       style.heading("Host memory:"), needs);
+  return fmt::format(
+      "{} {} of its {}\n",
+      host.overflows() ? style.bad("Host memory does not fit:") : style.good("Host memory fits:"), needs,
+      format_bytes(host.usable_bytes));
+}
+
+/// The keys of fine-tuning and offload that are set, on a line of their own.
+std::string tuning_line(const Plan& plan) {
+  std::vector<std::string> parts;
+  if (plan.lora)
+    parts.push_back(
+        fmt::format("LoRA of rank {} on {}", plan.lora->rank, join(plan.lora->targets.names(), " ")));
+  if (plan.base_dtype) parts.push_back(fmt::format("{} base", name_of(*plan.base_dtype)));
+  if (!plan.master_weights && !plan.lora) parts.emplace_back("no master weights");
+  if (!plan.offload.empty()) parts.push_back("offload of " + join(plan.offload.names(), " and "));
+  return parts.empty() ? "" : join(parts) + "\n";
 }
 
 std::string verdict(const Estimate& estimate, Style style) {
@@ -50,19 +75,24 @@ std::string verdict(const Estimate& estimate, Style style) {
     text += fmt::format("{} that is within the model's error of {}, so a real run could go either way\n",
                         style.bad("Tight:"), format_percent(kMemoryError));
   }
+  text += host_verdict(estimate, style);
   if (!estimate.launchable) {
     std::vector<std::string_view> keys;
     for (const LaunchRule* rule : broken_rules(estimate.cluster, estimate.layout)) {
       if (std::ranges::count(keys, rule->keys.front()) == 0) keys.push_back(rule->keys.front());
     }
     text += fmt::format("{} {} does not take this {}; the warnings say why\n", style.bad("Does not launch:"),
-                        printable(estimate.layout.framework.name), join(keys));
+                        printable(shown_name(estimate.layout.framework)), join(keys));
   }
   text += style.heading("Largest micro-batch:");
   text += estimate.max_micro_batch == 0
               ? " none fits\n"
               : fmt::format(" {} (global batch {})\n", format_grouped(estimate.max_micro_batch),
                             format_grouped(estimate.max_global_batch));
+  text += style.heading("Longest sequence:");
+  text += estimate.max_seq == 0
+              ? " none fits\n"
+              : fmt::format(" {} tokens, at this micro-batch\n", format_grouped(estimate.max_seq));
   const auto parts = step_parts(estimate.step);
   const StepPart& largest =
       *std::max_element(parts.begin(), parts.end(), [](auto a, auto b) { return a.seconds < b.seconds; });
@@ -129,12 +159,33 @@ std::string traffic(const Estimate& estimate, Style style) {
                                                 : "");
 }
 
+std::string host_traffic(const Estimate& estimate, Style style) {
+  Table table{{"of", "to the host", "to the GPU"}, {}};
+  const HostTraffic& traffic = estimate.stages[estimate.step.busiest_stage.index()].host_traffic;
+  for (const HostCargo cargo : all_of_enum<HostCargo>()) {
+    const HostBytes& bytes = traffic.cargo[cargo];
+    if (bytes.to_host + bytes.to_gpu > 0)
+      table.rows.push_back({text_cell(cargo), bytes_cell(bytes.to_host), bytes_cell(bytes.to_gpu)});
+  }
+  return table.rows.empty()
+             ? ""
+             : "\n" + style.heading("Bytes over a GPU's host link per step") + "\n" + table_text(table);
+}
+
 std::string memory(const Estimate& estimate, Style style) {
-  Table all = estimate_table(estimate, EstimateTable::memory);
-  Table table;
-  for (const std::string& name : all.header) table.header.push_back(name.substr(0, name.find('_')));
-  for (const Count stage : shown_stages(estimate)) table.rows.push_back(all.rows[stage.index()]);
-  return "\n" + style.heading("Memory per GPU") + "\n" + table_text(table);
+  Table table{{"stage", "layers", "weights", "gradients", "optimizer", "activations", "buffers", "peak",
+               "reserved", "peak in"},
+              {}};
+  for (const Count index : shown_stages(estimate)) {
+    const StageEstimate& stage = estimate.stages[index.index()];
+    const StageMemory& m = stage.memory;
+    const Live& live = m.at_peak.live;
+    table.rows.push_back({count_cell(index), count_cell(stage.layers), bytes_cell(m.weights),
+                          bytes_cell(live.gradients), bytes_cell(m.optimizer), bytes_cell(live.activations),
+                          bytes_cell(live.buffers), bytes_cell(m.peak), bytes_cell(m.reserved),
+                          text_cell(peak_moment(estimate.layout, m))});
+  }
+  return "\n" + style.heading("Memory per GPU, at its peak") + "\n" + table_text(table);
 }
 
 std::string time(const Estimate& estimate, Style style) {
@@ -159,19 +210,22 @@ std::string time(const Estimate& estimate, Style style) {
       style.heading("Time" + where), table_text(table), style.heading("Roofline:"),
       format_si(roofline.flops, "FLOP"), format_bytes(roofline.bytes), roofline.intensity(),
       machine_balance(estimate.cluster, estimate.layout.plan.dtype), share(Bound::compute),
-      share(Bound::memory), share(Bound::launch), kFlopConvention);
+      share(Bound::memory), share(Bound::launch), flop_convention(estimate.layout.plan));
 }
 
 }  // namespace
 
-std::string estimate_title(const Estimate& estimate) { return title(estimate, {}); }
+std::string estimate_title(const Estimate& estimate) {
+  return title(estimate, {}) + tuning_line(estimate.layout.plan);
+}
 std::string estimate_verdict(const Estimate& estimate) {
   return verdict(estimate, {}) + outlook(estimate, {});
 }
 
 std::string estimate_text(const Estimate& estimate, Style style) {
-  return title(estimate, style) + "\n" + verdict(estimate, style) + outlook(estimate, style) +
-         remedies(estimate) + traffic(estimate, style) + memory(estimate, style) + time(estimate, style);
+  return title(estimate, style) + tuning_line(estimate.layout.plan) + "\n" + verdict(estimate, style) +
+         outlook(estimate, style) + remedies(estimate) + traffic(estimate, style) +
+         host_traffic(estimate, style) + memory(estimate, style) + time(estimate, style);
 }
 
 }  // namespace shardline

@@ -171,7 +171,7 @@ std::string ladder_page(const Ladder& ladder, const ReuseOptions& options, const
   const Summary summary{
       "reuse",
       fmt::format("Memory reuse for {} on {}, with {}", shortened(scenario.model.name),
-                  shortened(scenario.cluster.name), shortened(scenario.framework.name)),
+                  shortened(scenario.cluster.name), shortened(shown_name(scenario.framework))),
       fits ? Tone::good : Tone::bad,
       fmt::format("{} with the passes below: the fullest GPU needs {} of {} usable\n"
                   "Largest micro-batch: {} with them, and {} with the framework's own reuse",

@@ -79,7 +79,7 @@ std::string sweep_title(const SweepQuestion& question, Style style) {
           ? fmt::format("on {} x {}", format_grouped(first.plan.gpus), printable(first.cluster.name))
           : fmt::format("in {} cases", question.cases.size());
   return fmt::format("{} {} with {}, by {}\n", style.heading(printable(question.model.name)), where,
-                     printable(question.framework.name), name_of(question.goal));
+                     printable(shown_name(question.framework)), name_of(question.goal));
 }
 
 std::string sweep_text(const SweepQuestion& question, const SweepResult& result, std::size_t rows,

@@ -1,0 +1,130 @@
+"""Runs a training step on tensors that have shapes and no data, and counts the bytes that a GPU would hold."""
+
+import os
+import weakref
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any
+from unittest.mock import patch
+
+import torch
+from torch._subclasses.fake_tensor import FakeTensor
+from torch.distributed.fsdp import FSDPModule
+from torch.distributed.tensor import DTensor
+from torch.distributed.tensor._sharding_prop import ShardingPropagator
+from torch.nn import functional
+from torch.testing._internal.distributed.fake_pg import FakeStore
+from torch.utils._python_dispatch import TorchDispatchMode
+from torch.utils._pytree import tree_leaves
+
+BLOCK_BYTES = 512  # the caching allocator rounds every request up to this
+
+
+class LiveBytes(TorchDispatchMode):
+    """Follows each storage from the op that makes it until it dies or is resized."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.sizes: dict[int, int] = {}
+        self.live = self.peak = 0
+        self.paused = False
+
+    def set_size(self, key: int, size: int) -> None:
+        size = -(-size // BLOCK_BYTES) * BLOCK_BYTES
+        self.live += size - self.sizes.get(key, 0)
+        self.sizes[key] = size
+        self.peak = max(self.peak, self.live)
+
+    def forget(self, key: int) -> None:
+        self.live -= self.sizes.pop(key)
+
+    def follow(self, tensor: torch.Tensor) -> None:
+        storage = (tensor._local_tensor if isinstance(tensor, DTensor) else tensor).untyped_storage()
+        if id(storage) not in self.sizes:
+            weakref.finalize(storage, self.forget, id(storage))
+        self.set_size(id(storage), storage.nbytes())
+
+    def __torch_dispatch__(self, op: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        if DTensor in types:
+            return NotImplemented  # it comes back here with the local tensors
+        if op is torch.ops._c10d_functional.wait_tensor.default:
+            return args[0]  # the fake kernel would make a copy
+        result = op(*args, **(kwargs or {}))
+        for leaf in () if self.paused else tree_leaves(result):
+            if isinstance(leaf, FakeTensor):
+                self.follow(leaf)
+        return result
+
+    @contextmanager
+    def counting(self) -> Iterator[None]:
+        """FSDP frees by resizing a storage, which is no op. DTensor tries ops on whole shapes first."""
+        resize = torch.UntypedStorage.resize_
+        propagate = ShardingPropagator._propagate_tensor_meta_non_cached
+
+        def counted_resize(storage: Any, size: int) -> Any:
+            if id(storage) in self.sizes:
+                self.set_size(id(storage), size)
+            return resize(storage, size)
+
+        def uncounted_propagate(*args: Any) -> Any:
+            self.paused = True
+            result = propagate(*args)
+            self.paused = False
+            return result
+
+        with (
+            patch.object(torch.UntypedStorage, "resize_", counted_resize),
+            patch.object(ShardingPropagator, "_propagate_tensor_meta_non_cached", uncounted_propagate),
+            self,
+        ):
+            yield
+
+
+def flash_attention(q: Any, k: Any, v: Any, *_: Any, scale: float | None = None, **__: Any) -> Any:
+    dtype = torch.bfloat16  # autocast would do this on a GPU
+    return torch.ops.aten._scaled_dot_product_flash_attention(
+        q.to(dtype), k.to(dtype), v.to(dtype), is_causal=True, scale=scale
+    )[0]
+
+
+def act_as_a_gpu(world_size: int) -> None:
+    """Makes this process rank 0 of a job whose collectives return at once. No socket is opened."""
+    os.environ.update(WORLD_SIZE=str(world_size), RANK="0", LOCAL_RANK="0")
+    torch.distributed.init_process_group("fake", store=FakeStore(), world_size=world_size, rank=0)
+    functional.scaled_dot_product_attention = flash_attention
+    histogram = torch.histc  # its integers need a GPU
+    torch.histc = lambda values, *rest, **named: histogram(values.float(), *rest, **named).to(values.dtype)
+
+
+def make_fake(model: torch.nn.Module) -> None:
+    """Replaces the weights and buffers on the meta device. It must run in FakeTensorMode."""
+
+    def fake(tensor: torch.Tensor) -> torch.Tensor:
+        if isinstance(tensor, DTensor):
+            return DTensor(fake(tensor._local_tensor), tensor._spec, requires_grad=False)
+        return torch.empty(tensor.shape, dtype=tensor.dtype, device="cpu")
+
+    made: dict[torch.Tensor, torch.nn.Parameter] = {}  # tied weights stay tied
+    for module in model.modules():
+        for name, weight in list(module.named_parameters(recurse=False)):
+            if weight not in made:
+                made[weight] = torch.nn.Parameter(fake(weight), weight.requires_grad)
+            module._parameters[name] = made[weight]
+        for name, buffer in list(module.named_buffers(recurse=False)):
+            module._buffers[name] = fake(buffer)
+    for module in model.modules():
+        for group in module._get_fsdp_state()._fsdp_param_groups if isinstance(module, FSDPModule) else ():
+            for weight in group.fsdp_params:
+                weight.reset_sharded_param()
+
+
+def peak_of_step(model: torch.nn.Module, passes: Callable[[], None], micro_batches: int) -> int:
+    """With Adam's two moments in place. A fused update allocates nothing, so it is left out."""
+    count = LiveBytes()
+    moments = [torch.zeros_like(w) for w in model.parameters() if w.requires_grad for _ in range(2)]
+    for tensor in (*model.parameters(), *model.buffers(), *moments):
+        count.follow(tensor)
+    with count.counting():
+        for _ in range(min(micro_batches, 2)):  # all after the first are alike
+            passes()
+    return count.peak
