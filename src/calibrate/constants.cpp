@@ -7,6 +7,7 @@ std::vector<Constant> kernel_constants(Cluster& cluster) {
           {"launch_us", &cluster.launch_us, 0.1, 1000},
           {"matmul_efficiency", &cluster.matmul_efficiency, 0.05, 1},
           {"fp8_speed", &cluster.fp8_speed, 0.3, 1.2},
+          {"fp4_speed", &cluster.fp4_speed, 0.3, 1.2},
           {"fp32_speed", &cluster.fp32_speed, 0.3, 1.25},
           {"tile_setup_k", &cluster.tile_setup_k, 1, 1000},
           {"small_tile_cost", &cluster.small_tile_cost, 0.5, 200},

@@ -63,7 +63,8 @@ ProbedCluster probed_cluster(const KernelRun& run, std::span<const Cluster> know
   match_probe(cluster, &Cluster::bf16_tflops, DType::bf16, probes.bf16_flops);
   cluster.fp16_tflops = cluster.bf16_tflops;
   // Another GPU's figures would be wrong for this one, and a cluster may leave these unstated.
-  cluster.fp8_tflops = cluster.fp64_tflops = 0;
+  cluster.fp8_tflops = cluster.mxfp8_tflops = cluster.nvfp4_tflops = cluster.fp64_tflops = 0;
+  cluster.die = {};
   cluster.shared_gb_per_s = cluster.l2_gb_per_s = cluster.host_gb_per_s = 0;
   cluster.shared_kib = 0;
   check_cluster(cluster);

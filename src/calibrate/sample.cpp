@@ -23,11 +23,11 @@ struct Predictor {
 
   double operator()(const MatmulShape& shape) const {
     const double product = matmul_time(cluster, shape).seconds;
-    if (shape.dtype != DType::fp8) return product;
-    // An fp8 timing includes quantising the 16-bit input: its largest value, the scale, and the cast.
+    if (!is_quantised(shape.dtype)) return product;
+    // Such a timing includes quantising the 16-bit input: its largest value, the scale, and the cast.
     const double input = shape.batch.real() * shape.m.real() * shape.k.real();
     const auto pass = [&](double bytes) { return streaming_time(cluster, 0, bytes).seconds; };
-    return pass(2 * input) + pass(0) + pass(3 * input) + product;
+    return pass(2 * input) + pass(0) + pass((2 + format_of(shape.dtype).bytes_per_value()) * input) + product;
   }
   double operator()(const AttentionCall& call) const {
     return attention_time(cluster, call.shape, call.bytes).seconds;

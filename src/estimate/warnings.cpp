@@ -51,6 +51,8 @@ void warn_of_idle_options(std::vector<std::string>& warnings, const Layout& layo
   idle(
       plan.dp_overlap && !usual.dp_overlap && plan.gpus == plan.tp * plan.pp && plan.etp * plan.ep >= plan.tp,
       "dp_overlap", "no weight has a copy on another GPU");
+  idle(plan.fp8_dispatch && (plan.ep == 1 || plan.dispatch != Dispatch::all_to_all), "fp8_dispatch",
+       "it needs an ep above 1 and dispatch=all_to_all");
   idle(plan.cp_comm != usual.cp_comm && plan.cp == 1, "cp_comm", "cp is 1");
   idle(plan.dispatch != usual.dispatch && !layout.model.moe, "dispatch", "the model has no experts");
   idle(plan.reshard != usual.reshard && plan.zero < 2, "reshard", "only zero=3 frees gathered weights");
@@ -86,7 +88,7 @@ std::vector<std::string> pricing_warnings(const Cluster& cluster, const Layout& 
   std::vector<std::string> warnings;
   warn_of_hardware(warnings, cluster, layout);
   warn_of_fabric(warnings, cluster.fabric);
-  if (plan.vpp > 1 && plan.schedule != Schedule::gpipe && layout.schedule.group() != plan.pp) {
+  if (plan.vpp > 1 && layout.schedule.looped && plan.schedule != Schedule::gpipe && layout.schedule.group() != plan.pp) {
     warnings.push_back(
         fmt::format("{} micro-batches are not a multiple of pp={}: they are interleaved in groups of {}",
                     layout.schedule.micro_batches, plan.pp, layout.schedule.group()));

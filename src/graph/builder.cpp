@@ -4,6 +4,7 @@
 #include <stdexcept>
 
 #include "graph/pruning.h"
+#include "graph/update.h"
 
 namespace shardline {
 
@@ -23,7 +24,14 @@ TensorId Builder::tensor(const Tensor& tensor) {
 }
 
 void Builder::weight(Weight weight) {
-  weight.state = state_of(weight.part);
+  WeightState& state = weight.state = state_of(weight.part);
+  if (weight.cast_to_fp8 && plan().fp8_weights) {
+    state.gathered_quantised = true;
+    // An fp32 weight is its own master copy.
+    if (has_master_copy(layout_)) state.format = format_of(plan().dtype);
+  }
+  state.orthogonalised = plan().optimizer == Optimizer::muon && state.trains && weight.columns > 1 &&
+                         weight.part != Part::embedding && weight.part != Part::head;
   graph_.weights.push_back(weight);
 }
 

@@ -17,6 +17,8 @@ struct Exchange {
   Count payload;  ///< elements, where the tensors are not those of the average GPU
   Count result;   ///< elements, where the collective alone does not fix them
   double skew = 1;
+  std::optional<NumberFormat> forward_format;  ///< on the wire, where that is not the tensor's
+  std::optional<NumberFormat> backward_format;
 };
 
 TensorId exchange(Builder& b, TensorId x, const Exchange& spec);

@@ -10,6 +10,9 @@ namespace {
 
 constexpr double kRoutingFlops = 8;
 
+/// DeepEP's fp8, with an fp32 scale for 128 values.
+constexpr NumberFormat kDispatchFormat{8, 128, 32};
+
 /// A row is one token on its way to one expert.
 struct Load {
   Count tokens;    ///< that this GPU routes
@@ -48,10 +51,12 @@ TensorId run_experts(Builder& b, TensorId rows, TensorId weights, const Moe& moe
   const Count width = exact_div(moe.expert_ffn, b.plan().etp);
   const Count experts = exact_div(moe.experts, b.plan().ep);
   const bool bias = model.biases.contains(BiasSite::experts);
-  const TensorId inner = linear(
-      b, rows, {"expert_up", model.hidden, model.gated ? 2 * width : width, bias, experts, Grid::expert});
+  const auto matrices = [&](std::string_view name, Count in, Count out, Cut cut) {
+    return Linear{.name = name, .in = in, .out = out, .bias = bias, .experts = experts, .grid = Grid::expert, .cut = cut};
+  };
+  const TensorId inner = linear(b, rows, matrices("expert_up", model.hidden, model.gated ? 2 * width : width, Cut::outputs));
   const TensorId active = activation(b, {inner}, b[weights].elements * width, weights);
-  return linear(b, active, {"expert_down", width, model.hidden, bias, experts, Grid::expert});
+  return linear(b, active, matrices("expert_down", width, model.hidden, Cut::inputs));
 }
 
 TensorId dispatch_all_to_all(Builder& b, TensorId x, TensorId weights, const Moe& moe, const Load& load) {
@@ -61,7 +66,11 @@ TensorId dispatch_all_to_all(Builder& b, TensorId x, TensorId weights, const Moe
   const bool sorts = plan.ep * plan.etp > 1 && moe.experts > plan.ep;
   const auto move = [&](std::string_view name, TensorId rows, Group group, Collective collective, Count mean,
                         Count result) {
-    return exchange(b, rows, {name, group, collective, Overlap::none, mean, result, plan.imbalance});
+    Exchange spec{name, group, collective, Overlap::none, mean, result, plan.imbalance};
+    // Rows on their way to the experts are quantised, and so are their results' gradients. Sums stay 16-bit.
+    if (plan.fp8_dispatch && group == Group::ep && b.part() == Part::experts)
+      (name == "dispatch" ? spec.forward_format : spec.backward_format) = kDispatchFormat;
+    return exchange(b, rows, spec);
   };
   const auto send = [&](TensorId source, Count width) {
     TensorId rows = reorder(b, "permute", source, load.sent * width);

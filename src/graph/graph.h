@@ -64,6 +64,7 @@ struct HostUpdate {
 };
 using Work = std::variant<Free, Streaming, HostCopy, HostUpdate, MatmulShape, AttentionShape, Transfer>;
 
+constexpr std::string_view kQuantise = "fp8_cast";
 constexpr std::string_view kAccumulateGradient = "accumulate_gradient";
 
 struct Op {
@@ -90,6 +91,9 @@ struct Op {
   }
 };
 
+/// The side of a matrix of which TP, or for experts ETP, gives each GPU a share.
+enum class Cut : std::uint8_t { none, outputs, inputs };
+
 /// A parameter as one GPU holds it before ZeRO shards it.
 struct Weight {
   Part part{};
@@ -98,7 +102,8 @@ struct Weight {
   Count experts = 1;  ///< held on this GPU, each of `rows x columns`
   Grid grid = Grid::dense;
   bool summed_over_tp = false;  ///< TP ranks hold copies that see different tokens or heads
-  bool cast_to_fp8 = false;
+  bool cast_to_fp8 = false;  ///< or to another quantised type
+  Cut cut = Cut::none;
   WeightState state;  ///< the builder fills this in from the part
 
   [[nodiscard]] Count elements() const { return experts * rows * columns; }

@@ -6,19 +6,29 @@
 namespace shardline {
 namespace {
 
-bool runs_in_fp8(const Builder& b, const Linear& layer) {
-  return layer.may_be_fp8 && b.plan().dtype == DType::fp8;
+bool is_quantised(const Builder& b, const Linear& layer) {
+  return layer.may_be_fp8 && is_quantised(b.plan().dtype);
 }
 
 DType operand_dtype(const Builder& b, const Linear& layer) {
-  return runs_in_fp8(b, layer) ? DType::fp8 : b.layout().value_dtype;
+  return is_quantised(b, layer) ? b.plan().dtype : b.layout().value_dtype;
 }
 
 /// `x` as the products of `layer` read it.
 TensorId as_operand(Builder& b, TensorId x, const Linear& layer) {
-  if (!runs_in_fp8(b, layer)) return x;
-  const TensorId cast = b.tensor({"fp8_operand", b[x].elements, DType::fp8});
-  b.stream("fp8_cast", {x}, {cast}, b[x].elements.real());
+  if (!is_quantised(b, layer)) return x;
+  const DType dtype = b.plan().dtype;
+  const TensorId cast = b.tensor({"fp8_operand", b[x].elements, dtype});
+  // A block lies along the summed dimension, so the weight gradient needs a copy of its own. NVFP4 first
+  // reads the tensor for its largest value.
+  const Count copies = format_of(dtype).block > 0 ? 2 : 1;
+  const Count reads = dtype == DType::nvfp4 ? 2 : 1;
+  b.emit({.name = kQuantise,
+          .work = Streaming{},
+          .inputs = {x},
+          .outputs = {cast},
+          .flops = b[x].elements.real(),
+          .bytes = reads * b[x].bytes() + copies * b[cast].bytes()});
   return cast;
 }
 
@@ -30,7 +40,8 @@ void declare_weights(Builder& b, const Linear& layer) {
             .experts = layer.experts,
             .grid = layer.grid,
             .summed_over_tp = layer.summed_over_tp,
-            .cast_to_fp8 = runs_in_fp8(b, layer)});
+            .cast_to_fp8 = is_quantised(b, layer),
+ .cut = layer.cut});
   if (layer.bias) {
     b.weight({.part = Part::biases,
               .rows = layer.out,
@@ -210,8 +221,10 @@ TensorList column_linears(Builder& b, TensorId x, const std::vector<Linear>& lay
   TensorList outputs;
   std::vector<Applied> applied;
   applied.reserve(layers.size());
-  for (const Linear& layer : layers)
+  for (Linear layer : layers) {
+    layer.cut = Cut::outputs;
     outputs.push_back(applied.emplace_back(run_forward(b, operand, layer)).output);
+  }
   b.on_backward([&b, x, saved = gathers_again ? local : operand, gathers_again,
                  applied = std::move(applied)] { column_backward(b, x, saved, gathers_again, applied); });
   return outputs;
@@ -219,6 +232,7 @@ TensorList column_linears(Builder& b, TensorId x, const std::vector<Linear>& lay
 
 TensorId row_linear(Builder& b, TensorId x, Linear layer) {
   layer.bias_summed_over_tp = b.plan().sp;  // it is added after the reduction, to this rank's tokens
+  layer.cut = Cut::inputs;
   return linear(b, x, layer);
 }
 

@@ -19,6 +19,7 @@ struct Linear {
   bool may_be_fp8 = true;
   bool borrows_weight = false;  ///< another layer owns the matrix
   std::optional<Part> owner;    ///< the part that the matrix belongs to, where that is not the builder's
+  Cut cut = Cut::none;
 };
 
 /// With no communication.

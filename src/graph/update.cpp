@@ -7,7 +7,8 @@
 namespace shardline {
 namespace {
 
-constexpr EnumMap<Optimizer, int> kMoments{{2, 1, 1}};
+/// Muon's are those of Adam, for the weights that are no matrices.
+constexpr EnumMap<Optimizer, int> kMoments{{2, 1, 1, 2}};
 
 /// DeepSpeed's ZeRO-3 updates this many parameters at a time (sub_group_size).
 constexpr std::int64_t kSubGroup = 1'000'000'000;

@@ -38,11 +38,11 @@ TrainingState state_of(const Layout& layout, const Sharding& sharding, const Wei
   if (sharding.gradients || on_host) {
     state.whole_gradient_bytes = bytes_of(layout.grad_dtype, group.elements);
     if (!layout.fuses(Fusion::gradient_accumulation))
-      state.fresh_gradient_bytes = working.bytes(group.elements);
+      state.fresh_gradient_bytes = bytes_of(layout.value_dtype, group.elements);
   }
   state.updated = shard;
   (updates_on_host || plan.optimizer_paged ? state.host_optimizer_bytes : state.optimizer_bytes) =
-      moment_bytes(plan, shard);
+      weight.orthogonalised ? bytes_of(plan.optimizer_dtype, shard) : moment_bytes(plan, shard);
   if (has_master_copy(layout)) {
     // The CPU's update also has a buffer for the gradients in fp32.
     const Count master = bytes_of(DType::fp32, shard);
@@ -81,9 +81,12 @@ WeightTotals total_weights(const Layout& layout, const BlockGraph& block) {
     group.by_part[Part::padding] += padding;
     group.elements += elements + padding;
     if (weight.columns > 1 && weight.part != Part::adapters) ++totals.matrices;
-    // The cast is cached for the step, with its transpose.
-    if (weight.cast_to_fp8 && !sharding.weights)
-      totals.state.weight_bytes += 2 * bytes_of(DType::fp8, elements);
+    // The cast is cached for the step, with its transpose. A weight that rests so needs only that.
+    if (weight.cast_to_fp8 && !sharding.weights) {
+      const Count copies = weight.state.format == format_of(layout.plan.dtype) ? 1 : 2;
+      totals.state.weight_bytes += copies * bytes_of(layout.plan.dtype, elements);
+    }
+    if (weight.state.orthogonalised) totals.orthogonalised.push_back(weight);
     if (!weight.state.trains) continue;
     // PEFT trains a copy of a whole matrix, and the frozen one stays beside it.
     if (layout.plan.lora && layout.framework.peft && weight.part != Part::adapters) {

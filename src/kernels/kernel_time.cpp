@@ -39,9 +39,11 @@ double memory_seconds(const Cluster& cluster, double bytes) {
 
 double matmul_rate(const Cluster& cluster, DType dtype) {
   double efficiency = cluster.matmul_efficiency;
-  if (dtype == DType::fp8 && supports(cluster, dtype)) efficiency *= cluster.fp8_speed;
-  if (dtype == DType::fp32 || dtype == DType::fp64) efficiency *= cluster.fp32_speed;
-  return peak_flops(cluster, dtype) * efficiency;
+  const int bits = format_of(unit_for(cluster, dtype)).bits;
+  if (bits == 4) efficiency *= cluster.fp4_speed;
+  if (bits == 8) efficiency *= cluster.fp8_speed;
+  if (bits >= 32) efficiency *= cluster.fp32_speed;
+  return peak_flops(cluster, dtype) * std::min(efficiency, 1.0);
 }
 
 /// FLOPs that the chip could have done while it runs the product with its best tile.

@@ -86,8 +86,10 @@ Crest walked_crest(const PipelineSchedule& schedule, Count stage, std::span<cons
 }
 
 Crest crest_of_passes(const PipelineSchedule& schedule, Count stage, std::span<const ChunkStretches> chunks) {
-  return schedule.looped ? folded_crest(*schedule.looped, stage, chunks)
-                         : walked_crest(schedule, stage, chunks);
+  if (schedule.looped) return folded_crest(*schedule.looped, stage, chunks);
+  // Once the pipeline is full, more micro-batches only repeat what it does.
+  const Count enough = std::min(schedule.micro_batches, 2 * schedule.placement.positions());
+  return walked_crest(schedule.with_micro_batches(enough), stage, chunks);
 }
 
 }  // namespace shardline

@@ -38,6 +38,7 @@ void fill_sizes(Plan& plan) {
                 plan.cp, plan.dp, plan.pp, replica * plan.dp);
   }
   plan.gpus = replica * plan.dp;
+  if (plan.schedule == Schedule::dualpipe_v && plan.pp > 1 && plan.vpp == 1) plan.vpp = 2;
   if (plan.etp == 0) plan.etp = plan.tp;
   if (plan.shard == 0) plan.shard = plan.dp * plan.cp;
 }

@@ -24,7 +24,7 @@ struct Layout {
   PipelineSchedule schedule;
   BlockTable blocks;
   std::vector<Stage> stages;
-  DType value_dtype{};   ///< of activations and working weights: bf16 when the products are fp8
+  DType value_dtype{};   ///< of activations and working weights: bf16 when the products are quantised
   DType stream_dtype{};  ///< of the residual stream
   DType grad_dtype{};
   WeightStates weight_states;

@@ -51,7 +51,7 @@ void freeze_base(Layout& layout, const Lora& lora) {
 
 void fill_types(Layout& layout) {
   Plan& plan = layout.plan;
-  layout.value_dtype = plan.dtype == DType::fp8 ? DType::bf16 : plan.dtype;
+  layout.value_dtype = unquantised(plan.dtype);
   const DType trained = trained_dtype(layout);
   layout.grad_dtype = plan.grad_dtype.value_or(default_grad_dtype(layout, trained));
   plan.grad_dtype = layout.grad_dtype;

@@ -13,6 +13,7 @@ Sharding sharding_of(const Layout& layout) {
 }
 
 NumberFormat working_format(const Layout& layout, const WeightState& state) {
+  if (state.gathered_quantised) return format_of(layout.plan.dtype);
   const NumberFormat values = format_of(layout.value_dtype);
   return state.format.bits > values.bits ? values : state.format;
 }

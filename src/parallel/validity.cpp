@@ -135,6 +135,7 @@ void check_no_experts(const Plan& plan) {
   forbid(plan.ep > 1, "ep", &Plan::ep);
   forbid(plan.etp != plan.tp && plan.etp != 1, "etp", &Plan::etp);
   forbid(plan.capacity_factor.has_value(), "capacity_factor", &Plan::capacity_factor);
+  forbid(plan.fp8_dispatch, "fp8_dispatch", &Plan::fp8_dispatch);
   forbid(plan.imbalance != 1, "imbalance", &Plan::imbalance);
 }
 
@@ -145,16 +146,36 @@ void check_types(const Plan& plan) {
     refuse_plan({change("dtype", &Plan::dtype, DType::bf16)},
                 "plan.dtype: products in int8 are not modelled; base_dtype quantises frozen weights");
   }
-  if (plan.grad_dtype == DType::int8)
-    refuse_plan({change("grad_dtype", &Plan::grad_dtype, DType::fp32)},
-                "plan.grad_dtype: gradients in int8 are not modelled");
-  if (plan.optimizer_dtype == DType::fp64) {
+  if (plan.optimizer_dtype == DType::fp64 || plan.optimizer_dtype == DType::mxfp8 ||
+      plan.optimizer_dtype == DType::nvfp4) {
     refuse_plan({change("optimizer_dtype", &Plan::optimizer_dtype, DType::fp32)},
-                "plan.optimizer_dtype: fp64 is not modelled");
+                "plan.optimizer_dtype: {} is not modelled", name_of(plan.optimizer_dtype));
   }
-  if (plan.grad_dtype == DType::fp64 || plan.grad_dtype == DType::fp8) {
+  if (plan.grad_dtype && (plan.grad_dtype == DType::fp64 || format_of(*plan.grad_dtype).bits < 16)) {
     refuse_plan({change("grad_dtype", &Plan::grad_dtype, DType::fp32)},
-                "plan.grad_dtype: gradients in fp64 or fp8 are not modelled");
+                "plan.grad_dtype: gradients in {} are not modelled", name_of(*plan.grad_dtype));
+  }
+  const auto plain_weights = [] { return std::vector{change("fp8_weights", &Plan::fp8_weights, false)}; };
+  if (plan.fp8_weights && !is_quantised(plan.dtype))
+    refuse_plan(plain_weights(), "plan.fp8_weights: it needs a dtype of fp8, mxfp8 or nvfp4, not {}", name_of(plan.dtype));
+  if (plan.fp8_weights && (plan.lora || !plan.master_weights))
+    refuse_plan(plain_weights(), "plan.fp8_weights: it needs master weights, and so is not modelled with lora or without them");
+  if (plan.optimizer == Optimizer::muon && (offloads_state(plan) || plan.optimizer_in_backward)) {
+    refuse_plan({change("optimizer", &Plan::optimizer, Optimizer::adam)},
+                "plan.optimizer: muon is not modelled with an offloaded state or with optimizer_in_backward");
+  }
+}
+
+void check_dual_pipe(const Plan& plan) {
+  const auto plain = [] { return change("schedule", &Plan::schedule, Schedule::one_f_one_b); };
+  if (plan.pp == 1) refuse_plan({plain()}, "plan.schedule: dualpipe_v needs a pipeline, but pp is 1");
+  if (plan.vpp != 2) {
+    refuse_plan({change("vpp", &Plan::vpp, Count{2})}, "plan.vpp: dualpipe_v has two chunks per stage, not {}", plan.vpp);
+  }
+  const Count least = 2 * plan.pp * plan.micro_batch * plan.dp;
+  if (plan.global_batch < least) {
+    refuse_plan({change("global_batch", &Plan::global_batch, least), plain()},
+                "plan.global_batch: dualpipe_v needs at least 2 x pp = {} micro-batches", 2 * plan.pp);
   }
 }
 
@@ -191,6 +212,7 @@ void check_plan(const Model& model, const Plan& plan) {
   check_batch(plan);
   check_types(plan);
   check_options(plan);
+  if (plan.schedule == Schedule::dualpipe_v) check_dual_pipe(plan);
   check_fine_tuning(model, plan);
 }
 

@@ -33,6 +33,8 @@ struct WeightState {
   NumberFormat format;  ///< at rest
   Home home = Home::gpu;
   bool trains = true;
+  bool gathered_quantised = false;  ///< in the products' format, even if it rests in a wider one
+  bool orthogonalised = false;      ///< Muon updates it
 
   bool operator==(const WeightState&) const = default;
 };

@@ -4,6 +4,7 @@
 
 #include "base/format.h"
 #include "base/overloaded.h"
+#include "graph/muon.h"
 #include "graph/update.h"
 #include "kernels/host_time.h"
 
@@ -91,6 +92,14 @@ std::vector<OpRow> stage_ops(const Cluster& cluster, const Layout& layout, const
       add_calls(rows.back(), row, run.count * layout.schedule.micro_batches);
     }
   }
+  std::optional<OpRow> muon;
+  for (const Op& op : build_orthogonalisation(layout, stage, weights).ops) {
+    if (!op.is_product()) continue;
+    const OpRow row = one_call(cluster, op, std::string(op.name), kernel_time(cluster, layout.framework, op));
+    if (!muon) muon = {.name = row.name, .balance = row.balance};
+    add_calls(*muon, row, 1);
+  }
+  if (muon) rows.push_back(*muon);
   const BlockGraph update = build_update(layout, stage_state(stage, weights).updated);
   for (const Op& op : update.ops) {
     if (!op.is_on_host())

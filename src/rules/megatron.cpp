@@ -13,15 +13,16 @@ constexpr RankOrder kDpFirst{Axis::tp, Axis::cp, Axis::ep, Axis::dp, Axis::pp};
 constexpr RankOrder kPpFirst{Axis::tp, Axis::cp, Axis::ep, Axis::pp, Axis::dp};
 
 bool has_fp8_widths(const Model& model, const Plan& plan) {
-  const bool dense_fits = divides(16 * plan.tp, model.ffn);
-  if (!model.moe) return dense_fits && divides(16, model.hidden);
-  return divides(16, model.hidden) && divides(16 * plan.etp, model.moe->expert_ffn) &&
-         divides(16 * plan.tp, model.moe->shared_experts * model.moe->shared_ffn) &&
+  const Count unit = std::max(16, format_of(plan.dtype).block);
+  const bool dense_fits = divides(unit * plan.tp, model.ffn);
+  if (!model.moe) return dense_fits && divides(unit, model.hidden);
+  return divides(unit, model.hidden) && divides(unit * plan.etp, model.moe->expert_ffn) &&
+         divides(unit * plan.tp, model.moe->shared_experts * model.moe->shared_ffn) &&
          (dense_fits || model.moe->dense_layers == 0);
 }
 
 bool has_third_grad_type(const Plan& plan) {
-  const DType weights = plan.dtype == DType::fp8 ? DType::bf16 : plan.dtype;
+  const DType weights = unquantised(plan.dtype);
   return plan.grad_dtype && plan.grad_dtype != DType::fp32 && plan.grad_dtype != weights;
 }
 
@@ -62,19 +63,19 @@ constexpr auto kMegatronRules = std::to_array<LaunchRule>({
          }},
     {.name = "fp8_gpu",
      .keys = {"plan.dtype"},
-     .reason = "the GPU has no fp8 units: use dtype=bf16",
+     .reason = "the GPU has no units for this type: use dtype=bf16",
      .source = "Transformer Engine, check_fp8_support",
      .scope = RuleScope::layer,
      .is_broken =
-         [](const LaunchCase& c) { return c.plan.dtype == DType::fp8 && !supports(c.cluster, DType::fp8); }},
+         [](const LaunchCase& c) { return is_quantised(c.plan.dtype) && !supports(c.cluster, c.plan.dtype); }},
     {.name = "fp8_widths",
      .keys = {"plan.tp", "plan.etp", "plan.dtype"},
      .reason =
-         "fp8 products need widths that are multiples of 16 on each GPU: lower tp or etp, or use dtype=bf16",
+         "fp8 products need widths that are multiples of 16 on each GPU, or of 32 with mxfp8: lower tp or etp, or use dtype=bf16",
      .source = "Transformer Engine, assert_dim_for_fp8_exec",
      .scope = RuleScope::layer,
      .is_broken =
-         [](const LaunchCase& c) { return c.plan.dtype == DType::fp8 && !has_fp8_widths(c.model, c.plan); }},
+         [](const LaunchCase& c) { return is_quantised(c.plan.dtype) && !has_fp8_widths(c.model, c.plan); }},
     {.name = "grad_dtype",
      .keys = {"plan.grad_dtype", "plan.dtype"},
      .reason = "gradients are in fp32 or in the type of the weights: use grad_dtype=fp32",
@@ -299,6 +300,24 @@ constexpr auto kMegatronRules = std::to_array<LaunchRule>({
      .source = "arguments.py, validate_args",
      .scope = RuleScope::plan,
      .is_broken = [](const LaunchCase& c) { return c.plan.zero > 0 && c.plan.optimizer == Optimizer::lion; }},
+    {.name = "muon_fsdp",
+     .keys = {"plan.optimizer", "plan.zero"},
+     .reason = "with muon it has no FSDP: use zero=1",
+     .source = "arguments.py, validate_args",
+     .scope = RuleScope::plan,
+     .is_broken = [](const LaunchCase& c) { return c.plan.zero > 1 && c.plan.optimizer == Optimizer::muon; }},
+    {.name = "fp8_weights_sharded",
+     .keys = {"plan.fp8_weights", "plan.zero", "plan.dtype"},
+     .reason = "fp8 weights need the distributed optimizer: use zero=1",
+     .source = "arguments.py, validate_args",
+     .scope = RuleScope::plan,
+     .is_broken = [](const LaunchCase& c) { return c.plan.fp8_weights && c.plan.dtype != DType::nvfp4 && c.plan.zero == 0; }},
+    {.name = "graphs_recompute",
+     .keys = {"plan.cuda_graphs", "plan.recompute", "plan.recompute_modules"},
+     .reason = "graphs of single layers cannot hold a recomputed layer or router: use selective recompute without moe",
+     .source = "transformer_config.py, TransformerConfig",
+     .scope = RuleScope::depth,
+     .is_broken = [](const LaunchCase& c) { return c.plan.cuda_graphs && (c.plan.recompute == Recompute::full || repeats_module(c.plan, Module::moe)); }},
     {.name = "narrow_moments",
      .keys = {"plan.optimizer_dtype", "plan.optimizer", "plan.zero", "plan.reshard"},
      .reason = "narrow moments need adam in its own distributed optimizer: use optimizer_dtype=fp32, or adam "

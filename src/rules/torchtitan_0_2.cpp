@@ -89,7 +89,8 @@ constexpr auto kTitan02Rules = std::to_array<LaunchRule>({
      .scope = RuleScope::depth,
      .is_broken =
          [](const LaunchCase& c) {
-           return c.plan.pp > 1 && c.plan.schedule == Schedule::zero_bubble && c.plan.compile;
+           return c.plan.pp > 1 && c.plan.compile &&
+ (c.plan.schedule == Schedule::zero_bubble || c.plan.schedule == Schedule::dualpipe_v);
          }},
     {.name = "needs_fsdp",
      .keys = {"plan.zero", "plan.shard", "plan.dp"},

@@ -25,10 +25,14 @@ void overlap_expert_traffic(BlockTime& time, const Overlaps& overlaps) {
 
 /// The host runs ahead of the GPU, so its time shows only as it nears the GPU's own. Where it must wait for
 /// the router's counts, it loses its lead.
-void add_host_time(BusyTime& pass, const Framework& framework, std::span<const Op> ops) {
+void add_host_time(BusyTime& pass, const Layout& layout, std::span<const Op> ops) {
+  const Framework& framework = layout.framework;
   double issuing = 0;
   double stalled = 0;
   for (const Op& op : ops) {
+    // A graph holds fixed shapes, which experts have only with a capacity.
+    const bool varies = (op.part == Part::experts || op.part == Part::router) && !layout.plan.capacity_factor;
+    if (layout.plan.cuda_graphs && !varies) continue;
     if (!std::holds_alternative<Free>(op.work)) issuing += framework.host_us_per_op * 1e-6;
     const auto* product = std::get_if<MatmulShape>(&op.work);
     if (product != nullptr && op.part == Part::experts)
@@ -62,7 +66,6 @@ BlockTime block_time(const Cluster& cluster, const Layout& layout, const Transfe
 
 BlockTime block_time(const Layout& layout, const BlockGraph& block, std::span<const OpTime> times,
                      bool experts_overlap) {
-  const Framework& framework = layout.framework;
   Overlaps overlaps(layout);
   overlaps.experts = experts_overlap;
   BlockTime time{.offloaded_bytes = block.offloaded_bytes};
@@ -76,8 +79,8 @@ BlockTime block_time(const Layout& layout, const BlockGraph& block, std::span<co
     }
   }
   if (overlaps.experts) overlap_expert_traffic(time, overlaps);
-  add_host_time(time.forward, framework, std::span(block.ops).first(block.first_backward));
-  add_host_time(time.backward, framework, std::span(block.ops).subspan(block.first_backward));
+  add_host_time(time.forward, layout, std::span(block.ops).first(block.first_backward));
+  add_host_time(time.backward, layout, std::span(block.ops).subspan(block.first_backward));
   return time;
 }
 

@@ -45,9 +45,7 @@ double from_few_rounds(Count micro_batches, Count round, const auto& seconds_of)
 double pipeline_seconds(const PipelineSchedule& schedule, std::span<const PassSeconds> passes) {
   if (!schedule.looped) {
     return from_few_rounds(schedule.micro_batches, schedule.placement.positions(), [&](Count micro_batches) {
-      PipelineSchedule shorter = schedule;
-      shorter.micro_batches = micro_batches;
-      return replayed_pipeline_seconds(shorter, passes);
+      return replayed_pipeline_seconds(schedule.with_micro_batches(micro_batches), passes);
     });
   }
   LoopedOrder order = *schedule.looped;

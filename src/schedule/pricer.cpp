@@ -1,17 +1,17 @@
 #include "schedule/pricer.h"
 
 #include <algorithm>
-#include <cmath>
+
+#include "parallel/routing.h"
 
 namespace shardline {
 namespace {
 
-/// A token's `top_k` experts lie at random over the domains, or over the GPUs of a single one. It goes once
-/// to each that is hit.
-double distinct_share(const Placement& placement, Count top_k) {
+/// A token goes once to each domain that has any of its experts, or to each such GPU of a single domain.
+double distinct_share(const Placement& placement, const Moe& moe) {
   const Count domains = ceil_div(placement.ranks, placement.per_domain);
-  const double targets = (domains > 1 ? domains : placement.ranks).real();
-  return targets * (1 - std::pow(1 - 1 / targets, top_k.real())) / top_k.real();
+  const Count targets = domains > 1 ? domains : placement.ranks;
+  return targets.real() * chance_of_visit(moe, targets) / moe.top_k.real();
 }
 
 }  // namespace
@@ -32,7 +32,7 @@ TransferPricer::TransferPricer(const Cluster& cluster, const Layout& layout)
         placement.per_domain == placement.ranks ? framework.nvlink_stretch : framework.nic_stretch;
   }
   if (layout.model.moe && dispatches_once(layout.plan))
-    dispatched_share_ = distinct_share(placements_[Group::ep], layout.model.moe->top_k);
+    dispatched_share_ = distinct_share(placements_[Group::ep], *layout.model.moe);
 }
 
 TransferPrice TransferPricer::price(const Transfer& transfer) const {

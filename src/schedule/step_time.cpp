@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "graph/muon.h"
 #include "graph/update.h"
 #include "roofline/roofline.h"
 #include "schedule/crowding.h"
@@ -102,6 +103,7 @@ class StepPricer {
     double sync = 0;
     double lead = 0;    // by how much a stage finishes before the first
     Count updated = 0;  // the most parameters that a GPU updates
+    double orthogonalising = 0;
     Links links;
     for (Count stage = 0; stage < layout_.plan.pp; ++stage) {
       const Stage& held = layout_.stages[stage.index()];
@@ -122,9 +124,11 @@ class StepPricer {
       sync = std::max(sync, forward.exposed_sync() + std::max(0.0, backward.exposed_sync() - lead));
       lead += passes_[first_chunk].backward;
       updated = std::max(updated, updated_parameters(held, weights_));
+      if (layout_.plan.optimizer == Optimizer::muon)
+        orthogonalising = std::max(orthogonalising, orthogonalisation_seconds(held));
     }
     step.busy = busy_time(step.busiest_stage);
-    step.optimizer = update_seconds(cluster_, layout_.framework, build_update(layout_, updated));
+    step.optimizer = orthogonalising + update_seconds(cluster_, layout_.framework, build_update(layout_, updated));
     if (layout_.plan.pp > 1) {
       const double pipeline =
           memo != nullptr ? memo->seconds(schedule, passes_) : pipeline_seconds(schedule, passes_);
@@ -258,6 +262,13 @@ class StepPricer {
     pass.lag = std::max(0.0, seconds - delay);
     pass.send_nic_seconds = overlaps_.sends ? price.nic_seconds : 0;
     return pass;
+  }
+
+  [[nodiscard]] double orthogonalisation_seconds(const Stage& stage) const {
+    double seconds = 0;
+    for (const OpTime& op : op_times(cluster_, layout_, prices_.pricer, build_orthogonalisation(layout_, stage, weights_)))
+      seconds += op.seconds;
+    return seconds;
   }
 
   /// The first stage finishes last, so its sums are the ones that the step waits for.

@@ -4,6 +4,7 @@
 #include <map>
 
 #include "base/format.h"
+#include "graph/muon.h"
 #include "graph/update.h"
 #include "roofline/roofline.h"
 #include "simulate/block_script.h"
@@ -185,8 +186,14 @@ class StageScripter {
   void add_update() {
     script().add({Instruction::Kind::barrier});
     const BlockGraph graph = build_update(layout_, stage_state(stage_, parts_.weights).updated);
+    const BlockGraph muon = build_orthogonalisation(layout_, stage_, parts_.weights);
+    for (const Op& op : muon.ops) {
+      if (const auto* transfer = std::get_if<Transfer>(&op.work))
+        run(parts_.maker.add(parts_.maker.call(op.name, *transfer)));
+    }
     Script update;
-    update.spend(Instruction::Kind::work, update_seconds(parts_.cluster, layout_.framework, graph));
+    for (const BlockGraph* part : {&muon, &graph})
+      update.spend(Instruction::Kind::work, update_seconds(parts_.cluster, layout_.framework, *part));
     update.spend(Instruction::Kind::pause, layout_.framework.step_overhead_ms * 1e-3);
     run_block({Phase::optimizer}, add_block(parts_.program, update));
     if (!gathers_first_) post_all(gathers_);

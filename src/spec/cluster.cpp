@@ -12,6 +12,8 @@ double stated_tflops(const Cluster& cluster, DType dtype) {
     case DType::fp16: return cluster.fp16_tflops;
     case DType::bf16: return cluster.bf16_tflops;
     case DType::fp8: return cluster.fp8_tflops;
+    case DType::mxfp8: return cluster.mxfp8_tflops;
+    case DType::nvfp4: return cluster.nvfp4_tflops;
     case DType::fp64: return cluster.fp64_tflops;
     case DType::int8: break;
   }
@@ -70,11 +72,15 @@ Count rack_grain(const Cluster& cluster, const Plan& plan) {
 
 bool supports(const Cluster& cluster, DType dtype) { return stated_tflops(cluster, dtype) > 0; }
 
+DType unit_for(const Cluster& cluster, DType dtype) {
+  if (supports(cluster, dtype)) return dtype;
+  if (dtype == DType::fp64) refuse("cluster {} states no fp64 rate", cluster.name);
+  if (format_of(dtype).block > 0 && supports(cluster, DType::fp8)) return DType::fp8;
+  return supports(cluster, DType::fp16) ? DType::fp16 : DType::fp32;
+}
+
 double peak_flops(const Cluster& cluster, DType dtype) {
-  if (supports(cluster, dtype)) return stated_tflops(cluster, dtype) * 1e12;
-  if (dtype == DType::fp64 || dtype == DType::int8)
-    refuse("cluster {} states no {} rate", cluster.name, name_of(dtype));
-  return (supports(cluster, DType::fp16) ? cluster.fp16_tflops : cluster.fp32_tflops) * 1e12;
+  return stated_tflops(cluster, unit_for(cluster, dtype)) * 1e12;
 }
 
 }  // namespace shardline

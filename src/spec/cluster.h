@@ -12,6 +12,7 @@ namespace shardline {
 /// One kind of GPU in its node and fabric. Fields are in the units of the cluster file.
 struct Cluster {
   std::string name;
+  std::string die;  ///< the chip, if it is known
 
   Count memory_mib;   ///< the driver's total
   Count runtime_mib;  ///< held outside the framework's allocator: CUDA context and NCCL
@@ -20,6 +21,8 @@ struct Cluster {
   double fp16_tflops = 0;
   double bf16_tflops = 0;
   double fp8_tflops = 0;
+  double mxfp8_tflops = 0;
+  double nvfp4_tflops = 0;
   Count sms;
   Count l2_mib;
 
@@ -41,7 +44,8 @@ struct Cluster {
   double memory_efficiency = 1;  ///< share of the bandwidth that a streaming kernel reaches
   double launch_us = 0;          ///< device time of an empty kernel
   double matmul_efficiency = 1;  ///< share of the peak that the largest tile reaches at the boost clock
-  double fp8_speed = 1;          ///< that share for fp8, and for fp32 and fp64, over the 16-bit one
+  double fp8_speed = 1;          ///< that share for 8 bits, for 4, and for 32 or 64, over the 16-bit one
+  double fp4_speed = 1;
   double fp32_speed = 1;
   double tile_setup_k = 0;     ///< a tile's start and end, in steps along k
   double small_tile_cost = 0;  ///< loads per unit of a tile's edge over its area
@@ -61,6 +65,7 @@ struct Cluster {
 
   Count gpus_per_node;
   Count nvlink_domain;         ///< GPUs that reach each other without a NIC
+  bool mesh = false;  ///< each pair of those has a link of its own, so fewer of them get less
   double nvlink_gb_per_s = 0;  ///< per GPU and direction
   double nvlink_efficiency = 1;
   double nvlink_latency_us = 0;  ///< per hop
@@ -97,7 +102,10 @@ inline Count domain_in_use(const Cluster& cluster, const Plan& plan) {
 
 bool supports(const Cluster& cluster, DType dtype);
 
-/// FLOP/s of matrix products. A narrow type that the GPU lacks runs at the rate of the next wider one.
+/// The type whose units run products of `dtype`: itself, or the next wider one that the GPU has.
+DType unit_for(const Cluster& cluster, DType dtype);
+
+/// FLOP/s of matrix products, on that unit.
 double peak_flops(const Cluster& cluster, DType dtype);
 
 inline double memory_bytes_per_s(const Cluster& cluster) { return cluster.memory_gb_per_s * 1e9; }

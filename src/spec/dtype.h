@@ -9,8 +9,8 @@
 
 namespace shardline {
 
-enum class DType : std::uint8_t { fp64, fp32, fp16, bf16, fp8, int8 };
-constexpr auto names_of(DType /*tag*/) { return name_list("fp64", "fp32", "fp16", "bf16", "fp8", "int8"); }
+enum class DType : std::uint8_t { fp64, fp32, fp16, bf16, fp8, int8, mxfp8, nvfp4 };
+constexpr auto names_of(DType /*tag*/) { return name_list("fp64", "fp32", "fp16", "bf16", "fp8", "int8", "mxfp8", "nvfp4"); }
 
 /// The size of numbers. In a block format, each `block` values share a scale.
 struct NumberFormat {
@@ -28,11 +28,19 @@ struct NumberFormat {
   bool operator==(const NumberFormat&) const = default;
 };
 
-/// int8 is bitsandbytes' format for an optimizer's moments.
-constexpr EnumMap<DType, NumberFormat> kFormats{{{64}, {32}, {16}, {16}, {8}, {8, 256, 32}}};
+/// int8 is bitsandbytes' format for an optimizer's moments. nvfp4's one further scale per tensor is left out.
+constexpr EnumMap<DType, NumberFormat> kFormats{{{64}, {32}, {16}, {16}, {8}, {8, 256, 32}, {8, 32, 8}, {4, 16, 8}}};
 
 constexpr NumberFormat format_of(DType dtype) { return kFormats[dtype]; }
 constexpr Count bytes_of(DType dtype, Count values) { return format_of(dtype).bytes(values); }
+
+/// Whether products take this type only as a copy of bf16 values, and give bf16 back.
+constexpr bool is_quantised(DType dtype) {
+  return dtype == DType::fp8 || dtype == DType::mxfp8 || dtype == DType::nvfp4;
+}
+
+/// The type of a product's result, and of the values round it.
+constexpr DType unquantised(DType dtype) { return is_quantised(dtype) ? DType::bf16 : dtype; }
 
 /// Bytes per value, for code that addresses single values. It throws for a format that cannot be addressed
 /// so.

@@ -41,13 +41,19 @@ enum class Feature : std::uint8_t {
   offload_weights,
   offload_activations,
   loss_chunks,
-  fused_head
+  fused_head,
+  dualpipe_v,
+  muon,
+  block_formats,
+  fp8_weights,
+  fp8_dispatch,
+  cuda_graphs
 };
 constexpr auto names_of(Feature /*tag*/) {
   return name_list("tp", "sp", "pp", "vpp", "cp", "ep", "zero1", "zero2", "zero3", "zero_bubble",
                    "experts_without_sp", "tp_above_kv_heads", "lora", "base_dtype", "half_weights",
                    "int8_optimizer", "optimizer_in_backward", "offload_optimizer", "offload_weights",
-                   "offload_activations", "loss_chunks", "fused_head");
+                   "offload_activations", "loss_chunks", "fused_head", "dualpipe_v", "muon", "block_formats", "fp8_weights", "fp8_dispatch", "cuda_graphs");
 }
 
 /// A table in rules/ of what a framework cannot launch, beyond its missing features.

@@ -42,6 +42,8 @@ void visit_keys(MaybeConst<Moe> auto& moe, auto&& visit) {
   visit({"dense_layers", "leading layers without experts", 0, kMaxLayers}, moe.dense_layers);
   visit({"every", "only every n-th layer has experts", 1, kMaxLayers}, moe.every);
   visit({"dense_at", "further layers without experts", 0, kMaxLayers}, moe.dense_at);
+  visit({"groups", "groups of experts, for limited routing", 1, kMaxExperts}, moe.groups);
+  visit({"groups_per_token", "groups that a token picks its experts from", 1, kMaxExperts}, moe.groups_per_token);
 }
 
 void visit_keys(MaybeConst<Mla> auto& mla, auto&& visit) {
@@ -122,6 +124,7 @@ void visit_keys(MaybeConst<Cluster> auto& cluster, auto&& visit) {
   constexpr double least = 1e-3;
   constexpr double most = 1e9;
   visit({"name", "shown in reports"}, cluster.name);
+  visit({"die", "the chip, as hopper: GPUs of one die share their kernels"}, cluster.die);
   visit({"memory_mib", "device memory", 1, most, kRequired}, cluster.memory_mib);
   visit({"runtime_mib", "CUDA context and NCCL buffers", 0, most}, cluster.runtime_mib);
   visit({"memory_gb_per_s", "device memory bandwidth", least, most, kRequired}, cluster.memory_gb_per_s);
@@ -129,6 +132,8 @@ void visit_keys(MaybeConst<Cluster> auto& cluster, auto&& visit) {
   visit({"fp16_tflops", "dense fp16 peak", 0, most}, cluster.fp16_tflops);
   visit({"bf16_tflops", "dense bf16 peak", 0, most}, cluster.bf16_tflops);
   visit({"fp8_tflops", "dense fp8 peak", 0, most}, cluster.fp8_tflops);
+  visit({"mxfp8_tflops", "dense MXFP8 peak", 0, most}, cluster.mxfp8_tflops);
+  visit({"nvfp4_tflops", "dense NVFP4 peak", 0, most}, cluster.nvfp4_tflops);
   visit({"sms", "streaming multiprocessors", 1, 1e6, kRequired}, cluster.sms);
   visit({"l2_mib", "L2 cache", 1, 1e6, kRequired}, cluster.l2_mib);
   visit({"fp64_tflops", "dense fp64 peak", 0, most}, cluster.fp64_tflops);
@@ -149,6 +154,7 @@ void visit_keys(MaybeConst<Cluster> auto& cluster, auto&& visit) {
   visit({"memory_efficiency", "share of bandwidth in streaming", least, 1}, cluster.memory_efficiency);
   visit({"launch_us", "device time of an empty kernel", 0, 1e6}, cluster.launch_us);
   visit({"fp8_speed", "fp8 share of peak over the 16-bit one", least, 10}, cluster.fp8_speed);
+  visit({"fp4_speed", "nvfp4 share of peak over the 16-bit one", least, 10}, cluster.fp4_speed);
   visit({"fp32_speed", "fp32 share of peak over the 16-bit one", least, 10}, cluster.fp32_speed);
   visit({"tile_setup_k", "a tile's start and end, in steps along k", 0, 1e6}, cluster.tile_setup_k);
   visit({"small_tile_cost", "loads per edge over area", 0, 1e6}, cluster.small_tile_cost);
@@ -167,6 +173,7 @@ void visit_keys(MaybeConst<Cluster> auto& cluster, auto&& visit) {
         cluster.portable_attention_speed);
   visit({"gpus_per_node", "GPUs that share a node's NICs", 1, 1024, kRequired}, cluster.gpus_per_node);
   visit({"nvlink_domain", "GPUs that talk without a NIC", 1, 1024, kRequired}, cluster.nvlink_domain);
+  visit({"mesh", "a domain has a link for each pair of GPUs, and no switch"}, cluster.mesh);
   visit({"nvlink_gb_per_s", "per GPU and direction", least, most, kRequired}, cluster.nvlink_gb_per_s);
   visit({"nvlink_efficiency", "share that collectives reach", least, 1}, cluster.nvlink_efficiency);
   visit({"nvlink_latency_us", "per hop", 0, 1e6}, cluster.nvlink_latency_us);
@@ -211,12 +218,14 @@ void visit_keys(MaybeConst<Plan> auto& plan, auto&& visit) {
         plan.recompute_layers);
   visit({"attention", "attention kernel"}, plan.attention);
   visit({"dtype", "compute type"}, plan.dtype);
+  visit({"fp8_weights", "hold and gather the matrices in the products' format"}, plan.fp8_weights);
   visit({"grad_dtype", "type in which gradients are kept and reduced"}, plan.grad_dtype);
   visit({"optimizer", "optimizer"}, plan.optimizer);
   visit({"optimizer_dtype", "type of the optimizer's moments"}, plan.optimizer_dtype);
   visit({"cp_comm", "how context parallelism exchanges keys and values"}, plan.cp_comm);
   visit({"dispatch", "how tokens reach their experts"}, plan.dispatch);
   visit({"dispatch_once", "a token travels once per node or GPU, as with DeepEP"}, plan.dispatch_once);
+  visit({"fp8_dispatch", "tokens go to their experts in fp8"}, plan.fp8_dispatch);
   visit({"capacity_factor", "pad or drop to this many times an expert's mean load", 0.01, 1e3},
         plan.capacity_factor);
   visit({"imbalance", "load of the busiest expert rank over the mean", 1, 1e3}, plan.imbalance);
@@ -224,6 +233,7 @@ void visit_keys(MaybeConst<Plan> auto& plan, auto&& visit) {
   visit({"dp_overlap", "overlap gradient and weight traffic with compute"}, plan.dp_overlap);
   visit({"ep_overlap", "overlap expert traffic with another micro-batch"}, plan.ep_overlap);
   visit({"compile", "torch.compile fuses the elementwise work"}, plan.compile);
+  visit({"cuda_graphs", "the host replays captured passes"}, plan.cuda_graphs);
   visit({"fused_loss", "cross-entropy in one kernel"}, plan.fused_loss);
   visit({"loss_parallel", "logits stay sharded over TP"}, plan.loss_parallel);
   visit({"dropout", "dropout on attention and residuals"}, plan.dropout);

@@ -38,6 +38,9 @@ void complete_attention(Model& model) {
 
 void complete_experts(Moe& moe, Count layers) {
   if (moe.top_k > moe.experts) refuse("model.moe: top_k={} is more than experts={}", moe.top_k, moe.experts);
+  if (moe.groups_per_token > moe.groups) {
+    refuse("model.moe: groups_per_token={} is more than groups={}", moe.groups_per_token, moe.groups);
+  }
   if (moe.dense_layers > layers) {
     refuse("model.moe: dense_layers={} is more than the model's {} layers", moe.dense_layers, layers);
   }

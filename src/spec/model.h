@@ -50,6 +50,8 @@ struct Moe {
   Count dense_layers;           ///< leading layers that have a dense MLP
   Count every = 1;              ///< only every n-th layer has experts
   std::vector<Count> dense_at;  ///< further dense layers, counted from 0
+  Count groups = 1;  ///< of consecutive experts
+  Count groups_per_token = 1;  ///< a token picks its experts from this many groups
 
   bool operator==(const Moe&) const = default;
 };

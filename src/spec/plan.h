@@ -46,8 +46,8 @@ constexpr auto names_of(Module /*tag*/) {
   return name_list("attention", "norm", "activation", "mla_up", "mlp", "moe", "per_op");
 }
 
-enum class Schedule : std::uint8_t { one_f_one_b, gpipe, zero_bubble };
-constexpr auto names_of(Schedule /*tag*/) { return name_list("1f1b", "gpipe", "zero_bubble"); }
+enum class Schedule : std::uint8_t { one_f_one_b, gpipe, zero_bubble, dualpipe_v };
+constexpr auto names_of(Schedule /*tag*/) { return name_list("1f1b", "gpipe", "zero_bubble", "dualpipe_v"); }
 
 enum class AttentionKernel : std::uint8_t { flash, naive };
 constexpr auto names_of(AttentionKernel /*tag*/) { return name_list("flash", "naive"); }
@@ -58,9 +58,9 @@ constexpr auto names_of(CpComm /*tag*/) { return name_list("ring", "all_gather",
 enum class Dispatch : std::uint8_t { all_to_all, all_gather };
 constexpr auto names_of(Dispatch /*tag*/) { return name_list("all_to_all", "all_gather"); }
 
-/// `sgd` has momentum.
-enum class Optimizer : std::uint8_t { adam, lion, sgd };
-constexpr auto names_of(Optimizer /*tag*/) { return name_list("adam", "lion", "sgd"); }
+/// `sgd` has momentum. `muon` takes the layers' matrices, and leaves the rest to Adam.
+enum class Optimizer : std::uint8_t { adam, lion, sgd, muon };
+constexpr auto names_of(Optimizer /*tag*/) { return name_list("adam", "lion", "sgd", "muon"); }
 
 /// How one iteration is spread over GPUs. A size left at 0 follows from the others; see `make_layout`.
 struct Plan {
@@ -92,6 +92,7 @@ struct Plan {
 
   AttentionKernel attention = AttentionKernel::flash;
   DType dtype = DType::bf16;
+  bool fp8_weights = false;  ///< the layers' matrices are held and gathered in `dtype`
   std::optional<DType> grad_dtype;
   Optimizer optimizer = Optimizer::adam;
   DType optimizer_dtype = DType::fp32;
@@ -99,6 +100,7 @@ struct Plan {
   CpComm cp_comm = CpComm::ring;
   Dispatch dispatch = Dispatch::all_to_all;
   bool dispatch_once = false;  ///< a token goes once to each domain or GPU that has any of its experts
+  bool fp8_dispatch = false;
   std::optional<double> capacity_factor;
   double imbalance = 1;  ///< tokens on the busiest expert rank over the mean
 
@@ -106,6 +108,7 @@ struct Plan {
   bool dp_overlap = false;
   bool ep_overlap = false;
   bool compile = false;
+  bool cuda_graphs = false;
   bool fused_loss = false;
   bool loss_parallel = true;
   bool dropout = false;

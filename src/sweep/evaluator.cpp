@@ -59,7 +59,7 @@ void Evaluator::evaluate_zero_stages(Count first) {
 Evaluator::Depth Evaluator::make_depth(Count pp) {
   const Plan& plan = bench_.layout.plan;
   const auto [pipelines, is_new] = pipelines_.try_emplace(pp);
-  for (const Count vpp : is_new ? chunk_counts(bench_.question, pp) : std::vector<Count>{}) {
+  for (const Count vpp : is_new ? chunk_counts(bench_.question, plan, pp) : std::vector<Count>{}) {
     Groups<SplitRule> groups = split_groups(bench_.question, bench_.sweep_case->plan, pp * vpp);
     (vpp == 1 ? pipelines->second.plain : pipelines->second.interleaved) += count_of(groups);
     pipelines->second.splits.emplace_back(vpp, std::move(groups));
@@ -99,8 +99,10 @@ void Evaluator::evaluate_depth(Depth& depth, Count micro_batch) {
   Plan& plan = layout.plan;
   Judge& judge = *bench_.judge;
   // Unless it is asked for, interleaving is left to batches that Megatron can group by pp.
-  const bool interleaves = divides(depth.pp * depth.dp * micro_batch, plan.global_batch) ||
-                           !bench_.question.allowed[Knob::vpp].is_free();
+  const Count round = depth.pp * depth.dp * micro_batch;
+  const bool interleaves = plan.schedule == Schedule::dualpipe_v
+                               ? plan.global_batch >= 2 * round
+                               : divides(round, plan.global_batch) || !bench_.question.allowed[Knob::vpp].is_free();
   const Count plans_each =
       (depth.pipelines->plain + (interleaves ? depth.pipelines->interleaved : 0)) * count_of(recompute_);
   if (plans_each * depth.choices == 0) return;
@@ -113,7 +115,7 @@ void Evaluator::evaluate_depth(Depth& depth, Count micro_batch) {
   plan.micro_batch = micro_batch;
   plan.pp = depth.pp;
   plan.dp = depth.dp;
-  plan.vpp = 1;
+  plan.vpp = depth.pipelines->splits.front().first;
   layout.schedule = make_schedule(plan);
   if (const LaunchRule* rule = bench_.filter.broken(SearchLevel::layer, bench_.sweep_case->cluster, plan)) {
     judge.count(*rule, plans_each * depth.choices);

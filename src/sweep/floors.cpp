@@ -68,6 +68,7 @@ Loads loads_of(const SweepQuestion& question, const LayerSetting& setting) {
   plan.pp = plan.vpp = plan.micro_batch = 1;
   plan.global_batch = exact_div(plan.gpus, plan.tp * plan.cp);
   plan.split = {};
+  plan.schedule = Schedule::one_f_one_b;
   plan.dp = plan.shard = plan.recompute_layers = 0;
   plan.zero = question.framework.zero_engine_from;  // it has the narrowest types
   plan.recompute = Recompute::none;

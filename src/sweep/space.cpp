@@ -219,7 +219,11 @@ Groups<SplitRule> split_groups(const SweepQuestion& question, const Plan& plan, 
   return grouped(allowed, rules);
 }
 
-std::vector<Count> chunk_counts(const SweepQuestion& question, Count pp) {
+std::vector<Count> chunk_counts(const SweepQuestion& question, const Plan& plan, Count pp) {
+  if (plan.schedule == Schedule::dualpipe_v) {
+    const bool fits = pp > 1 && 2 * pp <= question.model.layers + 2 && question.allowed[Knob::vpp].admits(2);
+    return fits ? std::vector<Count>{2} : std::vector<Count>{};
+  }
   const Count most = pp == 1 ? 1
                              : std::min<Count>(floor_div(question.model.layers + 2, pp),
                                                static_cast<std::int64_t>(kMaxStages));

@@ -41,7 +41,7 @@ Groups<Recompute> recompute_groups(const SweepQuestion& question, const Plan& pl
 Groups<SplitRule> split_groups(const SweepQuestion& question, const Plan& plan, Count chunks);
 
 /// The values of vpp that go with a pp. Interleaving may still need a suitable batch.
-std::vector<Count> chunk_counts(const SweepQuestion& question, Count pp);
+std::vector<Count> chunk_counts(const SweepQuestion& question, const Plan& plan, Count pp);
 
 struct ShardingChoice {
   Count zero;

@@ -4,6 +4,8 @@
 #include <map>
 #include <tuple>
 
+#include "graph/muon.h"
+
 namespace shardline {
 namespace {
 
@@ -119,6 +121,9 @@ std::vector<TrafficRow> stage_ledger(const Layout& layout, const ModelGraph& gra
   }
   for (const Part part : all_of_enum<Part>()) {
     if (const auto sum = tp_gradient_sum(layout, held, weights, part)) ledger.add(*sum, part, {});
+  }
+  for (const Op& op : build_orthogonalisation(layout, held, weights).ops) {
+    if (const auto* transfer = std::get_if<Transfer>(&op.work)) ledger.add(*transfer, op.part, {});
   }
   add_pipeline_traffic(ledger, layout, stage);
   return ledger.take_rows();

@@ -9,10 +9,17 @@ struct LinkBytes {
   WideCount sent = 0;
   WideCount nic = 0;
 
+  // What the links really carry. With `dispatch_once` a token crosses to each domain once, and is passed on
+  // there.
+  WideCount carried_nvlink = 0;
+  WideCount carried_nic = 0;
+
   [[nodiscard]] WideCount nvlink() const { return sent - nic; }
   LinkBytes& operator+=(const LinkBytes& other) {
     sent += other.sent;
     nic += other.nic;
+    carried_nvlink += other.carried_nvlink;
+    carried_nic += other.carried_nic;
     return *this;
   }
 };

@@ -101,6 +101,11 @@ std::optional<Moe> read_experts(const HfConfig& config, const Model& model) {
   moe.top_k = config.count("num_experts_per_tok", kMaxExperts);
   moe.expert_ffn = config.count(
       config.find("moe_intermediate_size") ? "moe_intermediate_size" : "intermediate_size", kMaxWidth);
+  const Count groups = config.count_or_zero("n_group", kMaxExperts);
+  if (const Count picked = config.count_or_zero("topk_group", kMaxExperts); picked > 0 && picked < groups) {
+    moe.groups = groups;
+    moe.groups_per_token = picked;
+  }
   moe.shared_experts = config.count_or_zero("n_shared_experts", kMaxHeads);
   moe.dense_layers = std::min(model.layers, config.count_or_zero("first_k_dense_replace", kMaxLayers));
   const bool listed = config.find("moe_layers").has_value();

@@ -24,6 +24,7 @@ constexpr std::string_view kGemmaKeys =
     "num_key_value_heads=4 head_dim=256 tie_word_embeddings=true attention_bias=false "
     "use_bidirectional_attention";
 constexpr std::string_view kDeepSeekKeys =
+    "n_group=8 topk_group=4 "
     "vocab_size=129280 hidden_size=7168 intermediate_size=18432 num_hidden_layers=61 num_attention_heads=128 "
     "tie_word_embeddings=false attention_bias=false num_local_experts|n_routed_experts|num_experts=256 "
     "num_experts_per_tok=8 moe_intermediate_size=2048 n_shared_experts=1 first_k_dense_replace=3 "
@@ -151,13 +152,13 @@ std::span<const HfType> hf_types() {
       {"deepseek_v2",
        "vocab_size=102400 hidden_size=4096 intermediate_size=11008 num_hidden_layers=32 num_attention_heads=32 "
        "mlp_bias n_routed_experts|num_experts=64 num_experts_per_tok moe_intermediate_size=1407 n_shared_experts=2 "
-       "first_k_dense_replace=0", kDeepSeekKeys, {.gated = true}, kQkvo},
+       "first_k_dense_replace=0 n_group topk_group", kDeepSeekKeys, {.gated = true}, kQkvo},
       {"deepseek_v3", "num_mtp_layers|num_nextn_predict_layers=1", kDeepSeekKeys, {.gated = true}, kQkvo},
       {"kimi_k2", "num_mtp_layers|num_nextn_predict_layers=1", kDeepSeekKeys, {.gated = true}, kQkvo},
       {"glm4_moe",
        "vocab_size=151552 intermediate_size=10944 num_hidden_layers=46 num_attention_heads=96 num_key_value_heads=8 "
        "attention_bias use_qk_norm num_local_experts|n_routed_experts|num_experts=128 num_experts_per_tok=8 "
-       "moe_intermediate_size=1408 n_shared_experts=1 first_k_dense_replace=1 "
+       "moe_intermediate_size=1408 n_shared_experts=1 first_k_dense_replace=1 n_group topk_group "
        "num_mtp_layers|num_nextn_predict_layers=1", kLlamaKeys, {.gated = true}, kQkv, {}, finish_glm4},
       {"gpt_oss",
        "vocab_size=201088 hidden_size=2880 intermediate_size=2880 num_hidden_layers=36 num_attention_heads=64 "

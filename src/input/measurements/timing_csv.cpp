@@ -27,7 +27,7 @@ Sample read_product_row(const Object& row) {
                       .n = size_in(row, "n"),
                       .k = size_in(row, "k"),
                       .dtype = dtype,
-                      .result = dtype == DType::fp8 ? DType::bf16 : dtype}};
+                      .result = unquantised(dtype)}};
 }
 
 Sample read_attention_row(const Object& row) {

@@ -25,7 +25,7 @@ constexpr auto kMegatronKeys = name_list(
     "plan.dtype", "plan.grad_dtype", "plan.optimizer", "plan.optimizer_dtype", "plan.cp_comm",
     "plan.dispatch", "plan.dispatch_once", "plan.capacity_factor", "plan.imbalance", "plan.tp_overlap",
     "plan.dp_overlap", "plan.ep_overlap", "plan.compile", "plan.fused_loss", "plan.loss_parallel",
-    "plan.dropout");
+    "plan.dropout", "plan.fp8_weights", "plan.cuda_graphs", "model.moe.groups", "model.moe.groups_per_token");
 // clang-format on
 
 constexpr LaunchTarget kMegatronTarget{"megatron", "Megatron-LM d98e8a64dd", kMegatronKeys};
@@ -120,11 +120,18 @@ void add_megatron_types(LaunchBuilder& out, const Layout& layout) {
   out.flag_if(layout.value_dtype == DType::bf16, "--bf16");
   out.flag_if(layout.value_dtype == DType::fp16, "--fp16");
   if (plan.dtype == DType::fp8) out.flag("--fp8-format", "hybrid");
+  if (plan.dtype == DType::mxfp8) {
+    out.flag("--fp8-format", "e4m3");
+    out.flag("--fp8-recipe", "mxfp8");
+    out.flag_if(plan.fp8_weights && plan.zero == 1, "--reuse-grad-buf-for-mxfp8-param-ag");
+  }
+  if (plan.dtype == DType::nvfp4) out.flag("--fp4-format", "e2m1");
+  out.flag_if(plan.fp8_weights, plan.dtype == DType::nvfp4 ? "--fp4-param-gather" : "--fp8-param-gather");
   out.flag_if(layout.grad_dtype == DType::bf16, "--grad-reduce-in-bf16");
   out.flag_if(layout.grad_dtype == DType::fp32 && plan.dtype == DType::fp16,
               "--accumulate-allreduce-grads-in-fp32");
   out.flag("--optimizer", name_of(plan.optimizer));
-  if (plan.optimizer == Optimizer::lion) out.need_package("emerging-optimizers 0.2 or later");
+  if (plan.optimizer == Optimizer::lion || plan.optimizer == Optimizer::muon) out.need_package("emerging-optimizers 0.2 or later");
   if (plan.optimizer_dtype == DType::fp32) return;
   out.flag("--use-precision-aware-optimizer");
   out.flag("--exp-avg-dtype", name_of(plan.optimizer_dtype));
@@ -165,6 +172,12 @@ void add_megatron_kernels(LaunchBuilder& out, const Layout& layout) {
   out.flag_if(!layout.fuses(Fusion::softmax), "--no-masked-softmax-fusion");
   const bool fuses_accumulation = layout.fuses(Fusion::gradient_accumulation) && !needs_torch_fsdp2(plan);
   out.flag_if(!fuses_accumulation, "--no-gradient-accumulation-fusion");
+  if (plan.cuda_graphs) {
+    out.flag("--cuda-graph-impl", "transformer_engine");
+    out.flag("--te-rng-tracker");
+    // Without a list it captures whole layers, which experts allow only with a capacity.
+    if (layout.model.moe && !plan.capacity_factor) out.flag_list("--cuda-graph-modules", {"attn", "moe_router"});
+  }
   out.need_package("transformer-engine[pytorch]");
   if (fuses_accumulation)
     out.need_package("NVIDIA/apex with its CUDA extensions, to fuse gradient accumulation");

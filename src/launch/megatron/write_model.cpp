@@ -53,6 +53,10 @@ void add_megatron_experts(LaunchBuilder& out, const Model& model, const Moe& moe
   out.flag("--moe-ffn-hidden-size", moe.expert_ffn);
   if (moe.shared_experts > 0)
     out.flag("--moe-shared-expert-intermediate-size", moe.shared_experts * moe.shared_ffn);
+  if (moe.groups > 1) {
+    out.flag("--moe-router-num-groups", moe.groups);
+    out.flag("--moe-router-group-topk", moe.groups_per_token);
+  }
   out.flag_if(moe.shared_gate, "--moe-shared-expert-gate");
   add_layer_pattern(out, "--moe-layer-freq", model,
                     [](LayerSpec layer) { return layer.feed_forward == FeedForward::experts; });

@@ -74,6 +74,7 @@ Launch torchtitan_flags_launch(const LaunchRequest& request) {
   const Model& model = layout.model;
   const Plan& plan = layout.plan;
   LaunchBuilder out({"torchtitan-0.2", "torchtitan 0.2.2", titan_known_keys()}, request);
+  refuse_unwritten_values(plan);
   out.ask_for(fmt::format(
       "--model.name and --model.flavor of a model with {} layers, hidden {}, {} heads and vocabulary {}",
       model.layers, model.hidden, model.heads, model.vocab));

@@ -129,7 +129,7 @@ void write_trainer(PythonModule& out, const Layout& layout) {
   out.use("torchtitan.trainer", {"Trainer"});
   const std::string_view moments =
       plan.optimizer_dtype == DType::fp32 ? "parameter" : torch_type_name(plan.optimizer_dtype);
-  // CUDA graphs are on by default. They are not priced, and refuse experts that wait for their token counts.
+  // CUDA graphs are on by default. They refuse experts that wait for their token counts.
   out.write(R"(    adamw = AdamW.Config(pattern=".*", lr=LEARNING_RATE, moment_dtype="{}")
     return Trainer.Config(
         model=model,
@@ -166,6 +166,7 @@ void warn_of_newer_kernels(LaunchBuilder& out, const Plan& plan) {
 Launch torchtitan_recipe_launch(const LaunchRequest& request) {
   const Layout& layout = request.layout;
   LaunchBuilder out({"torchtitan", "torchtitan 0.4.0", titan_known_keys()}, request);
+  refuse_unwritten_values(layout.plan);
   out.need_package("torch, which torchtitan does not install: the recipe was checked with 2.16");
   out.need_package("tokenizers older than 1.0, since torchtitan cannot load a tokenizer with the newer ones");
   out.ask_for("your own tokenizer, data, learning rate and length of the run, at the top of the recipe");

@@ -154,12 +154,17 @@ std::string mlp_call(PythonModule& out, const std::string& builder, Count width)
 void write_experts(PythonModule& out, const Model& model, const Moe& moe) {
   const std::string sizes = fmt::format("dim=DIM, num_experts={}, top_k={}", moe.experts, moe.top_k);
   out.use(kCommon, {"Softmax"});
-  out.use(kBuilders, {"make_moe_config", "make_router_config"});
-  out.write(R"(    router = make_router_config(
-        {}, score_func=Softmax.Config(), route_norm={}, bias={}, gate_param_init=INIT,
+  out.use(kBuilders, {"make_moe_config"});
+  // Only DeepSeek's router limits a token to some groups of experts.
+  const bool limited = moe.groups > 1;
+  const std::string router = limited ? "make_deepseek_v3_router_config" : "make_router_config";
+  out.use(limited ? "torchtitan.models.deepseek_v3.flavors" : kBuilders, {router});
+  out.write(R"(    router = {}(
+        {}, score_func=Softmax.Config(), route_norm={}, bias={}, gate_param_init=INIT,{}
     )
 )",
-            sizes, python_bool(moe.top_k > 1), python_bool(model.attention_sinks));
+            router, sizes, python_bool(moe.top_k > 1), python_bool(model.attention_sinks),
+            limited ? fmt::format("\n        num_expert_groups={}, num_limited_groups={},", moe.groups, moe.groups_per_token) : "");
   if (model.attention_sinks) {
     out.use(family_of(model).module("flavors"), {"_make_gptoss_experts_config"});
     out.write(R"(    experts = _make_gptoss_experts_config(

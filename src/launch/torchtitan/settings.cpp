@@ -1,5 +1,6 @@
 #include "launch/torchtitan/settings.h"
 
+#include "base/format.h"
 #include "parallel/sharding.h"
 #include "rules/torchtitan.h"
 
@@ -23,12 +24,19 @@ constexpr auto kTitanKeys = name_list(
     "plan.recompute", "plan.recompute_modules", "plan.recompute_layers", "plan.attention", "plan.dtype",
     "plan.grad_dtype", "plan.optimizer", "plan.optimizer_dtype", "plan.cp_comm", "plan.dispatch",
     "plan.dispatch_once", "plan.capacity_factor", "plan.imbalance", "plan.tp_overlap", "plan.dp_overlap",
-    "plan.ep_overlap", "plan.compile", "plan.fused_loss", "plan.loss_parallel", "plan.dropout");
+    "plan.ep_overlap", "plan.compile", "plan.fused_loss", "plan.loss_parallel", "plan.dropout", "model.moe.groups", "model.moe.groups_per_token");
 // clang-format on
 
 }  // namespace
 
 std::span<const std::string_view> titan_known_keys() { return kTitanKeys; }
+
+void refuse_unwritten_values(const Plan& plan) {
+  if (format_of(plan.dtype).block > 0)
+    refuse("plan.dtype: the export has no setting for {}: export with bf16, and add torchtitan's converter", name_of(plan.dtype));
+  if (plan.optimizer == Optimizer::muon)
+    refuse("plan.optimizer: the export has no setting for muon: export with adam, and change the optimizer");
+}
 
 TitanSharding titan_sharding(const Layout& layout) {
   const Plan& plan = layout.plan;
@@ -39,9 +47,9 @@ TitanSharding titan_sharding(const Layout& layout) {
 }
 
 std::string_view titan_schedule(const Plan& plan) {
-  constexpr EnumMap<Schedule, std::string_view> single{{"1F1B", "GPipe", "InterleavedZeroBubble"}};
+  constexpr EnumMap<Schedule, std::string_view> single{{"1F1B", "GPipe", "InterleavedZeroBubble", "DualPipeV"}};
   constexpr EnumMap<Schedule, std::string_view> looped{
-      {"Interleaved1F1B", "LoopedBFS", "InterleavedZeroBubble"}};
+      {"Interleaved1F1B", "LoopedBFS", "InterleavedZeroBubble", "DualPipeV"}};
   return (plan.vpp == 1 ? single : looped)[plan.schedule];
 }
 

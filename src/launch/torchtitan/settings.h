@@ -11,6 +11,9 @@ namespace shardline {
 
 std::span<const std::string_view> titan_known_keys();
 
+/// For what torchtitan can run and the exports do not write.
+void refuse_unwritten_values(const Plan& plan);
+
 struct TitanSharding {
   Count replicate_degree;
   Count shard_degree;  ///< without the CP ranks, which FSDP spans too

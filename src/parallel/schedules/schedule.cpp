@@ -2,6 +2,8 @@
 
 #include <stdexcept>
 
+#include "parallel/schedules/dual_pipe.h"
+
 namespace shardline {
 
 std::optional<Hop> ChunkPlacement::receiver(Count stage, Count chunk, Phase phase) const {
@@ -26,7 +28,7 @@ std::optional<Hop> ChunkPlacement::sender(Count stage, Count chunk, Phase phase)
 
 ChunkPlacement chunk_placement(const Plan& plan) {
   constexpr EnumMap<Schedule, ChunkOrder> orders{
-      {ChunkOrder::looped, ChunkOrder::looped, ChunkOrder::looped}};
+      {ChunkOrder::looped, ChunkOrder::looped, ChunkOrder::looped, ChunkOrder::v_shaped}};
   return {plan.pp, plan.vpp, orders[plan.schedule]};
 }
 
@@ -36,6 +38,7 @@ PipelineSchedule make_schedule(const Plan& plan) {
     case Schedule::one_f_one_b:
     case Schedule::gpipe:
     case Schedule::zero_bubble: return schedule_of(looped_order(plan, micro_batches));
+    case Schedule::dualpipe_v: return dual_pipe_schedule(plan.pp, micro_batches);
   }
   throw std::logic_error("no such schedule");
 }

@@ -56,6 +56,12 @@ struct PipelineSchedule {
 
   [[nodiscard]] std::vector<Action> actions(Count stage) const { return list_actions(*this, stage); }
 
+  [[nodiscard]] PipelineSchedule with_micro_batches(Count count) const {
+    PipelineSchedule other = *this;
+    other.micro_batches = count;
+    return other;
+  }
+
   /// Micro-batches that pass one chunk before a stage turns to the next.
   [[nodiscard]] Count group() const { return looped ? looped->group : 1; }
 

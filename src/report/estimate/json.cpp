@@ -10,7 +10,8 @@ constexpr auto kOneLine = JsonWriter::Style::one_line;
 void write_traffic(JsonWriter& json, const Estimate& estimate, const StageEstimate& stage) {
   auto links = stage.links.begin();
   json.key("traffic").array(stage.traffic, [&](const TrafficRow& row) {
-    const Count nic = nic_bytes_per_gpu(estimate, *links++);
+    const LinkBytes& bytes = *links++;
+    const Count nic = per_gpu_of_stage(estimate, bytes.nic);
     json.object(
         [&] {
           json.member("axis", row.axis());
@@ -24,6 +25,8 @@ void write_traffic(JsonWriter& json, const Estimate& estimate, const StageEstima
           json.member("sent_bytes", row.sent_bytes);
           json.member("nvlink_bytes", row.sent_bytes - nic);
           json.member("nic_bytes", nic);
+ json.member("carried_nvlink_bytes", per_gpu_of_stage(estimate, bytes.carried_nvlink));
+ json.member("carried_nic_bytes", per_gpu_of_stage(estimate, bytes.carried_nic));
         },
         kOneLine);
   });
@@ -154,6 +157,8 @@ void write_cluster_traffic(JsonWriter& json, const Estimate& estimate) {
                 json.member("sent_bytes", links.sent);
                 json.member("nvlink_bytes", links.nvlink());
                 json.member("nic_bytes", links.nic);
+ json.member("carried_nvlink_bytes", links.carried_nvlink);
+ json.member("carried_nic_bytes", links.carried_nic);
               },
               kOneLine);
     }

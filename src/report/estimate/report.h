@@ -32,8 +32,8 @@ constexpr std::string_view kNoRemedy =
     "No single change makes it fit: `shardline sweep` searches their combinations.";
 
 /// A row's bytes over the NICs for the average GPU of its stage, rounded down.
-inline Count nic_bytes_per_gpu(const Estimate& estimate, const LinkBytes& links) {
-  return static_cast<std::int64_t>(links.nic / estimate.layout.gpus_per_stage().wide());
+inline Count per_gpu_of_stage(const Estimate& estimate, WideCount bytes) {
+  return static_cast<std::int64_t>(bytes / estimate.layout.gpus_per_stage().wide());
 }
 
 }  // namespace shardline

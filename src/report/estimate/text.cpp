@@ -100,11 +100,12 @@ std::string verdict(const Estimate& estimate, Style style) {
                                 ? fmt::format("{}-bound kernels", name_of(estimate.roofline.bound()))
                                 : std::string(largest.label);
   // Training logs often take fp8 runs against the 16-bit peak, which doubles the figure.
-  const bool eight_bits = estimate.layout.plan.dtype == DType::fp8 && supports(estimate.cluster, DType::fp8);
+  const DType unit = unit_for(estimate.cluster, estimate.layout.plan.dtype);
+  const std::string peak = is_quantised(unit) ? fmt::format(" of the {} peak", name_of(unit)) : "";
   return text + fmt::format("{} {}, {}, {:.0f} TFLOP/s per GPU, MFU {}{}; the largest part is {}, {:.0f}%\n",
                             style.heading("Step:"), format_seconds(estimate.step.seconds),
                             format_si(estimate.tokens_per_second, " tokens/s"), estimate.flops_per_gpu / 1e12,
-                            format_percent(estimate.mfu), eight_bits ? " of the fp8 peak" : "", limit,
+                            format_percent(estimate.mfu), peak, limit,
                             100 * largest.seconds / estimate.step.seconds);
 }
 
@@ -133,6 +134,13 @@ std::string remedies(const Estimate& estimate) {
   return "\n" + table_text(remedies_table(estimate));
 }
 
+std::string carried_note(const Estimate& estimate) {
+  if (!dispatches_once(estimate.layout.plan)) return "";
+  const LinkBytes& all = estimate.cluster_traffic[Axis::ep];
+  return fmt::format("  ep counts a plain all-to-all; with dispatch_once, the links carry {} over NVLink and {} over NICs\n",
+                     format_bytes(static_cast<double>(all.carried_nvlink)), format_bytes(static_cast<double>(all.carried_nic)));
+}
+
 std::string traffic(const Estimate& estimate, Style style) {
   Table table{{"axis"}, {}};
   for (const Count stage : shown_stages(estimate)) {
@@ -154,9 +162,7 @@ std::string traffic(const Estimate& estimate, Style style) {
   }
   return "\n" + style.heading("Bytes sent per step") +
          (table.rows.empty() ? ": none\n" : "\n" + table_text(table)) +
-         (dispatches_once(estimate.layout.plan) ? "  ep counts a plain all-to-all; with dispatch_once, the "
-                                                  "time is for each token going only once\n"
-                                                : "");
+         carried_note(estimate);
 }
 
 std::string host_traffic(const Estimate& estimate, Style style) {
