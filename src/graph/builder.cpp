@@ -27,7 +27,7 @@ void Builder::weight(Weight weight) {
   WeightState& state = weight.state = state_of(weight.part);
   if (weight.cast_to_fp8 && plan().fp8_weights) {
     state.gathered_quantised = true;
-    // An fp32 weight is its own master copy.
+    // Without a master copy, the update needs the weight itself in full.
     if (has_master_copy(layout_)) state.format = format_of(plan().dtype);
   }
   state.orthogonalised = plan().optimizer == Optimizer::muon && state.trains && weight.columns > 1 &&

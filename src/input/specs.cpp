@@ -71,7 +71,8 @@ constexpr auto kFollowers = std::to_array<Follower>({{"hidden", "ffn"},
                                                      {"gpus_per_node", "node_gbit_per_s"},
                                                      {"gpus_per_node", "nics_per_node"},
                                                      {"bf16_tflops", "fp16_tflops"},
-                                                     {"bf16_tflops", "fp8_tflops"}});
+                                                     {"bf16_tflops", "fp8_tflops"},
+                                                     {"moe.experts", "moe.groups"}});
 
 /// Where an object changes a key of its base, and the keys that go with it keep the base's values.
 template <class Spec>

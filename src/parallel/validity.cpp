@@ -157,9 +157,10 @@ void check_types(const Plan& plan) {
   }
   const auto plain_weights = [] { return std::vector{change("fp8_weights", &Plan::fp8_weights, false)}; };
   if (plan.fp8_weights && !is_quantised(plan.dtype))
-    refuse_plan(plain_weights(), "plan.fp8_weights: it needs a dtype of fp8, mxfp8 or nvfp4, not {}", name_of(plan.dtype));
-  if (plan.fp8_weights && (plan.lora || !plan.master_weights))
-    refuse_plan(plain_weights(), "plan.fp8_weights: it needs master weights, and so is not modelled with lora or without them");
+    refuse_plan(plain_weights(), "plan.fp8_weights: it needs a dtype of fp8, mxfp8 or nvfp4, not {}",
+                name_of(plan.dtype));
+  if (plan.fp8_weights && plan.lora)
+    refuse_plan(plain_weights(), "plan.fp8_weights: it is not modelled with lora");
   if (plan.optimizer == Optimizer::muon && (offloads_state(plan) || plan.optimizer_in_backward)) {
     refuse_plan({change("optimizer", &Plan::optimizer, Optimizer::adam)},
                 "plan.optimizer: muon is not modelled with an offloaded state or with optimizer_in_backward");
@@ -170,7 +171,8 @@ void check_dual_pipe(const Plan& plan) {
   const auto plain = [] { return change("schedule", &Plan::schedule, Schedule::one_f_one_b); };
   if (plan.pp == 1) refuse_plan({plain()}, "plan.schedule: dualpipe_v needs a pipeline, but pp is 1");
   if (plan.vpp != 2) {
-    refuse_plan({change("vpp", &Plan::vpp, Count{2})}, "plan.vpp: dualpipe_v has two chunks per stage, not {}", plan.vpp);
+    refuse_plan({change("vpp", &Plan::vpp, Count{2})},
+                "plan.vpp: dualpipe_v has two chunks per stage, not {}", plan.vpp);
   }
   const Count least = 2 * plan.pp * plan.micro_batch * plan.dp;
   if (plan.global_batch < least) {

@@ -1,0 +1,182 @@
+#include <algorithm>
+#include <cmath>
+#include <set>
+
+#include <nlohmann/json.hpp>
+
+#include "base/text.h"
+#include "parallel/routing.h"
+#include "support/program.h"
+#include "support/scenarios.h"
+
+namespace shardline {
+namespace {
+
+/// Each layer has four matrices: 3072 x 1024, 1024 x 1024, 4096 x 1024 and 1024 x 4096.
+constexpr const char* kSmall = R"({"layers": 8, "hidden": 1024, "heads": 8, "vocab": 1024})";
+constexpr std::int64_t kSmallMatrices = std::int64_t{8} * 12 * 1024 * 1024;
+
+Estimate small(const std::string& keys, const std::string& cluster = R"("b200")") {
+  return run_estimate(kSmall, R"("seq": 1024, "global_batch": 16, )" + keys, cluster);
+}
+
+const OpRow& op_named(const Estimate& result, const std::string& name) {
+  const std::vector<OpRow>& ops = result.stages.front().ops;
+  const auto found = std::ranges::find(ops, name, &OpRow::name);
+  REQUIRE(found != ops.end());
+  return *found;
+}
+
+/// DeepSeek-V3's router on random scores: the groups with the best two experts, then the best experts in
+/// those.
+double visited_targets(Dice& dice, std::size_t targets, std::size_t picked_groups) {
+  constexpr int tokens = 400;
+  constexpr std::size_t experts = 256;
+  constexpr std::size_t group_size = 32;
+  double visits = 0;
+  for (int token = 0; token < tokens; ++token) {
+    std::vector<std::vector<std::pair<double, std::size_t>>> groups(experts / group_size);
+    for (std::size_t i = 0; i < experts; ++i) groups[i / group_size].emplace_back(-dice.real(0, 1), i);
+    for (auto& group : groups) std::ranges::partial_sort(group, group.begin() + 8);
+    std::ranges::sort(groups, {}, [](const auto& group) { return group[0].first + group[1].first; });
+    std::vector<std::pair<double, std::size_t>> open;
+    for (std::size_t i = 0; i < picked_groups; ++i)
+      open.insert(open.end(), groups[i].begin(), groups[i].begin() + 8);
+    std::ranges::sort(open);
+    std::set<std::size_t> visited;
+    for (std::size_t i = 0; i < 8; ++i) visited.insert(open[i].second * targets / experts);
+    visits += static_cast<double>(visited.size());
+  }
+  return visits / tokens;
+}
+
+}  // namespace
+
+TEST_CASE("block formats count their scales") {
+  // OCP's MX: a byte for 32 values. NVFP4: a byte for 16 values of half a byte.
+  CHECK(bytes_of(DType::mxfp8, 3200) == 3300);
+  CHECK(bytes_of(DType::nvfp4, 3200) == 1800);
+}
+
+TEST_CASE("narrower products are faster only on a GPU that has their units") {
+  const auto product = [](const std::string& dtype, const std::string& cluster) {
+    const Estimate result =
+        run_estimate(R"("llama3-8b")", R"("seq": 8192, "global_batch": 1, "dtype": )" + dtype, cluster);
+    return std::pair(result.step.busy.compute, result.warnings.empty());
+  };
+  CHECK(product(R"("nvfp4")", R"("b200")").first < product(R"("mxfp8")", R"("b200")").first);
+  CHECK(product(R"("mxfp8")", R"("b200")").first < product(R"("bf16")", R"("b200")").first);
+  CHECK(product(R"("nvfp4")", R"("b200")").second);
+  const auto [seconds, is_quiet] = product(R"("nvfp4")", R"("h100")");
+  CHECK(seconds > 0.97 * product(R"("fp8")", R"("h100")").first);
+  CHECK_FALSE(is_quiet);
+}
+
+TEST_CASE("fp8 weights have no 16-bit copy, and are gathered in one byte each") {
+  const std::string plan = R"("dp": 2, "zero": 1, "dtype": "fp8")";
+  const Estimate wide = small(plan);
+  const Estimate narrow = small(plan + R"(, "fp8_weights": true)");
+  CHECK(wide.stages[0].memory.weights - narrow.stages[0].memory.weights == 2 * kSmallMatrices);
+  CHECK(payload(narrow.stages[0], {Axis::dp, Collective::all_gather, {Part::attention, Part::mlp}}) ==
+        kSmallMatrices);
+  check_refused([] { small(R"("fp8_weights": true)"); }, {"fp8_weights", "bf16"});
+}
+
+TEST_CASE("CUDA graphs take the host's time out of the passes") {
+  const std::string plan =
+      R"("framework": {"base": "megatron", "host_us_per_op": 1000, "step_overhead_ms": 0})";
+  CHECK(small(plan).step.busy.host > 1);
+  CHECK(small(plan + R"(, "cuda_graphs": true)").step.busy.host < 1e-9);
+}
+
+TEST_CASE("Muon keeps one moment of a matrix, and runs five Newton-Schulz steps on the whole of it") {
+  CHECK(small(R"("optimizer": "adamw")").stages[0].memory.optimizer -
+            small(R"("optimizer": "muon")").stages[0].memory.optimizer ==
+        4 * kSmallMatrices);
+  // For n by m with n <= m, a step is 4 n^2 m + 2 n^3 FLOPs (Jordan et al. 2024). The four m add up to 12 n.
+  const double flops = 8 * 5 * (4 * 12 + 2 * 4) * std::pow(1024, 3);
+  CHECK(op_named(small(R"("optimizer": "muon")"), "newton_schulz").flops == near(flops));
+  CHECK(op_named(small(R"("optimizer": "muon", "dp": 4, "zero": 1)"), "newton_schulz").flops ==
+        near(flops / 4));
+
+  const Estimate split = small(R"("optimizer": "muon", "tp": 2)");
+  CHECK(op_named(split, "newton_schulz").flops == near(flops));
+  CHECK(payload(split.stages[0], {Axis::tp, Collective::all_gather}) == 4 * kSmallMatrices);
+  const Estimate sharded = small(R"("optimizer": "muon", "dp": 4, "zero": 3)");
+  CHECK(payload(sharded.stages[0], {Axis::dp, Collective::all_to_all}) == 2 * 4 * kSmallMatrices / 4);
+}
+
+TEST_CASE("DualPipeV's actions are those of PyTorch's schedule") {
+  const auto recorded = nlohmann::json::parse(file_content(SHARDLINE_ROOT "/tests/oracles/dual_pipe.json"));
+  REQUIRE(recorded.at("cases").size() >= 6);
+  for (const nlohmann::json& one : recorded.at("cases")) {
+    const PipelineSchedule schedule = make_schedule({.global_batch = one.at("micro_batches").get<int>(),
+                                                     .pp = one.at("pp").get<int>(),
+                                                     .dp = 1,
+                                                     .schedule = Schedule::dualpipe_v});
+    for (Count stage = 0; stage < schedule.placement.stages; ++stage) {
+      std::vector<std::string> words;
+      for (const Action& action : schedule.actions(stage)) {
+        constexpr EnumMap<Phase, char> letters{{'F', 'I', 'W', 'O'}};
+        words.push_back(fmt::format("{}{}.{}", letters[action.phase],
+                                    schedule.placement.position(stage, action.chunk), action.micro_batch));
+      }
+      CHECK(join(words, " ") == one.at("ranks").at(stage.index()).get<std::string>());
+    }
+  }
+}
+
+TEST_CASE("the new recipes take as long in the simulator as in the estimate, and a sweep keeps them") {
+  for (const char* keys : {"--pp 4 --schedule dualpipe_v", "--tp 2 --sp --zero 3 --optimizer muon",
+                           "--zero 3 --dtype mxfp8 --fp8-weights --cuda-graphs"}) {
+    INFO(keys);
+    const auto answer = [&](const char* command, const char* more = "") {
+      return nlohmann::json::parse(
+          run_program(fmt::format("{} --model llama3.2-1b --cluster b200 --framework torchtitan --gpus 8 "
+                                  "--seq 4096 --global-batch 64 {} {} --json",
+                                  command, keys, more))
+              .out);
+    };
+    const double seconds = answer("estimate").at("step").at("seconds");
+    CHECK(answer("simulate").at("step").at("seconds").get<double>() == near(seconds, 0.03));
+    const nlohmann::json best = answer("sweep", "--top 1 --cp 1 --unchecked").at("plans").at(0);
+    CHECK(best.at("seconds").get<double>() <= seconds);
+    const nlohmann::json scenario{{"model", "llama3.2-1b"}, {"cluster", "b200"}, {"plan", best.at("plan")}};
+    CHECK(estimate(parse_scenario(scenario.dump())).step.seconds == near(best.at("seconds").get<double>()));
+  }
+  check_refused([] { small(R"("pp": 4, "dp": 4, "schedule": "dualpipe_v")"); },
+                {"2 x pp", "global_batch=32"});
+}
+
+TEST_CASE("a token visits as many nodes and GPUs as DeepSeek's router sends it to") {
+  Dice dice(3);
+  for (const int picked : {8, 4}) {
+    const Moe moe{.experts = 256,
+                  .top_k = 8,
+                  .groups = picked == 8 ? 1 : 8,
+                  .groups_per_token = picked == 8 ? 1 : picked};
+    for (const int targets : {2, 4, 8, 16, 64}) {
+      INFO(picked, " groups, ", targets, " targets");
+      CHECK(targets * chance_of_visit(moe, targets) ==
+            near(visited_targets(dice, static_cast<std::size_t>(targets), static_cast<std::size_t>(picked)),
+                 0.06));
+    }
+  }
+}
+
+TEST_CASE("under DeepEP a token crosses to each of its other nodes once, and goes out in fp8") {
+  const auto traffic = [](const std::string& keys) {
+    return run_estimate(R"("deepseek-v3")",
+                        R"("seq": 4096, "global_batch": 64, "gpus": 64, "ep": 64, )" + keys)
+        .cluster_traffic[Axis::ep];
+  };
+  const auto ratio = [](WideCount a, WideCount b) { return static_cast<double>(a) / static_cast<double>(b); };
+  const LinkBytes plain = traffic(R"("dispatch_once": false)");
+  CHECK(ratio(plain.carried_nic, plain.nic) == 1);
+  // Four of eight nodes, against eight experts.
+  CHECK(ratio(traffic(R"("dispatch_once": true)").carried_nic, plain.nic) == near(0.5));
+  // Two of the four exchanges have 8.25 bits for 16.
+  CHECK(ratio(traffic(R"("fp8_dispatch": true)").sent, plain.sent) == near((2 * 8.25 + 2 * 16) / 64, 1e-3));
+}
+
+}  // namespace shardline
