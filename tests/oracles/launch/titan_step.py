@@ -34,11 +34,17 @@ def write_dataset() -> None:
     (folder / "data.json").write_text((json.dumps({"text": "a b b " * 50}) + "\n") * 200)
 
 
+def zeroed(tensor: torch.Tensor) -> torch.Tensor:
+    with torch.no_grad():
+        return tensor.zero_()
+
+
 def leave_out_the_gpu(config: Any) -> None:
     flex_attention._validate_device = lambda *tensors: None  # uncompiled, it has a backward pass on the CPU
     torch.cpu.empty_cache = lambda: None
-    empty = torch.empty  # a receive that does nothing leaves its buffer as it was
-    torch.empty = lambda *sizes, **named: empty(*sizes, **named).zero_()
+    for name in ("empty", "empty_like", "empty_strided"):  # a receive that does nothing leaves them as they were
+        make = getattr(torch, name)
+        setattr(torch, name, lambda *given, make=make, **named: zeroed(make(*given, **named)))
     histogram = torch.histc  # its integers need a GPU
     torch.histc = lambda values, *rest, **named: histogram(values.float(), *rest, **named).to(values.dtype)
     product = torch.mm  # so does out_dtype, here and in addmm
