@@ -32,6 +32,7 @@ std::vector<Constant> nvlink_constants(Cluster& cluster) {
                                   {"protocol_setup_us", &cluster.protocol_setup_us, 0.1, 1000}};
   if (cluster.in_switch_efficiency > 0)
     constants.push_back({"in_switch_efficiency", &cluster.in_switch_efficiency, 0.05, 1});
+  if (cluster.link_contention > 0) constants.push_back({"link_contention", &cluster.link_contention, 0.05, 2});
   return constants;
 }
 

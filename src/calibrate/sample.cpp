@@ -15,7 +15,10 @@ Placement place_call(const Cluster& cluster, const CollectiveTest& call) {
   const Placement all = place_on_nodes(cluster, call.ranks, call.nodes);
   if (call.collective != Collective::send_recv) return all;
   // Each rank sends to its neighbour, and the slowest link sets the time.
-  return {2, all.per_domain == all.ranks ? 2 : 1, all.per_leaf == all.ranks ? 2 : 1};
+  return {.ranks = 2,
+          .per_domain = all.per_domain == all.ranks ? 2 : 1,
+          .per_leaf = all.per_leaf == all.ranks ? 2 : 1,
+          .in_longer_chain = all.ranks > 2 * all.per_domain};
 }
 
 struct Predictor {

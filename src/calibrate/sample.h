@@ -45,6 +45,7 @@ struct Sample {
   std::string gpu;  ///< as the file labels them, if it does
   std::string network;
   double weight = 1;
+  std::string device;  ///< as the driver names it, if a log says
 };
 
 /// In the order of fitting: each level builds on those before it.

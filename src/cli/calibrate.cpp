@@ -8,6 +8,7 @@
 #include "cli/console.h"
 #include "input/measurements/measured_runs.h"
 #include "input/measurements/measurements.h"
+#include "input/measurements/other_hardware.h"
 #include "input/specs.h"
 #include "output/whole_file.h"
 #include "presets/presets.h"
@@ -117,6 +118,7 @@ Exit run_calibrate(const Arguments& arguments) {
     return level_of(context.base, sample) == FitLevel::nic ? sample.network : "";
   });
 
+  std::ranges::move(other_hardware_warnings(samples, context.base), std::back_inserter(warnings));
   const Calibration calibration = calibrate(context.base, samples);
   std::ranges::move(calibration.warnings(), std::back_inserter(warnings));
   if (!output.empty())

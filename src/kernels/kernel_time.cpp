@@ -77,8 +77,8 @@ Bound KernelTime::bound() const {
   return compute_seconds >= memory_seconds ? Bound::compute : Bound::memory;
 }
 
-KernelTime matmul_time(const Cluster& cluster, const MatmulShape& shape, Pace pace) {
-  const double rate = matmul_rate(cluster, shape.dtype);
+KernelTime matmul_time(const Cluster& cluster, const MatmulShape& shape, Pace pace, double speed) {
+  const double rate = matmul_rate(cluster, shape.dtype) * speed;
   const double boosted = tiled_flops(cluster, shape, rate) / rate;
   const double slowdown = pace == Pace::sustained
                               ? (1 + cluster.throttling) / cluster.sustained_speed

@@ -24,10 +24,10 @@ struct KernelTime {
   [[nodiscard]] Bound bound() const;
 };
 
-/// The same with m and n swapped.
-KernelTime matmul_time(const Cluster& cluster, const MatmulShape& shape, Pace pace = Pace::burst);
+/// `speed` scales the arithmetic's rate, for a kernel that is not the GPU's best. The time is the same with m
+/// and n swapped.
+KernelTime matmul_time(const Cluster& cluster, const MatmulShape& shape, Pace pace = Pace::burst, double speed = 1);
 
-/// `speed` scales the arithmetic's rate, for a kernel that is not the GPU's best.
 KernelTime attention_time(const Cluster& cluster, const AttentionShape& shape, double bytes,
                           Pace pace = Pace::burst, double speed = 1);
 

@@ -7,11 +7,11 @@
 
 namespace shardline {
 
-/// `direct` sends each piece straight to its receiver. `hierarchical` reduces within each domain, then
-/// between them, then gathers. `in_switch` has the NVSwitch add the values (NVLS).
-enum class Algorithm : std::uint8_t { direct, ring, tree, hierarchical, in_switch };
+/// NCCL's. `direct` sends each piece straight to its receiver. `in_switch` has the NVSwitch add the values
+/// (NVLS), and `in_switch_tree` joins several switches by trees. `pat` gathers or scatters along binomial trees.
+enum class Algorithm : std::uint8_t { direct, ring, tree, in_switch_tree, in_switch, pat };
 constexpr auto names_of(Algorithm /*tag*/) {
-  return name_list("direct", "ring", "tree", "hierarchical", "in_switch");
+  return name_list("direct", "ring", "tree", "in_switch_tree", "in_switch", "pat");
 }
 
 /// NCCL's wire protocols, from the lowest latency to the highest bandwidth.

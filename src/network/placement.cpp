@@ -45,7 +45,7 @@ Placement place_group(const Cluster& cluster, const GroupShape& shape, Count gpu
 }
 
 PipelineLinks::PipelineLinks(const Cluster& cluster, const GroupShape& pipeline, Count gpus, Count grain)
-    : stride_(pipeline.inner.stride) {
+    : stride_(pipeline.inner.stride), is_long_(pipeline.inner.size * stride_ > 2 * cluster.nvlink_domain && pipeline.inner.size > 2) {
   // Where another axis lies outside pp, later pipelines start at other places in their domains and leaves.
   const Count length = pipeline.inner.size * stride_;
   const auto period = [&](Count span) {
@@ -72,7 +72,7 @@ Placement PipelineLinks::placement(Reach reach) const {
   return {.ranks = 2,
           .per_domain = reach == Reach::domain ? 2 : 1,
           .per_leaf = reach == Reach::spine ? 1 : 2,
-          .leaf_share = leaf_share_};
+          .leaf_share = leaf_share_, .in_longer_chain = is_long_};
 }
 
 Placement place_on_nodes(const Cluster& cluster, Count ranks, Count nodes) {

@@ -12,6 +12,7 @@ struct Placement {
   Count per_leaf = 1;         ///< members that reach each other without a spine
   Count fewest = per_domain;  ///< members in the least filled domain, whose NICs all its rings must pass
   double leaf_share = 1;      ///< of a leaf's GPUs, those whose calls leave it at the same time
+  bool in_longer_chain = false;  ///< a pair of a pipeline that has further stages
 };
 
 /// How far apart two GPUs are: in one NVLink domain, under one leaf, or joined only by a spine.
@@ -37,6 +38,7 @@ class PipelineLinks {
   Count domain_;
   Count leaf_;
   double leaf_share_;
+  bool is_long_;
 };
 
 /// For `ranks` spread evenly over `nodes` neighbouring nodes. Refuses what the nodes cannot hold.

@@ -17,6 +17,14 @@ DType unit_dtype(const Op& op) {
   return DType::fp32;
 }
 
+/// A streaming kernel's real traffic over the compulsory.
+double passes_of(const Framework& framework, const Op& op) {
+  if (op.pass == Pass::update) return framework.optimizer_passes;
+  if (op.name == kQuantise) return framework.streaming_passes * framework.cast_passes;
+  const bool routes = (op.part == Part::experts || op.part == Part::router) && op.pass != Pass::weight_gradient;
+  return framework.streaming_passes * (routes ? framework.permute_passes : 1);
+}
+
 OpRow one_call(const Cluster& cluster, const Op& op, std::string name, const KernelTime& time) {
   return {std::move(name), 1, op.flops, op.bytes, machine_balance(cluster, unit_dtype(op)), time};
 }
@@ -39,16 +47,14 @@ KernelTime kernel_time(const Cluster& cluster, const Framework& framework, const
   return std::visit(
       Overloaded{[](const Free&) { return KernelTime{}; },
                  [](const Transfer&) { return KernelTime{}; },  // a TransferPricer has its time
-                 [&](const Streaming&) {
-                   const double passes =
-                       op.pass == Pass::update ? framework.optimizer_passes : framework.streaming_passes;
-                   return streaming_time(cluster, op.flops, bytes * passes);
-                 },
+                 [&](const Streaming&) { return streaming_time(cluster, op.flops, bytes * passes_of(framework, op)); },
                  [&](const HostCopy&) { return KernelTime{host_copy_seconds(cluster, bytes)}; },
                  [&](const HostUpdate& update) {
                    return KernelTime{host_update_seconds(cluster, bytes, update.gpus)};
                  },
-                 [&](const MatmulShape& shape) { return matmul_time(cluster, shape, Pace::sustained); },
+                 [&](const MatmulShape& shape) { 
+const bool grouped = op.part == Part::experts && op.pass != Pass::update;
+return matmul_time(cluster, shape, Pace::sustained, grouped ? framework.grouped_speed : 1); },
                  [&](const AttentionShape& shape) {
                    return attention_time(cluster, shape, bytes, Pace::sustained,
                                          framework.portable_attention ? cluster.portable_attention_speed : 1);

@@ -15,8 +15,9 @@ Pattern pattern_of(Algorithm algorithm, Pattern direct) {
   switch (algorithm) {
     case Algorithm::direct: return direct;
     case Algorithm::tree: return Pattern::tree;
-    case Algorithm::hierarchical: return Pattern::hierarchical;
+    case Algorithm::in_switch_tree: return Pattern::switch_tree;
     case Algorithm::ring:
+    case Algorithm::pat:
     case Algorithm::in_switch: break;  // to the switch and back loads the links as a ring does
   }
   return Pattern::ring;

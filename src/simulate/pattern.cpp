@@ -42,8 +42,8 @@ class DomainFlows {
   }
 
   /// Two trees, each with half of the payload, up and then down. The second is the first mirrored or shifted.
-  std::vector<RankFlow> tree() {
-    reduce_within_domains();
+  std::vector<RankFlow> tree(bool in_switch) {
+    reduce_within_domains(in_switch);
     const std::size_t count = domains_.size();
     const auto second = [&](std::size_t node) {
       return count % 2 == 0 ? count - 1 - node : (node + 1) % count;
@@ -59,23 +59,19 @@ class DomainFlows {
     return std::move(flows_);
   }
 
-  std::vector<RankFlow> hierarchical() {
-    reduce_within_domains();
-    for (std::size_t i = 0; i < domains_.size() && domains_.size() > 1; ++i)
-      cross(i, (i + 1) % domains_.size(), ring_share(domains_.size()));
-    return std::move(flows_);
-  }
-
  private:
   /// What one of `members` sends in a ring all-reduce of the payload.
   [[nodiscard]] double ring_share(std::size_t members) const {
     return 2 * payload_ * (1 - 1 / static_cast<double>(members));
   }
 
-  void reduce_within_domains() {
+  /// The same through the switch: the payload, and its own share of the sum.
+  [[nodiscard]] double switch_share(std::size_t members) const { return payload_ * (1 + 1 / static_cast<double>(members)); }
+
+  void reduce_within_domains(bool in_switch) {
     for (std::size_t i = 0; i < domains_.size(); ++i) {
       for (std::size_t member = 0; member < domains_[i].size(); ++member)
-        pass_on(i, member, ring_share(domains_[i].size()));
+        pass_on(i, member, std::min(ring_share(domains_[i].size()), in_switch ? switch_share(domains_[i].size()) : 2 * payload_));
     }
   }
 
@@ -146,8 +142,8 @@ std::vector<RankFlow> pattern_flows(const Fabric& fabric, Pattern pattern, const
                                     double imbalance) {
   if (joins_all_pairs(pattern)) return pair_flows(pattern, members, imbalance);
   if (pattern == Pattern::ring) return DomainFlows(fabric, members).ring();
-  if (pattern == Pattern::tree) return DomainFlows(fabric, members).tree();
-  if (pattern == Pattern::hierarchical) return DomainFlows(fabric, members).hierarchical();
+  if (pattern == Pattern::tree || pattern == Pattern::switch_tree)
+    return DomainFlows(fabric, members).tree(pattern == Pattern::switch_tree);
   std::vector<RankFlow> flows;
   for (std::size_t i = 0; i < members.size(); ++i)
     flows.push_back({members[i], members[(i + 1) % members.size()], 1});

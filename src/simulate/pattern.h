@@ -11,7 +11,7 @@ namespace shardline {
 enum class Pattern : std::uint8_t {
   ring,
   tree,
-  hierarchical,
+  switch_tree,  ///< trees between the domains, whose switches add the values within them
   all_pairs,
   to_experts,    ///< all pairs, with more for the group's first rank, which has the busiest experts
   from_experts,  ///< the same way back

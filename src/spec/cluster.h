@@ -66,6 +66,7 @@ struct Cluster {
   Count gpus_per_node;
   Count nvlink_domain;         ///< GPUs that reach each other without a NIC
   bool mesh = false;  ///< each pair of those has a link of its own, so fewer of them get less
+  double link_contention = 0;  ///< over PCIe, each of n GPUs gets (2 / n) to this power of what two get
   double nvlink_gb_per_s = 0;  ///< per GPU and direction
   double nvlink_efficiency = 1;
   double nvlink_latency_us = 0;  ///< per hop

@@ -117,15 +117,24 @@ struct Framework {
   double handover_us = 0;         ///< per pipeline send
   double step_overhead_ms = 0;
   double streaming_passes = 1;  ///< real traffic of elementwise work over the compulsory one
+  double cast_passes = 1;  ///< more again, for the casts to a quantised type
+  double permute_passes = 1;  ///< and for the work of routers and experts
+  double grouped_speed = 1;  ///< of the experts' products, over a batched product's
   double optimizer_passes = 1;
   double nvlink_stretch = 1;  ///< in training, ranks arrive at different times
   double nic_stretch = 1;
+  double all_to_all_stretch = 1;  ///< more again, for experts, whose loads differ
+  double dispatch_stretch = 1;  ///< in its place, with `dispatch_once`
+  std::array<double, 8> trial{1, 1, 1, 1, 1, 1, 1, 1};
   double send_stretch = 1;  ///< of pipeline sends
   double overlap_cost = 0;  ///< share of hidden communication's time that the kernels beside it lose
 
-  // The error of step time that four in five published runs stay within; 0: there are no such runs.
+  // The error of step time that four in five runs stay within when their source is left out of the fit; 0:
+  // there are no such runs.
   double dense_step_error = 0;
   double expert_step_error = 0;
+  std::string measured_dies;  ///< of those runs, with spaces between; empty: not known
+  Count measured_gpus;  ///< in the largest of them; 0: not known
 
   // Reserved but unallocated memory, as shares of what AllocatorLoad names.
   double allocator_slack = 0;         ///< of the short-lived tensors

@@ -174,6 +174,7 @@ void visit_keys(MaybeConst<Cluster> auto& cluster, auto&& visit) {
   visit({"gpus_per_node", "GPUs that share a node's NICs", 1, 1024, kRequired}, cluster.gpus_per_node);
   visit({"nvlink_domain", "GPUs that talk without a NIC", 1, 1024, kRequired}, cluster.nvlink_domain);
   visit({"mesh", "a domain has a link for each pair of GPUs, and no switch"}, cluster.mesh);
+  visit({"link_contention", "n GPUs on PCIe get (2 / n) to this power each", 0, 4}, cluster.link_contention);
   visit({"nvlink_gb_per_s", "per GPU and direction", least, most, kRequired}, cluster.nvlink_gb_per_s);
   visit({"nvlink_efficiency", "share that collectives reach", least, 1}, cluster.nvlink_efficiency);
   visit({"nvlink_latency_us", "per hop", 0, 1e6}, cluster.nvlink_latency_us);
@@ -295,15 +296,22 @@ void visit_keys(MaybeConst<Framework> auto& framework, auto&& visit) {
   visit({"step_overhead_ms", "host work between steps", 0, 1e6}, framework.step_overhead_ms);
   visit({"streaming_passes", "real traffic over compulsory, elementwise", 0.1, 100},
         framework.streaming_passes);
-  visit({"optimizer_passes", "the same for the optimizer", 0.1, 100}, framework.optimizer_passes);
+  visit({"cast_passes", "a further factor on casts to a quantised type", 1, 100}, framework.cast_passes);
+  visit({"permute_passes", "a further factor on that of routers and experts", 1, 100}, framework.permute_passes);
+  visit({"grouped_speed", "the experts' products over a batched one", 0.01, 1}, framework.grouped_speed);
+  visit({"optimizer_passes", "real traffic over compulsory, for the optimizer", 0.1, 100}, framework.optimizer_passes);
   visit({"nvlink_stretch", "collectives in training over alone", 0.1, 100}, framework.nvlink_stretch);
   visit({"nic_stretch", "the same between domains", 0.1, 100}, framework.nic_stretch);
   visit({"send_stretch", "the same for pipeline sends", 0.1, 100}, framework.send_stretch);
+  visit({"all_to_all_stretch", "a further factor on the experts' all-to-all", 0.1, 100}, framework.all_to_all_stretch);
+  visit({"dispatch_stretch", "that factor with dispatch_once", 0.1, 100}, framework.dispatch_stretch);
   visit({"host_us_per_expert", "host time per matrix of a grouped product", 0, 1e6},
         framework.host_us_per_expert);
   visit({"overlap_cost", "share of hidden traffic that slows kernels", 0, 1}, framework.overlap_cost);
   visit({"dense_step_error", "error that 4 in 5 dense runs stay within", 0, 10}, framework.dense_step_error);
   visit({"expert_step_error", "the same with experts", 0, 10}, framework.expert_step_error);
+  visit({"measured_dies", "the chips of those runs, as \"ampere hopper\""}, framework.measured_dies);
+  visit({"measured_gpus", "the GPUs of the largest of those runs", 0, kMaxGpus}, framework.measured_gpus);
   visit({"allocator_slack", "reserve over short-lived tensors", 0, 10}, framework.allocator_slack);
   visit({"allocator_holes", "reserve over the largest tensor", 0, 10}, framework.allocator_holes);
   visit({"allocator_stream_holds", "reserve over recent layers' TP buffers", 0, 10},

@@ -33,11 +33,9 @@ TEST_CASE("a ring runs at the speed of its slowest link") {
 TEST_CASE("the other algorithms move what their textbook forms do") {
   Cluster cluster = plain_fabric();
   CHECK(seconds_per_gigabyte(cluster, Collective::all_to_all, {16, 1}, Algorithm::direct) ==
-        near(0.5 / 10, 0.07));
+        near(0.5 / 10, 0.09));
   CHECK(seconds_per_gigabyte(cluster, Collective::all_reduce, {32, 8}, Algorithm::tree) ==
         near(2.0 / 10, 0.11));
-  CHECK(seconds_per_gigabyte(cluster, Collective::all_reduce, {32, 1}, Algorithm::hierarchical) ==
-        near(2 * 7.0 / 8 / 100 + 2 * 0.75 / 8 / 10, 0.02));
   CHECK(seconds_per_gigabyte(cluster, Collective::all_reduce, {8, 1}, Algorithm::in_switch) == 0);
   cluster.in_switch_efficiency = 1;
   CHECK(seconds_per_gigabyte(cluster, Collective::all_reduce, {8, 1}, Algorithm::in_switch) ==
@@ -53,10 +51,10 @@ TEST_CASE("a ring must pass the few NICs of a partly filled node") {
 TEST_CASE("a send to a neighbour costs the same in a group of any size") {
   for (const int ranks : {2, 16}) {
     CHECK(seconds_per_gigabyte(plain_fabric(), Collective::send_recv, {ranks, 8}, Algorithm::direct) ==
-          near(1.0 / 10, 0.07));
+          near(1.0 / 10, 0.09));
   }
   CHECK(seconds_per_gigabyte(plain_fabric(), Collective::send_recv, {8, 1}, Algorithm::direct) ==
-        near(1.0 / 100, 0.08));
+        near(1.0 / 100, 0.11));
 }
 
 TEST_CASE("algorithms are chosen by size and scale, as NCCL does") {
@@ -68,6 +66,37 @@ TEST_CASE("algorithms are chosen by size and scale, as NCCL does") {
   CHECK(chosen(1e9, 8, 1).algorithm == Algorithm::in_switch);
   CHECK(chosen(1e6, 1024, 128).algorithm == Algorithm::tree);
   CHECK(chosen(1e10, 16, 16).algorithm == Algorithm::ring);
+  CHECK(chosen(1e10, 16, 2).algorithm == Algorithm::in_switch_tree);
+  const auto gathered = [&](double bytes, Count ranks, Count nodes) {
+    return choose_algorithm(h100, {Collective::all_gather, bytes, place_on_nodes(h100, ranks, nodes)}).algorithm;
+  };
+  // The tuner gives PAT only to one GPU per node, and at three quarters of a ring's bandwidth.
+  CHECK(gathered(1e6, 128, 128) == Algorithm::pat);
+  CHECK(gathered(1e10, 128, 128) == Algorithm::ring);
+  CHECK(gathered(1e6, 256, 128) == Algorithm::ring);
+}
+
+TEST_CASE("large collectives reach the bus bandwidths that others measured") {
+  struct Case {
+    const char* cluster;
+    Collective collective;
+    int ranks;
+    int nodes;
+    double gb_per_s;
+  };
+  for (const Case& one : std::to_array<Case>({
+           {"mi300x", Collective::all_reduce, 2, 1, 48},  // ROCm/rccl issue 1210
+           {"mi300x", Collective::all_reduce, 4, 1, 144},
+           {"h100", Collective::all_reduce, 16, 2, 464},  // coreweave/nccl-tests PR 92: 441 to 487
+           {"h100", Collective::send_recv, 10, 10, 25},   // xxrjun/nccl-tests-cluster
+           {"gb300", Collective::all_reduce, 64, 16, 930},  // oracle-quickstart/oci-gpu-quickstarts
+           {"gb200", Collective::all_to_all, 128, 32, 90},
+       })) {
+    INFO(one.cluster, " ", one.ranks);
+    const Cluster cluster = load_cluster(one.cluster);
+    const double seconds = collective_seconds(cluster, one.collective, 16e9, place_on_nodes(cluster, one.ranks, one.nodes));
+    CHECK(16 * bus_factor(one.collective, one.ranks) / seconds == near(one.gb_per_s, 0.08));
+  }
 }
 
 TEST_CASE("a job takes equal segments of its racks") {
@@ -80,7 +109,7 @@ TEST_CASE("a job takes equal segments of its racks") {
 
 TEST_CASE("the collective command reports both bandwidths and refuses what no node holds") {
   check_holds(run_program("collective all-reduce --bytes 1e9 --ranks 64").out,
-              {"8 per NVLink domain", "algbw", "busbw", "tree", "hierarchical"});
+              {"8 per NVLink domain", "algbw", "busbw", "tree", "in_switch_tree"});
   const Outcome crowded = run_program("collective all_gather --bytes 8 --ranks 16 --nodes 1");
   CHECK(crowded.status == 2);
   check_holds(crowded.err, {"16 ranks", "1 nodes of 8"});

@@ -7,7 +7,11 @@
 #include <span>
 
 #include "base/format.h"
+#include "base/text.h"
+#include "syntax/json.h"
 #include "syntax/limits.h"
+#include "syntax/object.h"
+#include "syntax/scalars.h"
 #include "syntax/text_lines.h"
 
 namespace shardline {
@@ -86,8 +90,9 @@ class NcclSplitter {
     } else if (words[0] == "size" && word_after(words, "algbw") == "busbw") {
       preamble(line).has_table = true;
       const std::span columns(std::ranges::find(words, "algbw") - 1, words.end());
-      columns_ = columns.size();
-      counts_wrong_ = columns_ > 3 && columns[3] == "wrong";
+      // A timestamp is two words in a row: the day and the hour.
+      columns_ = columns.size() + (words.back() == "timestamp" ? 1 : 0);
+      counts_wrong_ = columns.size() > 3 && columns[3] == "wrong";
     } else if (!tests_.empty() && tests_.back().has_table && !tests_.back().finished) {
       if (word_after(words, "Avg") == "bus") tests_.back().finished = true;
       if (words.size() > 1 && is_log_integer(words[0]) && is_log_integer(words[1])) take_row(words, line);
@@ -107,7 +112,10 @@ class NcclSplitter {
   void take_rank(const LogWords& words, std::uint32_t line) {
     if (++ranks_ > kMaxLogRanks)
       refuse("{}:{}: the log passes the limit of {} ranks", name_, line, kMaxLogRanks);
-    preamble(line).hosts[std::string(words[1])] = word_after(words, "on");
+    NcclTest& test = preamble(line);
+    test.hosts[std::string(words[1])] = word_after(words, "on");
+    const auto bus = std::ranges::find_if(words, [](std::string_view word) { return word.starts_with('['); });
+    if (bus != words.end()) test.device = join(LogWords(bus + 1, words.end()), " ");
   }
 
   /// Columns count from the right, because old versions leave `redop` blank.
@@ -153,6 +161,41 @@ std::vector<NcclTest> split_nccl_tests(const TextFile& file) {
     if (!line.empty()) splitter.take(log_words(without_colours(line)), lines.number());
   }
   return splitter.tests();
+}
+
+NcclTest read_nccl_json(const TextFile& file) {
+  const Value document = parse_json(file, kMaxRunValues);
+  const Field whole{document, ""};
+  const auto member = [](const Field& field, std::string_view key) {
+    const std::optional<Field> found = peek(field, key);
+    if (!found) field.refuse("nccl-tests' JSON should have {} here", in_quotes(key));
+    return *found;
+  };
+  const auto number = [&](const Field& field, std::string_view key) { return read_real(member(field, key), 0, 1e18); };
+  NcclTest test{.line = 1, .has_table = true, .finished = true};
+  if (const std::optional<Field> words = peek(whole, "args"); words && !words->value.items.empty())
+    test.name = binary_named({words->value.items.front().text});
+  if (const std::optional<Field> devices = peek(member(whole, "config"), "devices")) {
+    for (const Value& item : devices->value.items) {
+      const Field device = devices->member(item);
+      if (const std::optional<Field> group = peek(device, "group"); group && group->value.text != "0") continue;
+      test.hosts[member(device, "rank").value.text] = member(device, "hostname").value.text;
+      test.device = member(device, "device_info").value.text;
+    }
+  }
+  const Field results = member(whole, "results");
+  for (const Value& item : results.value.items) {
+    const Field row = results.member(item);
+    if (number(row, "size") == 0) continue;
+    const Field times = member(row, "out_of_place");
+    const std::optional<Field> wrong = peek(times, "nwrong");
+    if ((wrong && log_number(wrong->value.text) > 0) || number(times, "time") == 0) {
+      test.bad_lines.push_back(item.line);
+    } else {
+      test.rows.push_back({number(row, "size"), number(times, "time") * 1e-6, number(times, "alg_bw"), number(times, "bus_bw")});
+    }
+  }
+  return test;
 }
 
 }  // namespace shardline

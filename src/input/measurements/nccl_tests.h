@@ -22,6 +22,7 @@ struct NcclTest {
   std::uint32_t line = 0;
   std::string name;                          ///< "all_reduce", if the log says
   std::map<std::string, std::string> hosts;  ///< by rank
+  std::string device;                        ///< the GPU of the last rank listed
   std::vector<NcclRow> rows;
   std::vector<std::uint32_t> bad_lines;  ///< rows that are broken, or whose results were wrong
   bool has_table = false;
@@ -29,5 +30,8 @@ struct NcclTest {
 };
 
 std::vector<NcclTest> split_nccl_tests(const TextFile& file);
+
+/// The file that `-J` writes, which holds one test.
+NcclTest read_nccl_json(const TextFile& file);
 
 }  // namespace shardline

@@ -1,0 +1,49 @@
+#include "estimate/likely_range.h"
+
+#include <cmath>
+
+#include "base/format.h"
+
+namespace shardline {
+namespace {
+
+// Errors of the time's logarithm, which add as independent ones do. docs/accuracy.md says how they were set.
+constexpr double kUnmeasuredFramework = 0.35;
+constexpr double kUnmeasuredExperts = 0.35;
+constexpr double kUnmeasuredDie = 0.2;
+constexpr double kPerDoubling = 0.05;  ///< of the GPUs, beyond the largest run
+
+bool lists(const std::string& words, const std::string& word) {
+  return (" " + words + " ").find(" " + word + " ") != std::string::npos;
+}
+
+}  // namespace
+
+LikelyRange likely_range(const Cluster& cluster, const Layout& layout) {
+  const Framework& framework = layout.framework;
+  const std::string name = printable(framework.name);
+  const bool has_experts = layout.model.moe.has_value();
+  const double own = has_experts ? framework.expert_step_error : framework.dense_step_error;
+  const double other = has_experts ? framework.dense_step_error : framework.expert_step_error;
+  LikelyRange range;
+  double spread = std::log1p(own > 0 ? own : other);
+  const auto widen = [&](double by, std::string what) {
+    spread = std::hypot(spread, by);
+    range.unmeasured.push_back(std::move(what));
+  };
+  if (own == 0 && other == 0) {
+    widen(has_experts ? std::hypot(kUnmeasuredFramework, kUnmeasuredExperts) : kUnmeasuredFramework, name);
+  } else {
+    if (own == 0) widen(has_experts ? kUnmeasuredExperts : 0, name + (has_experts ? " with experts" : " without experts"));
+    if (!framework.measured_dies.empty() && !lists(framework.measured_dies, cluster.die))
+      widen(kUnmeasuredDie, fmt::format("{} on {}", name, printable(cluster.name)));
+    if (framework.measured_gpus > 0 && layout.plan.gpus > framework.measured_gpus) {
+      widen(kPerDoubling * std::log2(layout.plan.gpus.real() / framework.measured_gpus.real()),
+            fmt::format("{} on more than {} GPUs", name, framework.measured_gpus));
+    }
+  }
+  range.error = std::expm1(spread);
+  return range;
+}
+
+}  // namespace shardline
