@@ -164,7 +164,7 @@ std::vector<NcclTest> split_nccl_tests(const TextFile& file) {
 }
 
 NcclTest read_nccl_json(const TextFile& file) {
-  const Value document = parse_json(file, kMaxRunValues);
+  const Value document = parse_json(file, kMaxBulkJsonValues);
   const Field whole{document, ""};
   const auto member = [](const Field& field, std::string_view key) {
     const std::optional<Field> found = peek(field, key);
