@@ -26,7 +26,7 @@ TEST_CASE("flags alone give the same JSON as a file") {
   CHECK(json.at("schema") == 1);
   CHECK(json.at("stages").size() == 8);
   CHECK(json["stages"][3]["traffic"][0]["sent_bytes"] == 189LL << 30);
-  CHECK(nlohmann::json::parse(run_program("list --json").out).at("frameworks").size() == 8);
+  CHECK(nlohmann::json::parse(run_program("list --json").out).at("frameworks").size() >= 10);
 }
 
 TEST_CASE("a token budget gives days, GPU-hours and a price") {

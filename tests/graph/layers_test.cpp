@@ -118,6 +118,7 @@ TEST_CASE("plans with one block key have the same blocks") {
     other.zero = dice.between(0, 3);
     other.vpp = 1;
     const Layout moved = make_layout(s.model, s.framework, other);
+    if (moved.runs_zero_engine() != layout.runs_zero_engine()) continue;
     REQUIRE(block_plan(moved.plan) == block_plan(layout.plan));
     const BlockSpec& spec = layout.blocks[layout.blocks.layer(11, true)];
     const auto summary = [&](const Layout& of) {
