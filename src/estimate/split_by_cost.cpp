@@ -26,6 +26,7 @@ class Splitter {
       : layout_(layout),
         placement_(layout.schedule.placement),
         fits_(fits),
+        cuts_(possible_cuts(layout.model)),
         embedding_(times[BlockTable::embedding()].total()),
         head_(times[layout.blocks.head()].total()),
         starts_(placement_.positions().index() + 1, layout.model.layers),
@@ -78,21 +79,26 @@ class Splitter {
 
     double& load = loads_[stage.index()];
     Count& start = starts_[position.index()] = starts_[position.index() + 1];
-    for (; start > earliest && (start > latest || load + layers_[start.index() - 1] / 2 < share);
-         start -= 1) {
-      const double with_next = load + layers_[start.index() - 1];
+    while (start > earliest) {
+      Count next = start - 1;
+      double added = layers_[next.index()];
+      while (!cuts_[next.index()]) added += layers_[(next -= 1).index()];
+      if (next < earliest || (start <= latest && load + added / 2 >= share)) break;
+      const double with_next = load + added;
       if (with_next + kept_back > limit_ * kSumRoom) {
         next_limit_ = std::min(next_limit_, with_next + kept_back);
         break;
       }
       load = with_next;
+      start = next;
     }
     if (position == 0 && load + kept_back > limit_ * kSumRoom) {  // the head is on this stage too
       next_limit_ = std::min(next_limit_, load + kept_back);
       return false;
     }
     // Its first chunk completes a stage, so only now can its memory be known.
-    while (start <= latest && earlier_chunks == 0 && !has_room(stage)) ++start;
+    const auto can_cut = [&] { return start == layout_.model.layers || cuts_[start.index()]; };
+    while (start <= latest && earlier_chunks == 0 && !(can_cut() && has_room(stage))) ++start;
     return start <= latest;
   }
 
@@ -105,6 +111,7 @@ class Splitter {
   const Layout& layout_;
   const ChunkPlacement& placement_;
   const StageFits& fits_;
+  std::vector<bool> cuts_;  // layers that share a tensor move between chunks together
   // Seconds for one micro-batch, there and back.
   std::vector<double> layers_;
   double embedding_;

@@ -16,12 +16,23 @@ void warn_of_hardware(std::vector<std::string>& warnings, const Cluster& cluster
                     printable(cluster.name), name_of(plan.dtype)));
   }
   const Count head_dim = layout.model.head_dim;
-  if (plan.attention == AttentionKernel::flash &&
+  const EnumSet<Mixer> mixers = mixers_of(layout.model);
+  const bool flashes =
+      !layout.model.compression && (mixers.contains(Mixer::attention) || mixers.contains(Mixer::window));
+  if (flashes && plan.attention == AttentionKernel::flash &&
       (plan.dtype == DType::fp32 || head_dim > kWidestFlashHead || !divides(8, head_dim))) {
     warnings.push_back(
         fmt::format("real flash kernels lack {} with head_dim={}: it is priced as if they had it",
                     name_of(layout.value_dtype), head_dim));
   }
+}
+
+void warn_of_model(std::vector<std::string>& warnings, const Model& model) {
+  if (!model.towers_left_out.empty()) {
+    warnings.push_back(fmt::format("only the text model is priced: the {} tower is left out",
+                                   join(model.towers_left_out.names(), " tower and the ")));
+  }
+  if (model.mamba) warnings.emplace_back("no measurement stands behind the time of Mamba 1's scan");
 }
 
 void warn_of_fabric(std::vector<std::string>& warnings, const FabricSpec& fabric) {
@@ -59,7 +70,8 @@ void warn_of_idle_options(std::vector<std::string>& warnings, const Layout& layo
   if (plan.recompute_modules == usual.recompute_modules) return;
   const auto asks = [&](Module module) { return plan.recompute_modules.contains(module); };
   idle(plan.recompute != Recompute::selective, "recompute_modules", "recompute is not selective");
-  idle(asks(Module::mla_up) && !layout.model.mla, "recompute_modules=mla_up", "the model has no mla");
+  idle(asks(Module::mla_up) && !has_latents(layout.model), "recompute_modules=mla_up",
+       "the model has no mla");
   idle(asks(Module::moe) && !layout.model.moe, "recompute_modules=moe", "the model has no experts");
 }
 
@@ -85,6 +97,7 @@ std::vector<std::string> pricing_warnings(const Cluster& cluster, const Layout& 
   const Plan& plan = layout.plan;
   std::vector<std::string> warnings;
   warn_of_hardware(warnings, cluster, layout);
+  warn_of_model(warnings, layout.model);
   warn_of_fabric(warnings, cluster.fabric);
   if (plan.vpp > 1 && plan.schedule != Schedule::gpipe && layout.schedule.group() != plan.pp) {
     warnings.push_back(

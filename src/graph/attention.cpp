@@ -1,121 +1,118 @@
 #include "graph/attention.h"
 
-#include "graph/attention_core.h"
 #include "graph/elementwise.h"
 #include "graph/exchange.h"
+#include "graph/latents.h"
 #include "graph/linear.h"
 
 namespace shardline {
 namespace {
 
-constexpr double kRopeFlops = 3;
-
-TensorId rope(Builder& b, TensorId x) {
-  const DType dtype = b[x].dtype;
-  if (b.layout().fuses(Fusion::rope)) return map(b, "rope", x, dtype, kRopeFlops);
-  return map(b, "rope_from_fp32",
-             map(b, "rope", map(b, "rope_to_fp32", x, DType::fp32, 0), DType::fp32, kRopeFlops), dtype, 0);
-}
-
-TensorId qk_norm(Builder& b, TensorId x) {
-  const Model& model = b.model();
-  if (model.qk_norm == QkNorm::none) return x;
-  if (model.qk_norm != QkNorm::full) {
-    return norm(b, x, {"qk_norm", model.head_dim, model.qk_norm == QkNorm::head, true});
-  }
-  // The heads are spread over TP, so the ranks add up their sums of squares in both directions.
+TensorId qk_norm(Builder& b, TensorId x, Count head_dim) {
+  const QkNorm kind = b.model().qk_norm;
   const Count tokens = b.layout().tokens();
-  reduce_scalars_over_tp(b, tokens, 1);
-  b.on_backward([&b, tokens] { reduce_scalars_over_tp(b, tokens, 1); });
+  switch (kind) {
+    case QkNorm::none: return x;
+    case QkNorm::head:
+    case QkNorm::weightless: return norm(b, x, {"qk_norm", head_dim, kind == QkNorm::head, true});
+    case QkNorm::each_head: break;
+    case QkNorm::full:
+      // The heads are spread over TP, so the ranks add up their sums of squares in both directions.
+      reduce_scalars_over_tp(b, tokens, 1);
+      b.on_backward([&b, tokens] { reduce_scalars_over_tp(b, tokens, 1); });
+      break;
+  }
   return norm(b, x, {"qk_norm", exact_div(b[x].elements, tokens)});
 }
 
-Heads grouped_query_heads(Builder& b, TensorId x) {
+/// Queries, then the keys and the values if the layer makes them, then the output gate if it has one.
+TensorList project_heads(Builder& b, TensorId x, const LayerSpec& layer, const Heads& heads) {
   const Model& model = b.model();
   const Count tp = b.plan().tp;
-  Heads heads{.count = exact_div(model.heads, tp),
-              .kv_count = ceil_div(model.kv_heads, tp),
-              .qk_dim = model.head_dim,
-              .v_dim = model.head_dim};
-  const Count q_width = heads.count * model.head_dim;
-  const Count kv_width = exact_div(model.kv_heads * model.head_dim, tp);
+  const Count tokens = b.layout().tokens();
+  const Count kv_heads = head_sizes(model, layer.mixer).kv_heads;
   const bool bias = model.biases.contains(BiasSite::qkv);
-  const bool fused = b.layout().fuses(Fusion::projections);
-  TensorList qkv = fused ? column_linears(b, x, {{"qkv_proj", model.hidden, q_width + 2 * kv_width, bias}})
-                         : column_linears(b, x,
-                                          {{"q_proj", model.hidden, q_width, bias},
-                                           {"k_proj", model.hidden, kv_width, bias},
-                                           {"v_proj", model.hidden, kv_width, bias}});
+  const Count gate = model.output_gate ? heads.count * heads.v_dim : 0;
+
+  std::vector<Linear> linears{{"q_proj", model.hidden, heads.count * heads.qk_dim + gate, bias}};
+  std::vector<Count> sizes{tokens * heads.count * heads.qk_dim};
+  const auto add = [&](std::string_view name, Count dim) {
+    linears.push_back({name, model.hidden, exact_div(kv_heads * dim, tp), bias});
+    sizes.push_back(tokens * heads.kv_count * dim);
+  };
+  if (!layer.shares) add("k_proj", heads.qk_dim);
+  if (!layer.shares && !(model.keys_as_values && layer.mixer == Mixer::attention)) add("v_proj", heads.v_dim);
+  if (gate > 0) sizes.push_back(tokens * gate);
+
+  const bool fused = b.layout().fuses(Fusion::projections) && linears.size() > 1;
+  if (fused) {
+    Count width = 0;
+    for (const Linear& part : linears) width += part.out;
+    linears = {{"qkv_proj", model.hidden, width, bias}};
+  }
+  TensorList outputs = column_linears(b, x, std::move(linears));
   // With more ranks than KV heads each rank projects a piece of a head, and gathers to get the rest.
-  const bool pieces = tp > model.kv_heads;
-  for (std::size_t i = fused ? 0 : 1; pieces && i < qkv.size(); ++i) {
-    qkv[i] = exchange(b, qkv[i], {"gather_heads", Group::tp, Collective::all_gather});
+  const bool pieces = tp > kv_heads && !layer.shares;
+  for (std::size_t i = fused ? 0 : 1; pieces && i < outputs.size(); ++i) {
+    outputs[i] = exchange(b, outputs[i], {"gather_heads", Group::tp, Collective::all_gather});
   }
-  if (fused || pieces) {
-    const Count per_head = b.layout().tokens() * model.head_dim;
-    qkv = split(b, "split_qkv", qkv,
-                {per_head * heads.count, per_head * heads.kv_count, per_head * heads.kv_count});
+  if (fused || pieces) return split(b, "split_qkv", outputs, sizes);
+  if (gate == 0) return outputs;
+  const TensorList halves = split(b, "split_gate", {outputs[0]}, {sizes.front(), sizes.back()});
+  outputs[0] = halves[0];
+  outputs.push_back(halves[1]);
+  return outputs;
+}
+
+TensorId grouped_query_attention(Builder& b, TensorId x, const LayerSpec& layer) {
+  const Model& model = b.model();
+  const HeadSizes sizes = head_sizes(model, layer.mixer);
+  Heads heads{.count = exact_div(model.heads, b.plan().tp),
+              .kv_count = ceil_div(sizes.kv_heads, b.plan().tp),
+              .qk_dim = sizes.qk_dim,
+              .v_dim = sizes.v_dim};
+  const TensorList projected = project_heads(b, x, layer, heads);
+  const auto encode = [&](TensorId raw) {
+    const TensorId normal = qk_norm(b, raw, heads.qk_dim);
+    return model.positions == Positions::rotary ? rope(b, normal) : normal;
+  };
+  heads.q = encode(projected[0]);
+  if (layer.shares) {
+    const Count slots = b.layout().tokens() * heads.kv_count;
+    heads.k = b.borrow({"shared_keys", slots * heads.qk_dim, b[heads.q].dtype}, heads.q);
+    heads.v = b.borrow({"shared_values", slots * heads.v_dim, b[heads.q].dtype}, heads.q);
+  } else {
+    heads.k = encode(projected[1]);
+    heads.v = projected[model.keys_as_values && layer.mixer == Mixer::attention ? 1 : 2];
+    if (model.value_norm) heads.v = norm(b, heads.v, {"value_norm", heads.v_dim, false});
   }
-  const bool rotary = model.positions == Positions::rotary;
-  const auto encode = [&](TensorId raw) { return rotary ? rope(b, qk_norm(b, raw)) : qk_norm(b, raw); };
-  heads.q = encode(qkv[0]);
-  heads.k = encode(qkv[1]);
-  heads.v = qkv[2];
-  return heads;
-}
-
-/// Every TP rank holds the down-projections whole and runs them on the tokens that it has.
-TensorId project_down(Builder& b, TensorId x, std::string_view name, Count width) {
-  return linear(b, x,
-                {.name = name,
-                 .in = b.model().hidden,
-                 .out = width,
-                 .bias = b.model().biases.contains(BiasSite::qkv),
-                 .summed_over_tp = b.plan().sp});
-}
-
-TensorId latent_norm(Builder& b, TensorId x, Count width) {
-  return norm(b, x, {.name = "latent_norm", .width = width, .summed_over_tp = b.plan().sp});
-}
-
-Heads latent_heads(Builder& b, TensorId x, const Mla& mla) {
-  const Count count = exact_div(b.model().heads, b.plan().tp);
-  const Count qk_dim = mla.nope_dim + mla.rope_dim;
-  const Count held = b.layout().held_tokens();
-  const Count slots = b.layout().tokens() * count;
-
-  const TensorId q_latent =
-      mla.q_rank == 0 ? x : latent_norm(b, project_down(b, x, "q_down", mla.q_rank), mla.q_rank);
-  const TensorList kv_parts =
-      split(b, "split_latent", {project_down(b, x, "kv_down", mla.kv_rank + mla.rope_dim)},
-            {held * mla.kv_rank, held * mla.rope_dim});
-  const TensorId kv_latent = latent_norm(b, kv_parts[0], mla.kv_rank);
-  const TensorId shared_key =
-      b.plan().sp ? exchange(b, kv_parts[1], {"gather_rope_key", Group::tp, Collective::all_gather})
-                  : kv_parts[1];
-
-  const TensorList qkv = b.module(Module::mla_up, [&] {
-    const Count q_in = mla.q_rank == 0 ? b.model().hidden : mla.q_rank;
-    const TensorId q = rope(b, column_linears(b, q_latent, {{"q_up", q_in, count * qk_dim}})[0]);
-    const TensorId kv =
-        column_linears(b, kv_latent, {{"kv_up", mla.kv_rank, count * (mla.nope_dim + mla.v_dim)}})[0];
-    const TensorList keys_values{b.tensor("keys", slots * qk_dim), b.tensor("values", slots * mla.v_dim)};
-    elementwise(b, {"assemble_keys", {kv, shared_key}, keys_values, {}});
-    return TensorList{q, keys_values[0], keys_values[1]};
-  });
-  return {qkv[0], qkv[1], qkv[2], count, count, qk_dim, mla.v_dim};
+  declare_sinks(b, layer.mixer);
+  TensorId result = attention_core(b, heads, layer.mixer == Mixer::window);
+  if (model.output_gate) result = apply_gate(b, "output_gate", result, projected.back());
+  return project_out(b, result, heads.count * heads.v_dim);
 }
 
 }  // namespace
 
-TensorId attention(Builder& b, TensorId x, bool windowed) {
+TensorId attention(Builder& b, TensorId x, const LayerSpec& layer) {
+  const std::optional<Mla>& mla = b.model().mla;
+  if (!mla) return grouped_query_attention(b, x, layer);
+  const Heads heads = latent_heads(b, project_to_latents(b, x, *mla), *mla);
+  declare_sinks(b, layer.mixer);
+  return project_out(b, attention_core(b, heads, layer.mixer == Mixer::window), heads.count * heads.v_dim);
+}
+
+TensorId project_out(Builder& b, TensorId heads, Count width) {
   const Model& model = b.model();
-  b.set_part(Part::attention);
-  const Heads heads = model.mla ? latent_heads(b, x, *model.mla) : grouped_query_heads(b, x);
-  if (model.attention_sinks) b.weight_of_next_op({.part = Part::biases, .rows = heads.count});
-  return row_linear(b, attention_core(b, heads, windowed),
-                    {"out_proj", heads.count * heads.v_dim, model.hidden,
-                     model.biases.contains(BiasSite::attention_output)});
+  return row_linear(b, heads,
+                    {"out_proj", width, model.hidden, model.biases.contains(BiasSite::attention_output)});
+}
+
+void declare_sinks(Builder& b, Mixer mixer) {
+  const Model& model = b.model();
+  if (model.attention_sinks ||
+      (mixer == Mixer::window && model.sliding_window && model.sliding_window->sinks))
+    b.weight_of_next_op({.part = Part::biases, .rows = exact_div(model.heads, b.plan().tp)});
 }
 
 }  // namespace shardline

@@ -106,7 +106,7 @@ TensorId naive(Builder& b, Heads heads, const KeyExchange& keys) {
   }
   const TensorId scores =
       product(b, "scores", heads.q, heads.k, {batch, queries, plan.seq, heads.qk_dim, dtype, dtype});
-  const TensorId shares = dropout(b, "attention_dropout", softmax(b, scores));
+  const TensorId shares = attention_shares(b, scores);
   return product(b, "context", shares, heads.v, {batch, queries, heads.v_dim, plan.seq, dtype, dtype});
 }
 
@@ -135,6 +135,10 @@ Count attended_pairs(Count seq, const std::optional<SlidingWindow>& window) {
   const Count size = window->size;
   if (window->chunked) return floor_div(seq, size) * triangle(size) + triangle(seq % size);
   return triangle(size) + (seq - size) * size;
+}
+
+TensorId attention_shares(Builder& b, TensorId scores) {
+  return dropout(b, "attention_dropout", softmax(b, scores));
 }
 
 TensorId attention_core(Builder& b, const Heads& flat, bool windowed) {

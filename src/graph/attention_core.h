@@ -18,6 +18,9 @@ struct Heads {
 /// Query-key pairs of one causal head over `seq` tokens.
 Count attended_pairs(Count seq, const std::optional<SlidingWindow>& window);
 
+/// The softmax of scores that were written out, and its dropout.
+TensorId attention_shares(Builder& b, TensorId scores);
+
 /// softmax(QK')V, with the reshapes to and from heads and the exchanges of context parallelism.
 TensorId attention_core(Builder& b, const Heads& flat, bool windowed);
 

@@ -5,7 +5,9 @@
 #include "graph/elementwise.h"
 #include "graph/exchange.h"
 #include "graph/layer.h"
+#include "graph/layer_embedding.h"
 #include "graph/linear.h"
+#include "graph/streams.h"
 #include "graph/vocabulary.h"
 
 namespace shardline {
@@ -13,17 +15,24 @@ namespace {
 
 void head(Builder& b, TensorId x) {
   const Layout& layout = b.layout();
-  if (!layout.model.tied) b.weight(vocabulary_weight(layout, Part::head));
+  const bool logits = layout.model.head == Head::logits;
+  if (logits && !layout.model.tied) b.weight(vocabulary_weight(layout, Part::head));
   if (last_stage_copies_embedding(layout)) b.weight(vocabulary_weight(layout, Part::embedding));
   b.set_part(Part::head);
-  predict_tokens(b, layout.model.final_norm ? hidden_norm(b, "final_norm", x) : x, false);
+  x = merge_streams(b, x);
+  if (layout.model.final_norm) x = hidden_norm(b, "final_norm", x);
+  if (logits) {
+    predict_tokens(b, x, false);
+  } else {
+    score_tokens(b, x);
+  }
 }
 
 /// DeepSeek-V3's: the next token's embedding joins the stream, passes one more layer and then the same head.
 void multi_token_prediction(Builder& b, TensorId x, const BlockSpec& block) {
   const Model& model = b.model();
   const Plan& plan = b.plan();
-  const TensorId next = embed_tokens(b, true);
+  const TensorId next = copy_to_streams(b, embed_tokens(b, true));
   b.set_part(Part::mtp);
   const TensorList halves{hidden_norm(b, "input_norm", next), hidden_norm(b, "input_norm", x)};
   const TensorId both = elementwise(b, {"concatenate", halves, {b.tensor("both", 2 * b[x].elements)}, {}, 0});
@@ -32,7 +41,7 @@ void multi_token_prediction(Builder& b, TensorId x, const BlockSpec& block) {
   merged = join_over_tp(b, merged);
   if (plan.sp) merged = slice_over_tp(b, merged);
   const TensorId predicted = transformer_layer(b, merged, block.layer, block.recomputed);
-  predict_tokens(b, hidden_norm(b, "final_norm", predicted), true);
+  predict_tokens(b, hidden_norm(b, "final_norm", merge_streams(b, predicted)), true);
 }
 
 /// Whether a weight before the block may train. All layers share their graph, so the first counts as if
@@ -47,13 +56,15 @@ bool trains_upstream(const Layout& layout) {
 
 BlockGraph build_block(const Layout& layout, const BlockSpec& block) {
   Builder b(layout);
-  const auto stream = [&] { return b.tensor("input", layout.held_tokens() * layout.model.hidden); };
+  const auto stream = [&] { return b.tensor("input", layout.stream_values()); };
   std::optional<TensorId> input;
   std::optional<TensorId> output;
   switch (block.role) {
     case BlockRole::embedding:
       b.weight(vocabulary_weight(layout, Part::embedding));
       output = embed_tokens(b, false);
+      if (layout.model.layer_embedding) embed_for_layers(b, *output, *layout.model.layer_embedding);
+      output = copy_to_streams(b, *output);
       break;
     case BlockRole::layer:
       output = transformer_layer(b, input.emplace(stream()), block.layer, block.recomputed);

@@ -63,6 +63,24 @@ TensorId Builder::view(std::string_view name, TensorId x) {
   return y;
 }
 
+TensorId Builder::detach(TensorId x) {
+  detaches_ = true;
+  return view("detach", x);
+}
+
+TensorId Builder::borrow(const Tensor& tensor, TensorId after) {
+  const TensorId id = this->tensor(tensor);
+  graph_.tensors[id].borrowed = true;
+  emit({tensor.name, Free{}, {after}, {id}});
+  if (!tensor.differentiable) return id;
+  on_backward([this, id] {
+    const Tensor& lent = graph_.tensors[id];
+    emit({lent.name, Streaming{}, {gradient(id)}, {}, Reuse::none, lent.elements.real(), 3 * lent.bytes()});
+    mark_training();
+  });
+  return id;
+}
+
 bool Builder::just_dropped(TensorId id) const {
   if (in_region_ || regions_.empty()) return false;
   const Region& region = regions_.back();
@@ -79,7 +97,11 @@ TensorId Builder::gradient(TensorId of) const {
   return *found;
 }
 
-TensorId Builder::new_gradient(TensorId of) { return tensor((*this)[of]); }
+TensorId Builder::new_gradient(TensorId of) {
+  Tensor gradient = (*this)[of];
+  gradient.borrowed = false;
+  return tensor(gradient);
+}
 
 void Builder::add_gradient(TensorId of, TensorId contribution) {
   if (const std::optional<TensorId> earlier = gradients_[of]) {
@@ -132,7 +154,7 @@ BlockGraph Builder::finish(std::optional<TensorId> input, std::optional<TensorId
   }
   if (input && input_needs_gradient) graph_.input_gradient = gradient(*input);
   const auto& states = layout_.weight_states.values;
-  if (!std::ranges::all_of(states, &WeightState::trains)) prune_backward(graph_);
+  if (detaches_ || !std::ranges::all_of(states, &WeightState::trains)) prune_backward(graph_);
   apply_recompute(graph_, regions_, layout_.framework.recompute_stops_early);
   return std::move(graph_);
 }

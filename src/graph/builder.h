@@ -38,6 +38,12 @@ class Builder {
   /// Emits a reshape of `x`, with no backward rule.
   TensorId view(std::string_view name, TensorId x);
 
+  /// `x` for readers whose gradients go no further. The backward ops that would make them are left out.
+  TensorId detach(TensorId x);
+
+  /// A tensor of an earlier block, which is at hand once `after` is. Its gradient is added to that block's.
+  TensorId borrow(const Tensor& tensor, TensorId after);
+
   void on_backward(std::function<void()> rule);
 
   /// During backward: the gradient of a forward tensor, once all its readers have run.
@@ -84,6 +90,7 @@ class Builder {
   std::vector<Region> regions_;
   bool selective_ = false;  ///< modules open regions of their own
   bool in_region_ = false;
+  bool detaches_ = false;
   Part part_{};
   Pass pass_ = Pass::forward;
 };

@@ -16,12 +16,12 @@ Census take_census(const Model& model, Count seq, double capacity_factor) {
         census.mtp_parameters += run.count * weight.elements();
         continue;
       }
-      const Count met = model.moe && weight.grid == Grid::expert ? model.moe->top_k : 1;
+      const Count met = model.moe && weight.grid == Grid::expert ? model.moe->top_k : weight.experts;
       census.parameters += run.count * weight.elements();
       census.active_parameters += run.count * met * weight.rows * weight.columns;
     }
     for (const Op& op : block.ops) {
-      if (op.pass != Pass::forward || !op.is_product()) continue;
+      if (op.pass != Pass::forward || !op.is_product() || op.part == Part::scalars) continue;
       const double kept = op.part == Part::experts ? std::min(1.0, capacity_factor) : 1;
       census.flops_per_sequence += 3 * run.count.real() * op.flops * kept;
     }

@@ -6,6 +6,7 @@ namespace {
 // FLOPs per value. They only place these kernels on the roofline, far below any machine's balance.
 constexpr double kNormFlops = 4;
 constexpr double kActivationFlops = 8;
+constexpr double kRopeFlops = 3;
 
 TensorId mask_for(Builder& b, TensorId x) {
   return b.tensor({"dropout_mask", b[x].elements, DType::fp8, false});  // one byte per value
@@ -67,8 +68,7 @@ TensorId reshape(Builder& b, std::string_view name, TensorId x) {
   return y;
 }
 
-TensorList split(Builder& b, std::string_view name, const TensorList& wholes,
-                 std::initializer_list<Count> sizes) {
+TensorList split(Builder& b, std::string_view name, const TensorList& wholes, std::span<const Count> sizes) {
   TensorList pieces;
   for (const Count size : sizes) pieces.push_back(b.tensor(name, size));
   b.emit({name, Free{}, wholes, pieces});
@@ -117,6 +117,19 @@ TensorId norm(Builder& b, TensorId x, const NormSpec& spec) {
   if (kind == Norm::rms && !b.layout().fuses(Fusion::norm)) return unfused_rms_norm(b, x, statistics);
   return elementwise(
       b, {spec.name, {x}, {b.tensor(spec.name, b[x].elements), statistics}, {x, statistics}, kNormFlops});
+}
+
+TensorId apply_gate(Builder& b, std::string_view name, TensorId x, TensorId gate) {
+  return elementwise(b,
+                     {name, {x, gate}, {b.tensor(name, b[x].elements)}, {x, gate}, kActivationFlops, true});
+}
+
+TensorId rope(Builder& b, TensorId x) {
+  if (b.model().positions == Positions::none) return x;
+  const DType dtype = b[x].dtype;
+  if (b.layout().fuses(Fusion::rope)) return map(b, "rope", x, dtype, kRopeFlops);
+  return map(b, "rope_from_fp32",
+             map(b, "rope", map(b, "rope_to_fp32", x, DType::fp32, 0), DType::fp32, kRopeFlops), dtype, 0);
 }
 
 TensorId hidden_norm(Builder& b, std::string_view name, TensorId x) {

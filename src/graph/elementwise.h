@@ -1,5 +1,7 @@
 #pragma once
 
+#include <span>
+
 #include "graph/builder.h"
 
 namespace shardline {
@@ -24,8 +26,11 @@ TensorId map(Builder& b, std::string_view name, TensorId x, DType dtype, double 
 TensorId reshape(Builder& b, std::string_view name, TensorId x);
 
 /// Cuts `wholes` into pieces of the given sizes. Forward takes views; backward joins the gradients.
-TensorList split(Builder& b, std::string_view name, const TensorList& wholes,
-                 std::initializer_list<Count> sizes);
+TensorList split(Builder& b, std::string_view name, const TensorList& wholes, std::span<const Count> sizes);
+inline TensorList split(Builder& b, std::string_view name, const TensorList& wholes,
+                        std::initializer_list<Count> sizes) {
+  return split(b, name, wholes, std::span(sizes.begin(), sizes.size()));
+}
 
 TensorId add(Builder& b, std::string_view name, TensorId x, TensorId y);
 
@@ -42,6 +47,12 @@ struct NormSpec {
 };
 
 TensorId norm(Builder& b, TensorId x, const NormSpec& spec);
+
+/// `x` times a nonlinearity of `gate`, value by value.
+TensorId apply_gate(Builder& b, std::string_view name, TensorId x, TensorId gate);
+
+/// Rotary positions, unless the model has no positions.
+TensorId rope(Builder& b, TensorId x);
 
 /// A norm over the residual stream, which selective recompute can repeat.
 TensorId hidden_norm(Builder& b, std::string_view name, TensorId x);

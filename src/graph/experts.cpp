@@ -28,6 +28,7 @@ Load load_of(const Layout& layout, const Moe& moe) {
 /// Each token's weight for each expert.
 TensorId route(Builder& b, TensorId x, const Moe& moe) {
   b.set_part(Part::router);
+  if (moe.branch_norms) x = norm(b, x, {"router_norm", b.model().hidden, true, true});
   const TensorId logits = linear(b, x,
                                  {.name = "router",
                                   .in = b.model().hidden,
@@ -35,6 +36,8 @@ TensorId route(Builder& b, TensorId x, const Moe& moe) {
                                   .bias = b.model().biases.contains(BiasSite::router),
                                   .summed_over_tp = true,
                                   .may_be_fp8 = false});
+  if (moe.branch_norms)  // a scale for each expert
+    b.weight_of_next_op({.part = Part::biases, .rows = moe.experts, .summed_over_tp = true});
   const TensorId weights = b.tensor({"routing_weights", b[logits].elements, DType::fp32});
   return elementwise(b, {"top_k", {logits}, {weights}, {weights}, kRoutingFlops});
 }
@@ -49,14 +52,15 @@ TensorId run_experts(Builder& b, TensorId rows, TensorId weights, const Moe& moe
   const Count experts = exact_div(moe.experts, b.plan().ep);
   const bool bias = model.biases.contains(BiasSite::experts);
   const TensorId inner = linear(
-      b, rows, {"expert_up", model.hidden, model.gated ? 2 * width : width, bias, experts, Grid::expert});
+      b, rows,
+      {"expert_up", expert_input(model), model.gated ? 2 * width : width, bias, experts, Grid::expert});
   const TensorId active = activation(b, {inner}, b[weights].elements * width, weights);
-  return linear(b, active, {"expert_down", width, model.hidden, bias, experts, Grid::expert});
+  return linear(b, active, {"expert_down", width, expert_input(model), bias, experts, Grid::expert});
 }
 
 TensorId dispatch_all_to_all(Builder& b, TensorId x, TensorId weights, const Moe& moe, const Load& load) {
   const Plan& plan = b.plan();
-  const Count hidden = b.model().hidden;
+  const Count hidden = expert_input(b.model());
   // Rows arrive by sender, and each expert needs its own together.
   const bool sorts = plan.ep * plan.etp > 1 && moe.experts > plan.ep;
   const auto move = [&](std::string_view name, TensorId rows, Group group, Collective collective, Count mean,
@@ -87,13 +91,24 @@ TensorId dispatch_all_gather(Builder& b, TensorId x, TensorId weights, const Moe
   b.set_part(Part::experts);
   const TensorId all = exchange(b, x, gather);
   const TensorId results =
-      run_experts(b, reorder(b, "permute", all, rows * b.model().hidden), row_weights, moe);
+      run_experts(b, reorder(b, "permute", all, rows * expert_input(b.model())), row_weights, moe);
   return exchange(b, reorder(b, "unpermute", results, b[all].elements),
                   {"combine", Group::ep_etp, Collective::reduce_scatter});
 }
 
+/// Each TP rank holds the projections to and from the experts' latent whole, and has a slice of the tokens.
+TensorId project_latent(Builder& b, TensorId x, std::string_view name, Count in, Count out) {
+  const Part part = b.part();
+  b.set_part(Part::mlp);
+  const bool bias = b.model().biases.contains(BiasSite::mlp);
+  const TensorId y = linear(b, x, {.name = name, .in = in, .out = out, .bias = bias, .summed_over_tp = true});
+  b.set_part(part);
+  return y;
+}
+
 TensorId shared_experts(Builder& b, TensorId x, const Moe& moe) {
-  const TensorId y = reduce_over_tp(b, mlp(b, x, moe.shared_experts * moe.shared_ffn));
+  TensorId y = reduce_over_tp(b, mlp(b, x, moe.shared_experts * moe.shared_ffn));
+  if (moe.branch_norms) y = norm(b, y, {"shared_norm", b.model().hidden, true, b.plan().sp});
   if (!moe.shared_gate) return y;
   b.set_part(Part::router);
   const TensorId gate = linear(b, x,
@@ -115,7 +130,12 @@ TensorId mixture_of_experts(Builder& b, TensorId x, const Moe& moe) {
   const TensorId tokens = plan.sp ? x : slice_over_tp(b, x);
   const TensorId weights = route(b, tokens, moe);
   const auto dispatch = plan.dispatch == Dispatch::all_to_all ? dispatch_all_to_all : dispatch_all_gather;
-  const TensorId routed = dispatch(b, tokens, weights, moe, load);
+  const Count hidden = b.model().hidden;
+  TensorId routed = moe.branch_norms ? norm(b, tokens, {"routed_norm", hidden, true, true}) : tokens;
+  if (moe.latent > 0) routed = project_latent(b, routed, "latent_down", hidden, moe.latent);
+  routed = dispatch(b, routed, weights, moe, load);
+  if (moe.latent > 0) routed = project_latent(b, routed, "latent_up", moe.latent, hidden);
+  if (moe.branch_norms) routed = norm(b, routed, {"routed_norm", hidden, true, true});
   const TensorId y = plan.sp ? routed : join_over_tp(b, routed);
   return moe.shared_experts == 0 ? y : add(b, "add_shared", y, shared_experts(b, x, moe));
 }

@@ -9,6 +9,7 @@
 #include "graph/tensor_list.h"
 #include "parallel/sharding.h"
 #include "spec/kernel.h"
+#include "spec/mixer_kernel.h"
 
 namespace shardline {
 
@@ -23,6 +24,7 @@ struct Tensor {
   Count elements;
   DType dtype{};
   bool differentiable = true;
+  bool borrowed = false;  ///< another block holds it, and counts its memory
 
   [[nodiscard]] Count bytes() const { return bytes_of(dtype, elements); }
 };
@@ -58,7 +60,7 @@ struct Transfer {
 struct Free {};       ///< a view or other bookkeeping: no kernel runs
 struct Streaming {};  ///< elementwise work, reductions and copies
 struct HostCopy {};   ///< the op's bytes cross the link to the host
-using Work = std::variant<Free, Streaming, HostCopy, MatmulShape, AttentionShape, Transfer>;
+using Work = std::variant<Free, Streaming, HostCopy, MatmulShape, AttentionShape, MixerKernel, Transfer>;
 
 struct Op {
   std::string_view name;
@@ -73,7 +75,8 @@ struct Op {
   bool trains = false;  ///< it adds to the gradient of a weight, so it runs even if nothing reads its outputs
 
   [[nodiscard]] bool is_product() const {
-    return std::holds_alternative<MatmulShape>(work) || std::holds_alternative<AttentionShape>(work);
+    return std::holds_alternative<MatmulShape>(work) || std::holds_alternative<AttentionShape>(work) ||
+           std::holds_alternative<MixerKernel>(work);
   }
 };
 

@@ -3,33 +3,59 @@
 #include <stdexcept>
 
 #include "graph/attention.h"
+#include "graph/compressed_attention.h"
+#include "graph/delta_rule.h"
 #include "graph/elementwise.h"
 #include "graph/exchange.h"
 #include "graph/experts.h"
+#include "graph/layer_embedding.h"
+#include "graph/mamba.h"
 #include "graph/mlp.h"
+#include "graph/sparse_attention.h"
+#include "graph/streams.h"
 
 namespace shardline {
 namespace {
 
+/// `completed` has made sure that a layer's sizes are there.
+template <class Sizes>
+const Sizes& given(const std::optional<Sizes>& sizes) {
+  if (!sizes) throw std::logic_error("a layer lacks its sizes");
+  return *sizes;
+}
+
+Count mlp_width(const Model& model, const LayerSpec& layer) { return layer.ffn > 0 ? layer.ffn : model.ffn; }
+
 /// This TP rank's share of the mixer's result.
-TensorId mix_tokens(Builder& b, TensorId x, Mixer mixer) {
-  switch (mixer) {
-    case Mixer::attention: return attention(b, x, false);
-    case Mixer::window: return attention(b, x, true);
+TensorId mix_tokens(Builder& b, TensorId x, const LayerSpec& layer) {
+  const Model& model = b.model();
+  b.set_part(Part::attention);
+  switch (layer.mixer) {
+    case Mixer::attention:
+    case Mixer::window:
+      if (!model.compression) return attention(b, x, layer);
+      [[fallthrough]];
+    case Mixer::compressed:
+    case Mixer::compressed_sparse:
+      return compressed_attention(b, x, given(model.compression), given(model.sliding_window), layer.mixer);
+    case Mixer::sparse: return sparse_attention(b, x, given(model.mla), given(model.indexer), layer.shares);
+    case Mixer::mamba: return mamba(b, x, given(model.mamba));
+    case Mixer::mamba2: return mamba2(b, x, given(model.mamba2));
+    case Mixer::gated_delta: return gated_delta(b, x, given(model.delta));
+    case Mixer::kda: return kda(b, x, given(model.delta));
     case Mixer::none: break;
   }
   throw std::logic_error("the layer has no mixer");
 }
 
 /// The whole result, summed over TP.
-TensorId feed_forward(Builder& b, TensorId x, FeedForward kind) {
+TensorId feed_forward(Builder& b, TensorId x, const LayerSpec& layer) {
   const Model& model = b.model();
-  switch (kind) {
+  switch (layer.feed_forward) {
     case FeedForward::mlp:
-      return b.module(Module::mlp, [&] { return reduce_over_tp(b, mlp(b, x, model.ffn)); });
+      return b.module(Module::mlp, [&] { return reduce_over_tp(b, mlp(b, x, mlp_width(model, layer))); });
     case FeedForward::experts:
-      if (model.moe) return b.module(Module::moe, [&] { return mixture_of_experts(b, x, *model.moe); });
-      break;
+      return b.module(Module::moe, [&] { return mixture_of_experts(b, x, given(model.moe)); });
     case FeedForward::none: break;
   }
   throw std::logic_error("the layer has no feed-forward part");
@@ -38,6 +64,8 @@ TensorId feed_forward(Builder& b, TensorId x, FeedForward kind) {
 /// `body` with its norms and the residual connection round it.
 template <class Body>
 TensorId sublayer(Builder& b, TensorId x, const Body& body) {
+  if (b.model().streams > 1)
+    return hyper_connect(b, x, [&](TensorId in) { return body(hidden_norm(b, "input_norm", in)); });
   const BlockStyle style = b.model().block;
   const bool norm_before = style != BlockStyle::post_norm && style != BlockStyle::output_norm;
   const bool norm_after = style == BlockStyle::output_norm || style == BlockStyle::sandwich_norm;
@@ -52,12 +80,12 @@ TensorId sublayer(Builder& b, TensorId x, const Body& body) {
 TensorId parallel_layer(Builder& b, TensorId x, LayerSpec layer) {
   const TensorId first = hidden_norm(b, "input_norm", x);
   const TensorId second = b.model().block == BlockStyle::parallel ? hidden_norm(b, "input_norm", x) : first;
-  const TensorId mixed = mix_tokens(b, first, layer.mixer);
+  const TensorId mixed = mix_tokens(b, first, layer);
   if (layer.feed_forward != FeedForward::mlp) {
     const TensorId reduced = reduce_over_tp(b, mixed);
-    return add_residual(b, x, add(b, "add_branches", reduced, feed_forward(b, second, layer.feed_forward)));
+    return add_residual(b, x, add(b, "add_branches", reduced, feed_forward(b, second, layer)));
   }
-  const TensorId fed = b.module(Module::mlp, [&] { return mlp(b, second, b.model().ffn); });
+  const TensorId fed = b.module(Module::mlp, [&] { return mlp(b, second, mlp_width(b.model(), layer)); });
   return add_residual(b, x, reduce_over_tp(b, add(b, "add_branches", mixed, fed)));
 }
 
@@ -69,12 +97,15 @@ TensorId transformer_layer(Builder& b, TensorId x, LayerSpec layer, bool recompu
   const bool mixes = layer.mixer != Mixer::none;
   const bool feeds = layer.feed_forward != FeedForward::none;
   return b.layer(recomputed, [&] {
-    if (side_by_side && mixes && feeds) return parallel_layer(b, x, layer);
     TensorId y = x;
-    if (mixes)
-      y = sublayer(b, y, [&](TensorId in) { return reduce_over_tp(b, mix_tokens(b, in, layer.mixer)); });
-    if (feeds) y = sublayer(b, y, [&](TensorId in) { return feed_forward(b, in, layer.feed_forward); });
-    return y;
+    if (side_by_side && mixes && feeds) {
+      y = parallel_layer(b, y, layer);
+    } else {
+      if (mixes) y = sublayer(b, y, [&](TensorId in) { return reduce_over_tp(b, mix_tokens(b, in, layer)); });
+      if (feeds) y = sublayer(b, y, [&](TensorId in) { return feed_forward(b, in, layer); });
+    }
+    const std::optional<LayerEmbedding>& table = b.model().layer_embedding;
+    return table ? add_layer_embedding(b, y, *table) : y;
   });
 }
 

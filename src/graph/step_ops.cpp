@@ -15,7 +15,7 @@ Transfer gradient_sum(const Layout& layout, Group group, Count elements) {
 
 Boundary chunk_boundary(const Layout& layout) {
   const Plan& plan = layout.plan;
-  const Count elements = layout.held_tokens() * layout.model.hidden;
+  const Count elements = layout.stream_values();
   Boundary boundary{{Group::pp, Collective::send_recv, elements, format_of(layout.value_dtype)}, {}};
   if (layout.framework.scatter_gather_sends && plan.tp > 1 && !plan.sp) {
     boundary.send.elements = ceil_div(elements, plan.tp);

@@ -14,4 +14,10 @@ TensorId embed_tokens(Builder& b, bool borrows_weights);
 /// by the caller.
 void predict_tokens(Builder& b, TensorId x, bool borrows_weights);
 
+/// The head of a model without logits, and a loss that reads its result once.
+void score_tokens(Builder& b, TensorId x);
+
+/// A row of the table for each token.
+TensorId look_up(Builder& b, const Weight& table, Count tokens);
+
 }  // namespace shardline

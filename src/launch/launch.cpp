@@ -29,7 +29,7 @@ std::vector<std::string> unknown_keys(const LaunchTarget& target, const Layout& 
   for (const std::string& key : changed_keys(layout.model)) paths.push_back("model." + key);
   for (const std::string& key : changed_keys(layout.plan)) paths.push_back("plan." + key);
   std::erase_if(paths,
-                [&](const std::string& path) { return std::ranges::count(target.known_keys, path) > 0; });
+                [&](const std::string& path) { return is_layer_key(path) || std::ranges::count(target.known_keys, path) > 0; });
   return paths;
 }
 

@@ -42,7 +42,7 @@ void ActivationBytes::append(const ActivationBytes& block, Count count) {
 Dataflow block_dataflow(const BlockGraph& block, bool every_elementwise) {
   Dataflow flow;
   flow.reserve(block.tensors.size(), block.ops.size());
-  for (const Tensor& tensor : block.tensors) flow.tensors.push_back({tensor.bytes()});
+  for (const Tensor& tensor : block.tensors) flow.tensors.push_back({tensor.borrowed ? 0 : tensor.bytes()});
   const Reuse elementwise = every_elementwise ? Reuse::inplace : Reuse::none;
   for (const Op& op : block.ops) {
     flow.add_op(op.inputs, op.outputs, op.reuse == Reuse::elementwise ? elementwise : op.reuse);

@@ -9,7 +9,7 @@ namespace shardline {
 namespace {
 
 /// A usual layer has attention and an MLP, so its name mentions neither.
-std::string layer_name(LayerSpec layer) {
+std::string parts_name(LayerSpec layer) {
   constexpr EnumMap<FeedForward, std::string_view> feed_forwards{{"mlp", "moe", ""}};
   if (layer.mixer == Mixer::none) return fmt::format("{}_only_layer", feed_forwards[layer.feed_forward]);
   if (layer.feed_forward == FeedForward::none) return fmt::format("{}_only_layer", name_of(layer.mixer));
@@ -17,6 +17,11 @@ std::string layer_name(LayerSpec layer) {
   if (layer.mixer != Mixer::attention) name += fmt::format("{}_", name_of(layer.mixer));
   if (layer.feed_forward != FeedForward::mlp) name += fmt::format("{}_", feed_forwards[layer.feed_forward]);
   return name + "layer";
+}
+
+std::string layer_name(LayerSpec layer) {
+  return (layer.shares ? "sharing_" : "") + parts_name(layer) +
+         (layer.ffn > 0 ? fmt::format("_{}", layer.ffn) : "");
 }
 
 }  // namespace
@@ -37,8 +42,9 @@ BlockTable::BlockTable(const Model& model) {
   for (const LayerSpec layer : layers) {
     if (std::ranges::find(distinct, layer) == distinct.end()) distinct.push_back(layer);
   }
-  std::ranges::sort(distinct, {},
-                    [](LayerSpec layer) { return std::tuple(layer.feed_forward, layer.mixer); });
+  std::ranges::sort(distinct, {}, [](LayerSpec layer) {
+    return std::tuple(layer.feed_forward, layer.mixer, layer.shares, layer.ffn);
+  });
   distinct_layers_ = static_cast<BlockId>(distinct.size());
   for (const LayerSpec layer : layers)
     layer_ids_.push_back(1 + static_cast<BlockId>(std::ranges::find(distinct, layer) - distinct.begin()));
@@ -52,7 +58,8 @@ BlockTable::BlockTable(const Model& model) {
     for (const LayerSpec layer : distinct) specs_.push_back({BlockRole::layer, layer, recomputed});
   }
   if (model.mtp_layers > 0) {
-    for (const bool recomputed : {false, true}) specs_.push_back({BlockRole::mtp, layers.back(), recomputed});
+    for (const bool recomputed : {false, true})
+      specs_.push_back({BlockRole::mtp, mtp_layer_of(model), recomputed});
   }
   specs_.push_back({.role = BlockRole::head});
 }

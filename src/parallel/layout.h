@@ -29,6 +29,8 @@ struct Layout {
   [[nodiscard]] Count tokens() const { return plan.micro_batch * exact_div(plan.seq, plan.cp); }
   /// Tokens of a micro-batch that one GPU holds between the linear layers.
   [[nodiscard]] Count held_tokens() const { return plan.sp ? exact_div(tokens(), plan.tp) : tokens(); }
+  /// Values of the residual stream that one GPU holds for a micro-batch.
+  [[nodiscard]] Count stream_values() const { return held_tokens() * model.streams * model.hidden; }
   [[nodiscard]] Count padded_vocab() const {
     return round_up(model.vocab, framework.vocab_multiple * plan.tp);
   }

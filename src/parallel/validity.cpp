@@ -56,28 +56,91 @@ void check_batch(const Plan& plan) {
               plan.global_batch, plan.micro_batch, plan.dp);
 }
 
-/// Like a graph, this must know of every mixer.
-void check_mixer(const Model& model, const Plan& plan, Mixer mixer) {
-  switch (mixer) {
-    case Mixer::none: return;
-    case Mixer::attention:
-    case Mixer::window: break;
-  }
+void check_query_heads(const Model& model, const Plan& plan, Mixer mixer) {
   require_divisor(plan, kTp, "heads", model.heads);
-  if (!divides(plan.tp, model.kv_heads) && !divides(model.kv_heads, plan.tp)) {
-    refuse_plan(to_divisors(plan, kTp, model.kv_heads),
-                "plan.tp: tp={} must be a divisor or a multiple of kv_heads={}", plan.tp, model.kv_heads);
+  const HeadSizes sizes = head_sizes(model, mixer);
+  if (!divides(plan.tp, sizes.kv_heads) && !divides(sizes.kv_heads, plan.tp)) {
+    refuse_plan(to_divisors(plan, kTp, sizes.kv_heads),
+                "plan.tp: tp={} must be a divisor or a multiple of kv_heads={}", plan.tp, sizes.kv_heads);
   }
-  if (!model.mla) require_divisor(plan, kTp, "kv_heads x head_dim", model.kv_heads * model.head_dim);
+  if (!model.mla) {
+    require_divisor(plan, kTp, "kv_heads x head_dim", sizes.kv_heads * sizes.qk_dim);
+    require_divisor(plan, kTp, "kv_heads x v_dim", sizes.kv_heads * sizes.v_dim);
+  }
   if (plan.cp_comm == CpComm::a2a) require_divisor(plan, kCp, "heads/tp", exact_div(model.heads, plan.tp));
 }
 
+/// A query may list any key before it, so each rank needs them all.
+void check_listed_keys(const Model& model, const Plan& plan) {
+  require_divisor(plan, kTp, "heads", model.heads);
+  if (model.compression) require_divisor(plan, kTp, "compression.out_groups", model.compression->out_groups);
+  if (plan.cp == 1 || plan.cp_comm == CpComm::all_gather) return;
+  refuse_plan({change("cp_comm", &Plan::cp_comm, CpComm::all_gather)},
+              "plan.cp_comm: sparse and compressed attention gather all keys, and cannot use cp_comm={}",
+              name_of(plan.cp_comm));
+}
+
+/// TP splits the weights by heads, and CP deals the heads of a TP rank out again.
+void check_mamba2(const Mamba2& sizes, const Plan& plan) {
+  require_divisor(plan, kTp, "mamba2.groups", sizes.groups);
+  require_divisor(plan, kCp, "mamba2.heads/tp", exact_div(sizes.heads, plan.tp));
+  const Count groups = exact_div(sizes.groups, plan.tp);
+  if (!divides(groups, plan.cp)) require_divisor(plan, kCp, "mamba2.groups/tp", groups);
+}
+
+void check_mamba(const Mamba& sizes, const Plan& plan) {
+  require_divisor(plan, kTp, "mamba.inner", sizes.inner);
+  if (plan.cp > 1)
+    refuse_plan({kCp.to(1)}, "plan.cp: context parallelism is not modelled for Mamba 1 layers");
+}
+
+void check_delta(const Delta& sizes, const Plan& plan) {
+  require_divisor(plan, kTp, "delta.key_heads", sizes.key_heads);
+  require_divisor(plan, kCp, "delta.key_heads/tp", exact_div(sizes.key_heads, plan.tp));
+}
+
+/// Like a graph, this must know of every mixer.
+void check_mixer(const Model& model, const Plan& plan, Mixer mixer) {
+  switch (mixer) {
+    case Mixer::none: break;
+    case Mixer::attention:
+    case Mixer::window:
+      if (!model.compression) {
+        check_query_heads(model, plan, mixer);
+        break;
+      }
+      [[fallthrough]];
+    case Mixer::sparse:
+    case Mixer::compressed:
+    case Mixer::compressed_sparse: check_listed_keys(model, plan); break;
+    case Mixer::mamba:
+      if (model.mamba) check_mamba(*model.mamba, plan);
+      break;
+    case Mixer::mamba2:
+      if (model.mamba2) check_mamba2(*model.mamba2, plan);
+      break;
+    case Mixer::gated_delta:
+    case Mixer::kda:
+      if (model.delta) check_delta(*model.delta, plan);
+      break;
+  }
+}
+
 void check_layers(const Model& model, const Plan& plan) {
-  if (model.pattern.empty()) check_mixer(model, plan, Mixer::attention);
-  for (const LayerRun& run : model.pattern) check_mixer(model, plan, run.layer.mixer);
-  if (!divides(plan.tp, model.ffn) && count_layers(model, FeedForward::mlp) > 0)
-    require_divisor(plan, kTp, "ffn", model.ffn);
-  if (model.mtp_layers > 0) require_divisor(plan, kTp, "hidden", model.hidden);
+  const EnumSet<Mixer> mixers = mixers_of(model);
+  for (const Mixer mixer : all_of_enum<Mixer>()) {
+    if (mixers.contains(mixer)) check_mixer(model, plan, mixer);
+  }
+  const auto check_mlp = [&](const LayerSpec& layer) {
+    if (layer.feed_forward == FeedForward::mlp)
+      require_divisor(plan, kTp, "ffn", layer.ffn > 0 ? layer.ffn : model.ffn);
+  };
+  for (const LayerRun& run : model.pattern) check_mlp(run.layer);
+  if (model.pattern.empty() && !divides(plan.tp, model.ffn) && count_layers(model, FeedForward::mlp) > 0)
+    check_mlp({});
+  if (model.mtp_layers == 0) return;
+  require_divisor(plan, kTp, "hidden", model.hidden);
+  if (model.mtp_layer) check_mlp(*model.mtp_layer);
 }
 
 void check_sequence(const Model& model, const Plan& plan) {

@@ -5,6 +5,7 @@
 #include "base/format.h"
 #include "base/overloaded.h"
 #include "graph/update.h"
+#include "kernels/mixer_time.h"
 
 namespace shardline {
 namespace {
@@ -12,6 +13,7 @@ namespace {
 DType unit_dtype(const Op& op) {
   if (const auto* matmul = std::get_if<MatmulShape>(&op.work)) return matmul->dtype;
   if (const auto* attention = std::get_if<AttentionShape>(&op.work)) return attention->dtype;
+  if (const auto* mixer = std::get_if<MixerKernel>(&op.work)) return mixer->dtype;
   return DType::fp32;
 }
 
@@ -44,6 +46,7 @@ KernelTime kernel_time(const Cluster& cluster, const Framework& framework, const
                  },
                  [&](const HostCopy&) { return host_copy_time(cluster, bytes); },
                  [&](const MatmulShape& shape) { return matmul_time(cluster, shape, Pace::sustained); },
+                 [&](const MixerKernel& kernel) { return mixer_time(cluster, kernel, Pace::sustained); },
                  [&](const AttentionShape& shape) {
                    return attention_time(cluster, shape, bytes, Pace::sustained,
                                          framework.portable_attention ? cluster.portable_attention_speed : 1);

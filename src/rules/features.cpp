@@ -1,11 +1,33 @@
 // A rule for each feature that a framework's file may leave out of `features`. Every framework has these.
 
+#include <algorithm>
+
+#include "parallel/stages.h"
 #include "rules/tables.h"
 
 namespace shardline {
 namespace {
 
 bool lacks(const LaunchCase& c, Feature feature) { return !c.framework.features.contains(feature); }
+
+bool splits_kv_head(const Model& model, Count tp) {
+  if (model.compression || tp == 1) return false;  // there every rank makes the one key
+  const auto splits = [&](Mixer mixer) { return tp > head_sizes(model, mixer).kv_heads && mixers_of(model).contains(mixer); };
+  return splits(Mixer::attention) || splits(Mixer::window);
+}
+
+bool cuts_sharing(const Model& model, const Plan& plan) {
+  const bool shares = std::ranges::any_of(model.pattern, &LayerSpec::shares, &LayerRun::layer);
+  if (plan.pp == 1 || !(shares || model.layer_embedding)) return false;
+  if (model.layer_embedding) return true;
+  if (plan.split.rule == SplitRule::by_cost && plan.split.layers.empty()) return false;
+  const std::vector<bool> cuts = possible_cuts(model);
+  Count start = 0;
+  return std::ranges::any_of(layers_per_chunk(model.layers, plan), [&](Count layers) {
+    start += layers;
+    return start < model.layers && !cuts[start.index()];
+  });
+}
 
 constexpr auto kFeatureRules = std::to_array<LaunchRule>({
     {.name = "tp",
@@ -87,8 +109,15 @@ constexpr auto kFeatureRules = std::to_array<LaunchRule>({
      .scope = RuleScope::layer,
      .is_broken =
          [](const LaunchCase& c) {
-           return c.plan.tp > c.model.kv_heads && lacks(c, Feature::tp_above_kv_heads);
+           return lacks(c, Feature::tp_above_kv_heads) && splits_kv_head(c.model, c.plan.tp);
          }},
+    {.name = "split_sharing",
+     .keys = {"plan.split", "plan.pp", "plan.vpp", "model.pattern"},
+     .reason = "a chunk starts with a layer that needs an earlier chunk's keys, choice of keys or "
+               "layer_embedding, and only the residual stream is sent: use split=by_cost or pp=1",
+     .source = "Megatron's _validate_dsa_index_share_pipeline_split; no other framework is known to send them",
+     .scope = RuleScope::plan,
+     .is_broken = [](const LaunchCase& c) { return cuts_sharing(c.model, c.plan); }},
 });
 
 }  // namespace

@@ -20,6 +20,11 @@ bool has_fp8_widths(const Model& model, const Plan& plan) {
          (dense_fits || model.moe->dense_layers == 0);
 }
 
+/// In Transformer Engine's attention. Compressed attention has a kernel of its own.
+bool has_sinks(const Model& model) {
+  return !model.compression && (model.attention_sinks || (model.sliding_window && model.sliding_window->sinks));
+}
+
 bool has_third_grad_type(const Plan& plan) {
   const DType weights = plan.dtype == DType::fp8 ? DType::bf16 : plan.dtype;
   return plan.grad_dtype && plan.grad_dtype != DType::fp32 && plan.grad_dtype != weights;
@@ -130,7 +135,7 @@ constexpr auto kMegatronRules = std::to_array<LaunchRule>({
      .scope = RuleScope::layer,
      .is_broken =
          [](const LaunchCase& c) {
-           return exchanges_by(c.plan, CpComm::ring) && c.model.sliding_window && !c.model.attention_sinks;
+           return exchanges_by(c.plan, CpComm::ring) && c.model.sliding_window && !has_sinks(c.model);
          }},
     {.name = "cp_sinks",
      .keys = {"plan.cp_comm", "model.attention_sinks"},
@@ -139,7 +144,7 @@ constexpr auto kMegatronRules = std::to_array<LaunchRule>({
      .scope = RuleScope::layer,
      .is_broken =
          [](const LaunchCase& c) {
-           return c.plan.cp > 1 && c.plan.cp_comm != CpComm::a2a && c.model.attention_sinks;
+           return c.plan.cp > 1 && c.plan.cp_comm != CpComm::a2a && has_sinks(c.model);
          }},
     {.name = "cp_kv_heads",
      .keys = {"plan.cp", "plan.cp_comm", "plan.tp"},
@@ -151,6 +156,25 @@ constexpr auto kMegatronRules = std::to_array<LaunchRule>({
          [](const LaunchCase& c) {
            return exchanges_by(c.plan, CpComm::a2a) && !divides(c.plan.tp * c.plan.cp, c.model.kv_heads);
          }},
+
+    // Recurrent layers
+    {.name = "mamba_fp8",
+     .keys = {"plan.dtype", "model.mamba2"},
+     .reason = "in fp8, the width of Mamba's input projection must be a multiple of 16: use dtype=bf16",
+     .source = "mamba_mixer.py, MambaMixer",
+     .scope = RuleScope::layer,
+     .is_broken =
+         [](const LaunchCase& c) {
+           const std::optional<Mamba2>& sizes = c.model.mamba2;
+           return sizes && format_of(c.plan.dtype).bits <= 8 &&
+                  !divides(16, 2 * sizes->heads * sizes->head_dim + 2 * sizes->groups * sizes->state + sizes->heads);
+         }},
+    {.name = "ep_overlap_mamba",
+     .keys = {"plan.ep_overlap", "model.mamba2"},
+     .reason = "only its GPT model has the schedule that ep_overlap needs: use ep_overlap=false",
+     .source = "combined_1f1b.py, combined_forward_backward_step",
+     .scope = RuleScope::plan,
+     .is_broken = [](const LaunchCase& c) { return overlaps_ep(c.plan) && c.model.mamba2; }},
 
     // The pipeline
     {.name = "schedule",
@@ -332,7 +356,7 @@ constexpr auto kMegatronRules = std::to_array<LaunchRule>({
      .reason = "the model has no latent attention to recompute: leave out mla_up",
      .source = "transformer_config.py, TransformerConfig",
      .scope = RuleScope::depth,
-     .is_broken = [](const LaunchCase& c) { return repeats_module(c.plan, Module::mla_up) && !c.model.mla; }},
+     .is_broken = [](const LaunchCase& c) { return repeats_module(c.plan, Module::mla_up) && !has_latents(c.model); }},
     {.name = "recompute_activation",
      .keys = {"plan.recompute_modules", "model.moe"},
      .reason = "it recomputes the activation only of experts: leave out activation",

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/format.h"
+#include "spec/layer_checks.h"
 
 namespace shardline {
 namespace {
@@ -58,19 +59,9 @@ bool has_window(const SlidingWindow& window, Count layer) {
          !std::binary_search(window.full_at.begin(), window.full_at.end(), layer);
 }
 
-/// A kind of layer and the object that gives its sizes come together.
-void check_sizes_given(bool used, bool given, std::string_view kind, std::string_view key) {
-  if (used && !given) refuse("model.pattern: layers with {} need model.{} for their sizes", kind, key);
-  if (given && !used) refuse("model.pattern: no layer has {}: add one, or set model.{} to null", kind, key);
-}
-
 void check_pattern(const Model& model) {
   Count length = 0;
-  for (const LayerRun& run : model.pattern) {
-    if (run.layer == LayerSpec{Mixer::none, FeedForward::none})
-      refuse("model.pattern: layer {} has neither a mixer nor a feed_forward: give it one", length);
-    length += run.count;
-  }
+  for (const LayerRun& run : model.pattern) length += run.count;
   if (length > model.layers) {
     refuse("model.pattern: it lists {} layers, but layers={}: shorten it, or raise layers", length,
            model.layers);
@@ -87,8 +78,6 @@ void check_pattern(const Model& model) {
         "model.pattern: sliding_window says too which layers have a window: set its every to 0 and "
         "full_at to []");
   }
-  check_sizes_given(count_layers(model, FeedForward::experts) > 0, moe.has_value(), "experts", "moe");
-  check_sizes_given(count_layers(model, Mixer::window) > 0, window.has_value(), "a window", "sliding_window");
 }
 
 }  // namespace
@@ -106,6 +95,8 @@ Model completed(Model model) {
     refuse("model.biases: router and experts need a model with moe");
   }
   if (!model.pattern.empty()) check_pattern(model);
+  if (model.head != Head::logits) model.tied = false;
+  check_layer_sizes(model);
   return model;
 }
 
@@ -122,6 +113,82 @@ std::vector<LayerSpec> layers_of(const Model& model) {
          model.moe && has_experts(*model.moe, layer) ? FeedForward::experts : FeedForward::mlp});
   }
   return layers;
+}
+
+void set_layers(Model& model, const std::vector<LayerSpec>& layers) {
+  auto period = layers.begin() + 1;
+  while (!std::equal(period, layers.end(), layers.begin())) ++period;
+  model.layers = count_of(layers);
+  model.pattern.clear();
+  for (auto layer = layers.begin(); layer != period; ++layer) {
+    if (model.pattern.empty() || model.pattern.back().layer != *layer) model.pattern.push_back({*layer, 0});
+    ++model.pattern.back().count;
+  }
+  if (model.moe) {
+    model.moe->dense_layers = 0;
+    model.moe->every = 1;
+    model.moe->dense_at.clear();
+  }
+  if (model.sliding_window) {
+    model.sliding_window->every = 0;
+    model.sliding_window->full_at.clear();
+  }
+  const LayerSpec mtp = model.mtp_layer.value_or(layers.front());
+  const auto keep_for = [&](auto& sizes, EnumSet<Mixer> users) {
+    const auto uses = [&](const LayerSpec& layer) { return users.contains(layer.mixer); };
+    if (!uses(mtp) && std::ranges::none_of(layers, uses)) sizes.reset();
+  };
+  keep_for(model.sliding_window, {Mixer::window, Mixer::compressed, Mixer::compressed_sparse});
+  keep_for(model.mamba, {Mixer::mamba});
+  keep_for(model.mamba2, {Mixer::mamba2});
+  keep_for(model.delta, {Mixer::gated_delta, Mixer::kda});
+  keep_for(model.indexer, {Mixer::sparse, Mixer::compressed_sparse});
+  if (mtp.feed_forward != FeedForward::experts && count_layers(model, FeedForward::experts) == 0) model.moe.reset();
+}
+
+LayerSpec mtp_layer_of(const Model& model) {
+  if (model.mtp_layer) return *model.mtp_layer;
+  LayerSpec last = layers_of(model).back();
+  last.shares = false;
+  return last;
+}
+
+EnumSet<Mixer> mixers_of(const Model& model) {
+  EnumSet<Mixer> mixers;
+  if (model.pattern.empty()) {
+    const std::optional<SlidingWindow>& window = model.sliding_window;
+    if (!window) mixers.insert(Mixer::attention);
+    for (Count layer = 0; window && layer < model.layers; ++layer)
+      mixers.insert(has_window(*window, layer) ? Mixer::window : Mixer::attention);
+  }
+  for (const LayerRun& run : model.pattern) mixers.insert(run.layer.mixer);
+  if (model.mtp_layers > 0 && model.mtp_layer) mixers.insert(model.mtp_layer->mixer);
+  return mixers;
+}
+
+std::vector<bool> possible_cuts(const Model& model) {
+  const std::vector<LayerSpec> layers = layers_of(model);
+  std::vector<bool> cuts(layers.size());
+  EnumSet<Mixer> awaited;  // some layer from here on shares with one further up
+  for (std::size_t index = layers.size(); index-- > 0;) {
+    if (layers[index].shares) {
+      awaited.insert(layers[index].mixer);
+    } else {
+      awaited.erase(layers[index].mixer);
+    }
+    cuts[index] = awaited.empty();
+  }
+  return cuts;
+}
+
+HeadSizes head_sizes(const Model& model, Mixer mixer) {
+  HeadSizes sizes{model.kv_heads, model.head_dim, model.v_dim};
+  if (const std::optional<SlidingWindow>& window = model.sliding_window; window && mixer == Mixer::window) {
+    if (window->kv_heads > 0) sizes.kv_heads = window->kv_heads;
+    if (window->head_dim > 0) sizes.qk_dim = window->head_dim;
+  }
+  if (sizes.v_dim == 0) sizes.v_dim = sizes.qk_dim;
+  return sizes;
 }
 
 Count count_layers(const Model& model, Mixer mixer) {

@@ -7,11 +7,14 @@
 
 #include "base/count.h"
 #include "base/enum.h"
+#include "spec/mixers.h"
 
 namespace shardline {
 
-enum class Norm : std::uint8_t { rms, layer, layer_weightless };
-constexpr auto names_of(Norm /*tag*/) { return name_list("rms", "layer", "layer_weightless"); }
+enum class Norm : std::uint8_t { rms, layer, layer_weightless, layer_unbiased };
+constexpr auto names_of(Norm /*tag*/) {
+  return name_list("rms", "layer", "layer_weightless", "layer_unbiased");
+}
 
 /// Where a layer's norms stand, for a sublayer f.
 enum class BlockStyle : std::uint8_t {
@@ -27,18 +30,31 @@ constexpr auto names_of(BlockStyle /*tag*/) {
                    "parallel_shared_norm");
 }
 
-enum class Positions : std::uint8_t { rotary, learned, alibi };
-constexpr auto names_of(Positions /*tag*/) { return name_list("rotary", "learned", "alibi"); }
+enum class Positions : std::uint8_t { rotary, learned, alibi, none };
+constexpr auto names_of(Positions /*tag*/) { return name_list("rotary", "learned", "alibi", "none"); }
 
-/// A norm on queries and keys: over each head, over all heads together, or over each head with no weights.
-enum class QkNorm : std::uint8_t { none, head, full, weightless };
-constexpr auto names_of(QkNorm /*tag*/) { return name_list("none", "head", "full", "weightless"); }
+/// A norm on queries and keys: over each head, over all heads together, over each head with no weights, or
+/// over each head with weights of its own.
+enum class QkNorm : std::uint8_t { none, head, full, weightless, each_head };
+constexpr auto names_of(QkNorm /*tag*/) {
+  return name_list("none", "head", "full", "weightless", "each_head");
+}
 
 /// `mlp` covers dense MLPs and shared experts; with MLA, `qkv` covers the down-projections.
 enum class BiasSite : std::uint8_t { qkv, attention_output, mlp, router, experts };
 constexpr auto names_of(BiasSite /*tag*/) {
   return name_list("qkv", "attention_output", "mlp", "router", "experts");
 }
+
+/// What follows the last layer. A reward model has scores, and an embedding model has no head.
+enum class Head : std::uint8_t { logits, sequence_scores, token_scores, none };
+constexpr auto names_of(Head /*tag*/) {
+  return name_list("logits", "sequence_scores", "token_scores", "none");
+}
+
+/// An encoder that feeds a multimodal model's text model.
+enum class Tower : std::uint8_t { vision, audio };
+constexpr auto names_of(Tower /*tag*/) { return name_list("vision", "audio"); }
 
 struct Moe {
   Count experts;
@@ -50,6 +66,8 @@ struct Moe {
   Count dense_layers;           ///< leading layers that have a dense MLP
   Count every = 1;              ///< only every n-th layer has experts
   std::vector<Count> dense_at;  ///< further dense layers, counted from 0
+  Count latent;               ///< tokens are projected to this width for the routed experts; 0: they are not
+  bool branch_norms = false;  ///< the router, the routed and the shared experts have norms of their own
 
   bool operator==(const Moe&) const = default;
 };
@@ -70,17 +88,42 @@ struct SlidingWindow {
   Count every;                 ///< every n-th layer has full attention; 0: none has
   std::vector<Count> full_at;  ///< further layers with full attention, counted from 0
   bool chunked = false;        ///< tokens see their own fixed chunk, not the last `size` tokens
+  Count kv_heads;              ///< these two where they are not the model's; else 0
+  Count head_dim;
+  bool sinks = false;  ///< attention sinks in these layers alone
 
   bool operator==(const SlidingWindow&) const = default;
 };
 
-/// The part of a layer that mixes tokens. `window` is attention within the model's `sliding_window`.
-enum class Mixer : std::uint8_t { attention, window, none };
-constexpr auto names_of(Mixer /*tag*/) { return name_list("attention", "window", "none"); }
+/// A small embedding of each token for each layer, as in Gemma 4.
+struct LayerEmbedding {
+  Count dim;
+  Count vocab;
+
+  bool operator==(const LayerEmbedding&) const = default;
+};
+
+/// The part of a layer that mixes tokens.
+enum class Mixer : std::uint8_t {
+  attention,
+  window,  ///< attention within the model's `sliding_window`
+  none,
+  mamba,
+  mamba2,
+  gated_delta,
+  kda,                ///< the delta rule with a decay for each channel
+  sparse,             ///< latent attention over the keys that an indexer chooses
+  compressed,         ///< a window, and every compressed entry before the query
+  compressed_sparse,  ///< a window, and the compressed entries that an indexer chooses
+};
+constexpr auto names_of(Mixer /*tag*/) {
+  return name_list("attention", "window", "none", "mamba", "mamba2", "gated_delta", "kda", "sparse",
+                   "compressed", "compressed_sparse");
+}
 
 /// Whether it is softmax attention, which is what the keys `heads` and `kv_heads` describe.
 constexpr bool attends(Mixer mixer) {
-  constexpr EnumMap<Mixer, bool> table{{true, true, false}};
+  constexpr EnumMap<Mixer, bool> table{{true, true, false, false, false, false, false, true, true, true}};
   return table[mixer];
 }
 
@@ -91,6 +134,10 @@ constexpr auto names_of(FeedForward /*tag*/) { return name_list("mlp", "experts"
 struct LayerSpec {
   Mixer mixer = Mixer::attention;
   FeedForward feed_forward = FeedForward::mlp;
+  /// It takes the keys and values, or if `sparse` the indexer's choice, from the latest layer with its mixer
+  /// that does not share.
+  bool shares = false;
+  Count ffn;  ///< of its MLP, where that is not the model's; else 0
 
   bool operator==(const LayerSpec&) const = default;
 };
@@ -129,7 +176,24 @@ struct Model {
   std::optional<Mla> mla;
   std::optional<SlidingWindow> sliding_window;
   Count mtp_layers;
-  std::vector<LayerRun> pattern;  ///< repeats until there are `layers`; empty: see `layers_of`
+  std::vector<LayerRun> pattern;       ///< repeats until there are `layers`; empty: see `layers_of`
+  std::optional<LayerSpec> mtp_layer;  ///< see `mtp_layer_of`
+
+  Count v_dim;                  ///< of a value head, where that is not `head_dim`; else 0
+  bool output_gate = false;     ///< a projection of the input gates attention's result
+  bool value_norm = false;      ///< a weightless norm on each value head
+  bool keys_as_values = false;  ///< layers with full attention have one projection for both
+  std::optional<Mamba> mamba;
+  std::optional<Mamba2> mamba2;
+  std::optional<Delta> delta;
+  std::optional<Indexer> indexer;
+  std::optional<Compression> compression;
+  Count streams = 1;  ///< above 1, hyper-connections mix that many residual streams
+  std::optional<LayerEmbedding> layer_embedding;
+  Count activation_parameters;  ///< learned scalars of each MLP's nonlinearity
+  Head head = Head::logits;
+  Count labels = 1;  ///< of a head with scores
+  EnumSet<Tower> towers_left_out;
 
   bool operator==(const Model&) const = default;
 };
@@ -140,6 +204,36 @@ Model completed(Model model);
 /// The model as a list of layers, which is all that the engine reads of their order. Without a `pattern`, the
 /// keys of `moe` and `sliding_window` say which layers have experts and windows.
 std::vector<LayerSpec> layers_of(const Model& model);
+
+/// The reverse of `layers_of`: sets the shortest `pattern` that gives these layers, and removes the sizes that
+/// none of them uses.
+void set_layers(Model& model, const std::vector<LayerSpec>& layers);
+
+/// The layer inside multi-token prediction: `mtp_layer`, or else one like the last that shares nothing.
+LayerSpec mtp_layer_of(const Model& model);
+
+/// Those of the layers and of multi-token prediction.
+EnumSet<Mixer> mixers_of(const Model& model);
+
+/// For each layer, whether a pipeline chunk may start with it: neither it nor a later one reads a tensor of
+/// an earlier layer, other than the residual stream.
+std::vector<bool> possible_cuts(const Model& model);
+
+/// The heads of an `attention` or `window` layer without latents.
+struct HeadSizes {
+  Count kv_heads;
+  Count qk_dim;
+  Count v_dim;
+};
+HeadSizes head_sizes(const Model& model, Mixer mixer);
+
+/// Of the tokens as the routed experts see them.
+inline Count expert_input(const Model& model) {
+  return model.moe && model.moe->latent > 0 ? model.moe->latent : model.hidden;
+}
+
+/// Whether queries are projected up from a latent, which selective recompute can repeat.
+inline bool has_latents(const Model& model) { return model.mla || model.compression; }
 
 Count count_layers(const Model& model, Mixer mixer);
 Count count_attention_layers(const Model& model);

@@ -36,8 +36,10 @@ class SettingLister {
         setting_{case_index, knobs_of(plan_)} {}
 
   void run() {
-    for (const Count tp : sizes(Knob::tp, common_divisor(plan_.gpus, question_.model.heads), Feature::tp)) {
-      if (tp > question_.model.kv_heads &&
+    const bool has_heads = count_attention_layers(question_.model) > 0;
+    const Count widest = has_heads ? common_divisor(plan_.gpus, question_.model.heads) : plan_.gpus;
+    for (const Count tp : sizes(Knob::tp, widest, Feature::tp)) {
+      if (has_heads && tp > question_.model.kv_heads &&
           !question_.allowed[Knob::tp].admits(tp, has(Feature::tp_above_kv_heads)))
         continue;
       setting_.knobs[Knob::tp] = as_knob(tp);

@@ -28,7 +28,7 @@ double nic_bytes(const Cluster& cluster, const Layout& layout, const ModelGraph&
 bool can_free_memory(const Model& model, const Plan& plan, Module module) {
   switch (module) {
     case Module::attention: return plan.attention == AttentionKernel::naive;
-    case Module::mla_up: return model.mla.has_value();
+    case Module::mla_up: return has_latents(model);
     case Module::moe: return model.moe.has_value();
     case Module::norm:
     case Module::activation:

@@ -78,4 +78,19 @@ std::vector<Count> HfConfig::layer_list(std::string_view key) const {
   return numbers;
 }
 
+std::vector<std::size_t> HfConfig::layer_choices(std::string_view key, Count layers,
+                                                 std::span<const std::string_view> names) const {
+  std::vector<std::size_t> choices;
+  if (const std::optional<Field> list = find(key)) {
+    for (const Value& item : per_layer(*list, layers)) choices.push_back(read_choice(list->member(item), names));
+  }
+  return choices;
+}
+
+std::vector<Value> per_layer(const Field& list, Count layers) {
+  std::vector<Value> items = read_list(list);
+  if (count_of(items) != layers) list.refuse("it has {} entries for {} layers", items.size(), layers);
+  return items;
+}
+
 }  // namespace shardline

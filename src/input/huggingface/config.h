@@ -1,6 +1,7 @@
 #pragma once
 
 #include <optional>
+#include <span>
 
 #include "syntax/value.h"
 
@@ -21,9 +22,16 @@ class HfConfig {
   [[nodiscard]] bool flag(std::string_view key) const;
   [[nodiscard]] std::vector<Count> layer_list(std::string_view key) const;
 
+  /// For a list with one of `names` for each layer, their positions among those. Empty if there is no list.
+  [[nodiscard]] std::vector<std::size_t> layer_choices(std::string_view key, Count layers,
+                                                       std::span<const std::string_view> names) const;
+
  private:
   Field config_;
   std::vector<Value> values_;
 };
+
+/// One entry per layer, from a list that must have as many.
+std::vector<Value> per_layer(const Field& list, Count layers);
 
 }  // namespace shardline

@@ -8,8 +8,6 @@
 namespace shardline {
 namespace {
 
-constexpr EnumSet<BiasSite> kQkv{BiasSite::qkv};
-constexpr EnumSet<BiasSite> kQkvo{BiasSite::qkv, BiasSite::attention_output};
 constexpr EnumSet<BiasSite> kAllLinears{BiasSite::qkv, BiasSite::attention_output, BiasSite::mlp};
 
 constexpr std::string_view kLlamaKeys =
@@ -19,16 +17,13 @@ constexpr std::string_view kQwenKeys =
     "vocab_size=151936 hidden_size=4096 intermediate_size=22016 num_hidden_layers=32 num_attention_heads=32 "
     "num_key_value_heads=32 head_dim tie_word_embeddings=false use_sliding_window=false sliding_window=4096 "
     "max_window_layers=28";
+constexpr std::string_view kQwen2VlKeys =
+    "vocab_size=152064 hidden_size=8192 intermediate_size=29568 num_hidden_layers=80 num_attention_heads=64 "
+    "num_key_value_heads=8 max_window_layers=80 layer_types";
 constexpr std::string_view kGemmaKeys =
     "vocab_size=256000 hidden_size=2304 intermediate_size=9216 num_hidden_layers=26 num_attention_heads=8 "
     "num_key_value_heads=4 head_dim=256 tie_word_embeddings=true attention_bias=false "
     "use_bidirectional_attention";
-constexpr std::string_view kDeepSeekKeys =
-    "vocab_size=129280 hidden_size=7168 intermediate_size=18432 num_hidden_layers=61 num_attention_heads=128 "
-    "tie_word_embeddings=false attention_bias=false num_local_experts|n_routed_experts|num_experts=256 "
-    "num_experts_per_tok=8 moe_intermediate_size=2048 n_shared_experts=1 first_k_dense_replace=3 "
-    "kv_lora_rank=512 "
-    "q_lora_rank=1536 qk_rope_head_dim=64 qk_nope_head_dim=128 v_head_dim=128";
 
 void finish_gpt2(const HfConfig& config, Model& model) {
   model.learned_positions = config.count("n_positions", kMaxSeq);
@@ -71,19 +66,40 @@ void finish_llama4(const HfConfig& config, Model& model) {
 
 void finish_qwen2_moe(const HfConfig& config, Model& model) {
   if (config.flag("qkv_bias")) model.biases = kQkv;
-  if (!model.moe) return;
-  model.moe->shared_experts = 1;
-  model.moe->shared_ffn = config.count("shared_expert_intermediate_size", kMaxWidth);
-  model.moe->shared_gate = true;
+  add_gated_shared_expert(config, model);
 }
 
 void finish_glm4(const HfConfig& config, Model& model) {
   if (config.flag("use_qk_norm")) model.qk_norm = QkNorm::head;
 }
 
+void finish_cohere(const HfConfig& config, Model& model) {
+  if (config.flag("use_qk_norm")) model.qk_norm = QkNorm::each_head;
+}
+
+void finish_starcoder2(const HfConfig& config, Model& model) {
+  if (config.flag("use_bias")) model.biases = kAllLinears;
+}
+
+void finish_seed_oss(const HfConfig& config, Model& model) {
+  if (config.flag("attention_out_bias")) model.biases.insert(BiasSite::attention_output);
+}
+
+void finish_apertus(const HfConfig& config, Model& model) {
+  const std::optional<Field> activation = config.find("hidden_act");
+  if (activation && activation->value.text == "xielu") model.activation_parameters = 2;
+}
+
 }  // namespace
 
-std::span<const HfType> hf_types() {
+void add_gated_shared_expert(const HfConfig& config, Model& model) {
+  if (!model.moe) return;
+  model.moe->shared_experts = 1;
+  model.moe->shared_ffn = config.count("shared_expert_intermediate_size", kMaxWidth);
+  model.moe->shared_gate = true;
+}
+
+std::span<const HfType> plain_types() {
   // clang-format off
   static const std::vector<HfType> types{
       {"gpt2",
@@ -165,6 +181,51 @@ std::span<const HfType> hf_types() {
        "num_experts_per_tok=4 sliding_window=128 layer_types", kLlamaKeys,
        {.gated = true, .biases = {BiasSite::router, BiasSite::experts}, .attention_sinks = true}, kQkvo,
        WindowRule::second_full},
+      {"glm4_moe_lite",
+       "vocab_size=154880 hidden_size=2048 intermediate_size=10240 num_hidden_layers=47 num_attention_heads=20 "
+       "num_local_experts|n_routed_experts|num_experts=64 num_experts_per_tok=4 moe_intermediate_size=1536 "
+       "q_lora_rank=768 qk_nope_head_dim=192 v_head_dim=256 first_k_dense_replace=1 mlp_layer_types "
+       "num_nextn_predict_layers", kDeepSeekKeys, {.gated = true}, kQkvo},
+      {"minimax_m2",
+       "vocab_size=200064 hidden_size=3072 intermediate_size=1536 num_hidden_layers=62 num_attention_heads=48 "
+       "num_key_value_heads=8 head_dim=128 num_local_experts|num_experts=256 num_experts_per_tok=8", kLlamaKeys,
+       {.gated = true, .qk_norm = QkNorm::full}},
+      {"seed_oss",
+       "vocab_size=155136 intermediate_size=27648 num_hidden_layers=64 num_attention_heads=80 num_key_value_heads=8 "
+       "head_dim=128 attention_bias=true attention_out_bias mlp_bias", kLlamaKeys, {.gated = true}, kQkv, {},
+       finish_seed_oss},
+      {"apertus", "vocab_size=131072 intermediate_size=14336 attention_bias hidden_act=xielu", kLlamaKeys,
+       {.qk_norm = QkNorm::head}, kQkvo, {}, finish_apertus},
+      {"ministral", "intermediate_size=14336 num_key_value_heads=8 sliding_window=4096 layer_types", kLlamaKeys,
+       {.gated = true}},
+      {"ministral3",
+       "vocab_size=131072 intermediate_size=14336 num_hidden_layers=34 num_key_value_heads=8 head_dim=128 "
+       "sliding_window", kLlamaKeys, {.gated = true}},
+      {"granite", "attention_bias mlp_bias", kLlamaKeys, {.gated = true}, kQkvo},
+      {"olmo3", "vocab_size=50304 attention_bias sliding_window=4096 sliding_window_pattern=4 layer_types", kLlamaKeys,
+       {.gated = true, .block = BlockStyle::output_norm, .qk_norm = QkNorm::full}, kQkvo, WindowRule::periodic},
+      {"smollm3",
+       "vocab_size=128256 hidden_size=2048 num_hidden_layers=36 num_attention_heads=16 num_key_value_heads=4 "
+       "tie_word_embeddings=true attention_bias mlp_bias use_sliding_window=false sliding_window layer_types "
+       "no_rope_layers no_rope_layer_interval=4", kLlamaKeys, {.gated = true}, kQkvo, WindowRule::without_rope},
+      {"cohere",
+       "vocab_size=256000 hidden_size=8192 intermediate_size=22528 num_hidden_layers=40 num_attention_heads=64 "
+       "tie_word_embeddings=true attention_bias use_qk_norm", kLlamaKeys,
+       {.gated = true, .norm = Norm::layer_unbiased, .block = BlockStyle::parallel_shared_norm}, kQkvo, {},
+       finish_cohere},
+      {"starcoder2",
+       "vocab_size=49152 hidden_size=3072 intermediate_size=12288 num_hidden_layers=30 num_attention_heads=24 "
+       "num_key_value_heads=2 tie_word_embeddings=true use_bias=true sliding_window", kLlamaKeys,
+       {.norm = Norm::layer}, {}, {}, finish_starcoder2},
+      {"qwen2_vl_text", kQwen2VlKeys, kQwenKeys, {.gated = true, .biases = kQkv}, {}, WindowRule::from_limit},
+      {"qwen2_5_vl_text", kQwen2VlKeys, kQwenKeys, {.gated = true, .biases = kQkv}, {}, WindowRule::from_limit},
+      {"qwen3_vl_text", "vocab_size=151936 intermediate_size=22016 num_key_value_heads=32 head_dim=128 attention_bias",
+       kLlamaKeys, {.gated = true, .qk_norm = QkNorm::head}, kQkvo},
+      {"qwen3_vl_moe_text",
+       "vocab_size=151936 hidden_size=2048 intermediate_size=5632 num_hidden_layers=24 num_attention_heads=16 "
+       "num_key_value_heads=16 attention_bias num_local_experts|num_experts=60 num_experts_per_tok=4 "
+       "moe_intermediate_size=1408 decoder_sparse_step=1 mlp_only_layers", kLlamaKeys,
+       {.gated = true, .qk_norm = QkNorm::head}, kQkvo},
   };
   // clang-format on
   return types;

@@ -14,6 +14,9 @@ enum class WindowRule : std::uint8_t {
   second_full,      ///< all but every second
   from_limit,       ///< those from `max_window_layers` on
   odd_below_limit,  ///< the first, third and so on, below `max_window_layers`
+  without_rope,     ///< those that have no rotary positions
+  periodic_late,    ///< as `periodic`, but not the first
+  own,              ///< `finish` says
   rope_chunks,      ///< chunks in the layers that have rotary positions
 };
 
@@ -28,6 +31,23 @@ struct HfType {
   void (*finish)(const HfConfig&, Model&) = nullptr;  ///< for keys that only this type has
 };
 
-std::span<const HfType> hf_types();
+/// Those whose layers differ at most in their windows and experts.
+std::span<const HfType> plain_types();
+/// Those with Mamba or delta-rule layers.
+std::span<const HfType> recurrent_types();
+/// Those with sparse or compressed attention, or attention that differs from layer to layer.
+std::span<const HfType> attention_types();
+
+constexpr EnumSet<BiasSite> kQkv{BiasSite::qkv};
+constexpr EnumSet<BiasSite> kQkvo{BiasSite::qkv, BiasSite::attention_output};
+
+constexpr std::string_view kDeepSeekKeys =
+    "vocab_size=129280 hidden_size=7168 intermediate_size=18432 num_hidden_layers=61 num_attention_heads=128 "
+    "tie_word_embeddings=false attention_bias=false num_local_experts|n_routed_experts|num_experts=256 "
+    "num_experts_per_tok=8 moe_intermediate_size=2048 n_shared_experts=1 first_k_dense_replace=3 "
+    "kv_lora_rank=512 q_lora_rank=1536 qk_rope_head_dim=64 qk_nope_head_dim=128 v_head_dim=128";
+
+/// Qwen's one shared expert, with its gate.
+void add_gated_shared_expert(const HfConfig& config, Model& model);
 
 }  // namespace shardline

@@ -13,6 +13,7 @@ namespace {
 bool script_unfuses(MegatronFlags& flags, const Model& model, Fusion fusion) {
   switch (fusion) {
     case Fusion::rope:
+      if (model.indexer) return false;  // sparse attention must set the flag, and turns only a narrow slice
       return flags.has("no-rope-fusion") || (!flags.has("use-rotary-position-embeddings") &&
                                              flags.text("position-embedding-type", "") == "yarn");
     case Fusion::activation:

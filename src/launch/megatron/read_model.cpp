@@ -1,36 +1,11 @@
 #include "launch/megatron/read_model.h"
 
-#include "launch/megatron/pattern.h"
+#include "launch/megatron/read_layers.h"
 #include "spec/keys.h"
 #include "syntax/scalars.h"
 
 namespace shardline {
 namespace {
-
-/// A size that must stay within one of the native format's limits.
-Count bounded(MegatronFlags& flags, std::string_view name, Count otherwise, double most, Count least = 1) {
-  const std::optional<Field> field = flags.find(name);
-  return field ? read_count(*field, least, static_cast<std::int64_t>(most)) : otherwise;
-}
-
-Count needed(MegatronFlags& flags, std::string_view name, double most) {
-  return bounded(flags, name, flags.required(name, "--model"), most);
-}
-
-bool is_pattern(const std::optional<Field>& field) {
-  return field && field->value.text.find('[') != std::string::npos;
-}
-
-std::vector<Count> layers_marked_zero(const Field& field, Count layers) {
-  const std::string pattern = expand_layer_pattern(field, "01");
-  if (count_of(pattern) != layers)
-    field.refuse("the pattern has {} layers, the model {}", pattern.size(), layers);
-  std::vector<Count> marked;
-  for (Count layer = 0; layer < layers; ++layer) {
-    if (pattern[layer.index()] == '0') marked.push_back(layer);
-  }
-  return marked;
-}
 
 void read_megatron_experts(MegatronFlags& flags, Model& model) {
   if (!flags.has("num-experts")) return;
@@ -41,6 +16,8 @@ void read_megatron_experts(MegatronFlags& flags, Model& model) {
   moe.shared_ffn = bounded(flags, "moe-shared-expert-intermediate-size", 0, kMaxWidth);
   moe.shared_experts = moe.shared_ffn > 0 ? 1 : 0;
   moe.shared_gate = moe.shared_ffn > 0 && flags.has("moe-shared-expert-gate");
+  moe.latent = bounded(flags, "moe-latent-size", 0, kMaxWidth);
+  if (find_hybrid_pattern(flags)) return;
   if (const std::optional<Field> frequency = flags.find("moe-layer-freq");
       frequency && is_pattern(frequency)) {
     moe.dense_at = layers_marked_zero(*frequency, model.layers);
@@ -73,6 +50,7 @@ void read_megatron_attention(MegatronFlags& flags, Model& model) {
   model.attention_sinks =
       flags.choice("softmax-type", "", {{"vanilla", ""}, {"off_by_one", ""}, {"learnable", "sinks"}}) ==
       "sinks";
+  model.output_gate = flags.has("attention-output-gate");
   read_megatron_window(flags, model);
   if (flags.has("multi-latent-attention")) {
     model.mla =
@@ -103,7 +81,9 @@ Count megatron_vocab(MegatronFlags& flags) {
 Model megatron_model(MegatronFlags& flags, std::optional<Count> vocab) {
   Model model;
   model.name = flags.file().substr(flags.file().rfind('/') + 1);
-  model.layers = needed(flags, "num-layers", kMaxLayers);
+  // A hybrid model takes its number of layers from its pattern.
+  const bool hybrid = find_hybrid_pattern(flags).has_value();
+  model.layers = hybrid ? bounded(flags, "num-layers", 1, kMaxLayers) : needed(flags, "num-layers", kMaxLayers);
   model.hidden = needed(flags, "hidden-size", kMaxWidth);
   const bool swiglu = flags.has("swiglu");
   model.gated = swiglu || flags.has("quick-geglu");
@@ -119,11 +99,12 @@ Model megatron_model(MegatronFlags& flags, std::optional<Count> vocab) {
   model.mtp_layers = bounded(flags, "mtp-num-layers", 0, 64, 0);
   read_megatron_attention(flags, model);
   read_megatron_experts(flags, model);
+  read_megatron_layers(flags, model);
 
   const std::string_view positions = flags.choice(
       "position-embedding-type", "learned",
       {{"learned_absolute", "learned"}, {"rope", "rotary"}, {"yarn", "rotary"}, {"none", "none"}});
-  if (positions == "none") flags.warn("--position-embedding-type none is priced as rope");
+  if (positions == "none" && !flags.has("use-rotary-position-embeddings")) model.positions = Positions::none;
   if (!flags.has("use-rotary-position-embeddings") && positions == "learned") {
     model.positions = Positions::learned;
     model.learned_positions = needed(flags, "max-position-embeddings", kMaxSeq);

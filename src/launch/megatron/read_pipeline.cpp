@@ -1,6 +1,7 @@
 #include "launch/megatron/read_pipeline.h"
 
 #include "launch/megatron/pattern.h"
+#include "launch/megatron/read_layers.h"
 
 namespace shardline {
 namespace {
@@ -12,6 +13,25 @@ Count layers_per_chunk(const ScriptPlan& script, Count layers, Count parts) {
   return exact_div(layers, parts);
 }
 
+void set_chunks(const ScriptPlan& script, const Field& field, const std::vector<Count>& counts) {
+  if (!divides(script.plan.pp, count_of(counts)))
+    field.refuse("{} chunks do not divide over pp={}", counts.size(), script.plan.pp);
+  if (script.open("vpp")) script.set("vpp", exact_div(count_of(counts), script.plan.pp));
+  script.plan.split = {.layers = counts};
+}
+
+void read_hybrid_chunks(const ScriptPlan& script, const Field& field) {
+  std::vector<Count> counts{0};
+  for (const char c : field.value.text.substr(0, field.value.text.find('/'))) {
+    if (c == '|') {
+      counts.emplace_back(0);
+    } else {
+      counts.back() += 1;
+    }
+  }
+  set_chunks(script, field, counts);
+}
+
 void read_script_layout(const ScriptPlan& script, const Field& field) {
   std::vector<Count> counts{0};
   const std::string pattern = expand_layer_pattern(field, "EtmL|");
@@ -21,10 +41,7 @@ void read_script_layout(const ScriptPlan& script, const Field& field) {
     if (c == '|') counts.emplace_back(0);
     if (c == 't') counts.back() += 1;
   }
-  if (!divides(script.plan.pp, count_of(counts)))
-    field.refuse("{} chunks do not divide over pp={}", counts.size(), script.plan.pp);
-  if (script.open("vpp")) script.set("vpp", exact_div(count_of(counts), script.plan.pp));
-  script.plan.split = {.layers = counts};
+  set_chunks(script, field, counts);
 }
 
 /// The layers of each stage, where the first or the last has a count of its own.
@@ -48,6 +65,11 @@ void set_uneven_stages(const ScriptPlan& script, Count first, Count last) {
 
 void read_script_pipeline(const ScriptPlan& script) {
   if (script.plan.pp == 1) return;
+  if (const auto hybrid = script.open("split") ? find_hybrid_pattern(script.flags) : std::nullopt;
+      hybrid && hybrid->value.text.find('|') != std::string::npos) {
+    read_hybrid_chunks(script, *hybrid);
+    return;
+  }
   if (const auto field =
           script.open("split") ? script.flags.find("pipeline-model-parallel-layout") : std::nullopt) {
     read_script_layout(script, *field);

@@ -25,7 +25,15 @@ constexpr auto kFlagRules = std::to_array<FlagRule>({
      "recompute-granularity recompute-method recompute-num-layers attention-backend attention-dropout "
      "hidden-dropout fp8-format optimizer exp-avg-dtype exp-avg-sq-dtype main-grads-dtype nproc-per-node "
      "nnodes"},
-    {FlagRole::list, "recompute-modules cp-comm-type"},
+    {FlagRole::value,
+     "hybrid-layer-pattern hybrid-override-pattern mtp-hybrid-override-pattern mamba-num-heads mamba-head-dim "
+     "mamba-state-dim mamba-num-groups experimental-attention-variant linear-attention-freq "
+     "linear-num-value-heads linear-num-key-heads linear-key-head-dim linear-value-head-dim "
+     "linear-conv-kernel-dim dsa-indexer-n-heads dsa-indexer-head-dim dsa-indexer-topk dsa-indexer-topk-freq "
+     "dsa-indexer-skip-topk-offset dsa-indexer-loss-coeff dsa-kernel-backend moe-latent-size"},
+    {FlagRole::toggle, "attention-output-gate dsa-indexer-use-sparse-loss"},
+    {FlagRole::idle_toggle, "is-hybrid-model squared-relu"},
+    {FlagRole::list, "recompute-modules cp-comm-type spec"},
     {FlagRole::toggle,
      "group-query-attention swiglu quick-geglu untie-embeddings-and-output-weights disable-bias-linear "
      "add-qkv-bias qk-layernorm qk-l2-norm use-rotary-position-embeddings multi-latent-attention "
@@ -36,12 +44,11 @@ constexpr auto kFlagRules = std::to_array<FlagRule>({
      "overlap-moe-expert-parallel-comm bf16 fp16 grad-reduce-in-bf16 accumulate-allreduce-grads-in-fp32 "
      "cross-entropy-loss-fusion no-overlap-p2p-communication no-rope-fusion no-bias-swiglu-fusion "
      "no-masked-softmax-fusion no-gradient-accumulation-fusion moe-grouped-gemm"},
-    {FlagRole::refused,
-     "hybrid-* is-hybrid-model mamba-* linear-attention-* experimental-attention-variant dsa-*",
-     "state-space, linear and sparse attention layers are not modelled"},
+    {FlagRole::refused, "hybrid-attention-ratio hybrid-mlp-ratio",
+     "layers are not placed by ratios: give --hybrid-layer-pattern"},
     {FlagRole::refused, "encoder-* decoder-num-layers decoder-seq-length bert-* vision-* img-* retro-*",
      "only decoder-only language models are modelled"},
-    {FlagRole::refused, "heterogeneous-* moe-latent-size attention-output-gate yaml-cfg",
+    {FlagRole::refused, "heterogeneous-* enable-mhc-connections mhc-* yaml-cfg",
      "the model cannot be told from the flags: remove the flag, and give the model with --model"},
     {FlagRole::refused, "fp4-* tensor-parallel-num-weight-shards", "this is not modelled: remove the flag"},
     {FlagRole::refused, "deepspeed* zero-stage",
@@ -54,7 +61,7 @@ constexpr auto kFlagRules = std::to_array<FlagRule>({
      "cpu-offloading* optimizer-cpu-offload optimizer-offload-* fine-grained-activation-offloading offload-* "
      "distribute-saved-activations",
      "everything is priced as staying on its GPU, so the run needs less memory and more time"},
-    {FlagRole::matters, "no-bias-* transformer-impl spec use-legacy-models",
+    {FlagRole::matters, "no-bias-* transformer-impl use-legacy-models",
      "Transformer Engine's fused kernels are priced"},
     {FlagRole::matters, "moe-router-group-topk moe-router-num-groups",
      "tokens are priced as going to any expert"},

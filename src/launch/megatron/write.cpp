@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "launch/megatron/hybrid.h"
 #include "launch/transport.h"
 #include "rules/megatron.h"
 
@@ -52,13 +53,14 @@ void add_megatron_pipeline(LaunchBuilder& out, const Layout& layout) {
   const Plan& plan = layout.plan;
   out.flag("--pipeline-model-parallel-size", plan.pp);
   const std::vector<Count> counts = layers_per_chunk(layout.model.layers, layout.plan);
-  if (std::any_of(counts.begin(), counts.end(), [&](Count layers) { return layers != counts.front(); })) {
+  const bool cut_by_pattern = is_megatron_hybrid(layout.model);
+  if (!cut_by_pattern && std::ranges::count(counts, counts.front()) != std::ssize(counts)) {
     std::vector<std::string> chunks;
     chunks.reserve(counts.size());
     for (const Count layers : counts) chunks.push_back(layers == 0 ? "" : fmt::format("t*{}", layers));
     out.flag("--pipeline-model-parallel-layout",
              fmt::format("E{}{}L", join(chunks, "|"), std::string(layout.model.mtp_layers.index(), 'm')));
-  } else if (plan.vpp > 1) {
+  } else if (!cut_by_pattern && plan.vpp > 1) {
     out.flag("--num-virtual-stages-per-pipeline-rank", plan.vpp);
   }
   if (plan.vpp == 1) return;
@@ -160,7 +162,8 @@ void add_megatron_kernels(LaunchBuilder& out, const Layout& layout) {
   out.flag("--attention-dropout", plan.dropout ? "0.1" : "0");
   out.flag("--hidden-dropout", plan.dropout ? "0.1" : "0");
   out.flag_if(plan.fused_loss, "--cross-entropy-loss-fusion");
-  out.flag_if(!layout.fuses(Fusion::rope), "--no-rope-fusion");
+  // Its sparse attention refuses the fused kernel.
+  out.flag_if(!layout.fuses(Fusion::rope) || layout.model.indexer.has_value(), "--no-rope-fusion");
   out.flag_if(!layout.fuses(Fusion::activation) && layout.model.gated, "--no-bias-swiglu-fusion");
   out.flag_if(!layout.fuses(Fusion::softmax), "--no-masked-softmax-fusion");
   const bool fuses_accumulation = layout.fuses(Fusion::gradient_accumulation) && !needs_torch_fsdp2(plan);
@@ -187,12 +190,11 @@ Launch megatron_launch(const LaunchRequest& request) {
   add_megatron_recompute(out, layout.plan);
   add_megatron_kernels(out, layout);
   add_megatron_connections(out, request.cluster, layout.plan);
-  if (gaps.keys().empty()) return out.finish({"pretrain_gpt.py"});
+  const std::string program = is_megatron_hybrid(layout.model) ? "pretrain_hybrid.py" : "pretrain_gpt.py";
+  if (gaps.keys().empty()) return out.finish({program});
   // Another program's name, so that the command cannot train the wrong model unnoticed.
-  out.ask_for(
-      fmt::format("pretrain_custom.py, a copy of pretrain_gpt.py that also builds {}", join(gaps.keys())));
-  out.warn(fmt::format("no flag of Megatron gives {}: the command needs model code of your own",
-                       join(gaps.keys())));
+  out.ask_for(fmt::format("pretrain_custom.py, a copy of {} that also builds {}", program, join(gaps.keys())));
+  out.warn(fmt::format("Megatron has no flag for {}: the command needs model code of your own", join(gaps.keys())));
   return out.finish({"pretrain_custom.py"});
 }
 

@@ -24,7 +24,8 @@ std::string weight_values(const TrafficTerm& term) {
 /// Where a call's number of values comes from.
 std::string values(const Layout& layout, const TrafficRow& row, const TrafficTerm& term) {
   if (!term.weights.empty()) return weight_values(term) + " weights";
-  const Count hidden = layout.model.hidden;
+  const Model& model = layout.model;
+  const Count hidden = row.part == Part::experts ? expert_input(model) : model.streams * model.hidden;
   const bool gradient_sum = term.blocks_noun.empty() && term.repeats < layout.schedule.micro_batches;
   if (row.part == Part::norms || row.part == Part::biases || gradient_sum)
     return counted(term.elements, "value");
