@@ -18,8 +18,8 @@ constexpr EnumMap<MixerOp, LibraryCost> kForwardCosts{{
     {6.1, 1.4, 9.7, 2.9},    // mamba_ssm's Triton scan, as in TensorRT-LLM
     {17, 3.26, 10.2, 1.42},  // flash-linear-attention
     {39, 7.76, 12.3, 1.77},  // flash-linear-attention
-    {8, 1, 12, 0},           // DeepGEMM
-    {5, 1, 285, 0},          // SGLang
+    {9, 1, 14.3, 0},         // DeepGEMM
+    {5, 1, 275, 0},          // SGLang
     {5, 1, 44, 0},           // FlashMLA and cuDNN
 }};
 
@@ -29,7 +29,7 @@ constexpr EnumMap<MixerOp, LibraryCost> kBackwardCosts{{
     {58, 1.43, 66, 3.74},  // flash-linear-attention
     {},                    // the choice of keys has no backward
     {},
-    {5, 1, 150, 0},  // cuDNN
+    {5, 1, 134, 0},  // cuDNN
 }};
 
 }  // namespace

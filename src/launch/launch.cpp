@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "estimate/warnings.h"
 #include "input/specs.h"
+#include "launch/model_gaps.h"
 #include "output/json_writer.h"
 #include "spec/changed_keys.h"
 
@@ -28,8 +29,9 @@ std::vector<std::string> unknown_keys(const LaunchTarget& target, const Layout& 
   std::vector<std::string> paths;
   for (const std::string& key : changed_keys(layout.model)) paths.push_back("model." + key);
   for (const std::string& key : changed_keys(layout.plan)) paths.push_back("plan." + key);
-  std::erase_if(paths,
-                [&](const std::string& path) { return is_layer_key(path) || std::ranges::count(target.known_keys, path) > 0; });
+  std::erase_if(paths, [&](const std::string& path) {
+    return is_layer_key(path) || std::ranges::count(target.known_keys, path) > 0;
+  });
   return paths;
 }
 

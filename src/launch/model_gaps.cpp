@@ -15,12 +15,16 @@ ModelGaps::ModelGaps(const Model& model, EnumSet<Mixer> mixers, EnumSet<FeedForw
     if (mixers_of(model).contains(mixer) && !mixers.contains(mixer)) add_layers("mixer", name_of(mixer));
   }
   for (const FeedForward kind : all_of_enum<FeedForward>()) {
-    if (count_layers(model, kind) > 0 && !feed_forwards.contains(kind)) add_layers("feed_forward", name_of(kind));
+    if (count_layers(model, kind) > 0 && !feed_forwards.contains(kind))
+      add_layers("feed_forward", name_of(kind));
   }
-  const auto any_layer = [&](const auto& test) { return std::ranges::any_of(model.pattern, test, &LayerRun::layer); };
+  const auto any_layer = [&](const auto& test) {
+    return std::ranges::any_of(model.pattern, test, &LayerRun::layer);
+  };
   add_if(any_layer([](const LayerSpec& layer) { return layer.shares && layer.mixer != Mixer::sparse; }),
          "shared keys and values (model.pattern)");
-  add_if(any_layer([](const LayerSpec& layer) { return layer.ffn > 0; }) || model.mtp_layer.value_or(LayerSpec{}).ffn > 0,
+  add_if(any_layer([](const LayerSpec& layer) { return layer.ffn > 0; }) ||
+             model.mtp_layer.value_or(LayerSpec{}).ffn > 0,
          "MLPs of several widths (model.pattern)");
   if (const std::optional<SlidingWindow>& window = model.sliding_window) {
     add_if(window->kv_heads > 0, "model.sliding_window.kv_heads");

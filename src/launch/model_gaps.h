@@ -14,8 +14,8 @@ namespace shardline {
 /// The model's keys that the target cannot be told.
 class ModelGaps {
  public:
-  /// Starts with what neither Megatron's flags nor torchtitan's builders have. `mixers` are the kinds that the
-  /// target builds for this model, so a new kind is a gap until a writer claims it.
+  /// Starts with what neither Megatron's flags nor torchtitan's builders have. `mixers` are the kinds that
+  /// the target builds for this model, so a new kind is a gap until a writer claims it.
   ModelGaps(const Model& model, EnumSet<Mixer> mixers, EnumSet<FeedForward> feed_forwards);
 
   void add_if(bool missing, std::string_view key) {

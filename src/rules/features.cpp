@@ -12,7 +12,9 @@ bool lacks(const LaunchCase& c, Feature feature) { return !c.framework.features.
 
 bool splits_kv_head(const Model& model, Count tp) {
   if (model.compression || tp == 1) return false;  // there every rank makes the one key
-  const auto splits = [&](Mixer mixer) { return tp > head_sizes(model, mixer).kv_heads && mixers_of(model).contains(mixer); };
+  const auto splits = [&](Mixer mixer) {
+    return tp > head_sizes(model, mixer).kv_heads && mixers_of(model).contains(mixer);
+  };
   return splits(Mixer::attention) || splits(Mixer::window);
 }
 
@@ -115,7 +117,8 @@ constexpr auto kFeatureRules = std::to_array<LaunchRule>({
      .keys = {"plan.split", "plan.pp", "plan.vpp", "model.pattern"},
      .reason = "a chunk starts with a layer that needs an earlier chunk's keys, choice of keys or "
                "layer_embedding, and only the residual stream is sent: use split=by_cost or pp=1",
-     .source = "Megatron's _validate_dsa_index_share_pipeline_split; no other framework is known to send them",
+     .source =
+         "Megatron's _validate_dsa_index_share_pipeline_split; no other framework is known to send them",
      .scope = RuleScope::plan,
      .is_broken = [](const LaunchCase& c) { return cuts_sharing(c.model, c.plan); }},
 });

@@ -22,7 +22,8 @@ bool has_fp8_widths(const Model& model, const Plan& plan) {
 
 /// In Transformer Engine's attention. Compressed attention has a kernel of its own.
 bool has_sinks(const Model& model) {
-  return !model.compression && (model.attention_sinks || (model.sliding_window && model.sliding_window->sinks));
+  return !model.compression &&
+         (model.attention_sinks || (model.sliding_window && model.sliding_window->sinks));
 }
 
 bool has_third_grad_type(const Plan& plan) {
@@ -167,7 +168,8 @@ constexpr auto kMegatronRules = std::to_array<LaunchRule>({
          [](const LaunchCase& c) {
            const std::optional<Mamba2>& sizes = c.model.mamba2;
            return sizes && format_of(c.plan.dtype).bits <= 8 &&
-                  !divides(16, 2 * sizes->heads * sizes->head_dim + 2 * sizes->groups * sizes->state + sizes->heads);
+                  !divides(16, 2 * sizes->heads * sizes->head_dim + 2 * sizes->groups * sizes->state +
+                                   sizes->heads);
          }},
     {.name = "ep_overlap_mamba",
      .keys = {"plan.ep_overlap", "model.mamba2"},
@@ -356,7 +358,8 @@ constexpr auto kMegatronRules = std::to_array<LaunchRule>({
      .reason = "the model has no latent attention to recompute: leave out mla_up",
      .source = "transformer_config.py, TransformerConfig",
      .scope = RuleScope::depth,
-     .is_broken = [](const LaunchCase& c) { return repeats_module(c.plan, Module::mla_up) && !has_latents(c.model); }},
+     .is_broken =
+         [](const LaunchCase& c) { return repeats_module(c.plan, Module::mla_up) && !has_latents(c.model); }},
     {.name = "recompute_activation",
      .keys = {"plan.recompute_modules", "model.moe"},
      .reason = "it recomputes the activation only of experts: leave out activation",

@@ -143,7 +143,8 @@ void set_layers(Model& model, const std::vector<LayerSpec>& layers) {
   keep_for(model.mamba2, {Mixer::mamba2});
   keep_for(model.delta, {Mixer::gated_delta, Mixer::kda});
   keep_for(model.indexer, {Mixer::sparse, Mixer::compressed_sparse});
-  if (mtp.feed_forward != FeedForward::experts && count_layers(model, FeedForward::experts) == 0) model.moe.reset();
+  if (mtp.feed_forward != FeedForward::experts && count_layers(model, FeedForward::experts) == 0)
+    model.moe.reset();
 }
 
 LayerSpec mtp_layer_of(const Model& model) {

@@ -205,8 +205,8 @@ Model completed(Model model);
 /// keys of `moe` and `sliding_window` say which layers have experts and windows.
 std::vector<LayerSpec> layers_of(const Model& model);
 
-/// The reverse of `layers_of`: sets the shortest `pattern` that gives these layers, and removes the sizes that
-/// none of them uses.
+/// The reverse of `layers_of`: sets the shortest `pattern` that gives these layers, and removes the sizes
+/// that none of them uses.
 void set_layers(Model& model, const std::vector<LayerSpec>& layers);
 
 /// The layer inside multi-token prediction: `mtp_layer`, or else one like the last that shares nothing.
@@ -215,8 +215,8 @@ LayerSpec mtp_layer_of(const Model& model);
 /// Those of the layers and of multi-token prediction.
 EnumSet<Mixer> mixers_of(const Model& model);
 
-/// For each layer, whether a pipeline chunk may start with it: neither it nor a later one reads a tensor of
-/// an earlier layer, other than the residual stream.
+/// For each layer, whether a pipeline chunk may start with it: neither it nor a later one shares with an
+/// earlier layer.
 std::vector<bool> possible_cuts(const Model& model);
 
 /// The heads of an `attention` or `window` layer without latents.

@@ -47,6 +47,13 @@ TEST_CASE("every field of a scenario has a key, so that readers, writers and exp
   CHECK(count_keys<Moe>() == count_fields<Moe>());
   CHECK(count_keys<Mla>() == count_fields<Mla>());
   CHECK(count_keys<SlidingWindow>() == count_fields<SlidingWindow>());
+  CHECK(count_keys<LayerSpec>() == count_fields<LayerSpec>());
+  CHECK(count_keys<Mamba>() == count_fields<Mamba>());
+  CHECK(count_keys<Mamba2>() == count_fields<Mamba2>());
+  CHECK(count_keys<Delta>() == count_fields<Delta>());
+  CHECK(count_keys<Indexer>() == count_fields<Indexer>());
+  CHECK(count_keys<Compression>() == count_fields<Compression>());
+  CHECK(count_keys<LayerEmbedding>() == count_fields<LayerEmbedding>());
   CHECK(count_keys<Framework>() == count_fields<Framework>() - 1);  // all but `defaults`
   CHECK(count_keys<Cluster>() == count_fields<Cluster>() - 1 + count_fields<FabricSpec>());
 }

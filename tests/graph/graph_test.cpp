@@ -110,8 +110,8 @@ TEST_CASE("sharded FLOPs and parameters add up to the unsharded ones") {
 
 TEST_CASE("every tensor is written once before it is read") {
   Dice dice(3);
-  for (int round = 0; round < 300; ++round) {
-    const Scenario s = random_scenario(dice);
+  for (int round = 0; round < 400; ++round) {
+    const Scenario s = round % 2 == 0 ? random_scenario(dice) : random_mixed_scenario(dice);
     CAPTURE(round);
     for (const BlockGraph& block : build_graph(make_layout(s.model, s.framework, s.plan)))
       check_dataflow(block);

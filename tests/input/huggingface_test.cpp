@@ -40,6 +40,9 @@ TEST_CASE("each type's windows stand where transformers puts them") {
   CHECK(window_pattern("mistral", "") == "wwwwww");
   CHECK(window_pattern("mistral", R"("sliding_window": null)") == "FFFFFF");
   CHECK(window_pattern("llama", R"("sliding_window": 8)") == "FFFFFF");
+  CHECK(window_pattern("mimo_v2_flash", "") == "FwwwwF");
+  CHECK(window_pattern("olmo3", "") == "wwwFww");
+  CHECK(window_pattern("smollm3", R"("use_sliding_window": true, "sliding_window": 8)") == "FFFwFF");
   CHECK(window_pattern("gemma2", "") == "wFwFwF");
   CHECK(window_pattern("gemma3_text", R"("sliding_window_pattern": 3)") == "wwFwwF");
   CHECK(window_pattern("qwen2", R"("max_window_layers": 2)") == "FFFFFF");
@@ -63,9 +66,40 @@ TEST_CASE("a config is read from its folder, with Python's numbers and a nested 
   check_refused([&] { load_model(scratch.path("empty")); }, {"config.json"});
 }
 
+TEST_CASE("a multimodal config gives its text model, and says what it leaves out") {
+  const std::string config = R"({"model_type": "qwen3_vl", "tie_word_embeddings": true, "vision_config": {},
+                                 "text_config": {"model_type": "qwen3_vl_text", "num_hidden_layers": 2}})";
+  CHECK(model_from(config).tied);
+  check_holds(run_program("model -", config).out, {"left out", "vision tower"});
+  check_holds(join(run_estimate(config, R"("seq": 64, "global_batch": 1)").warnings),
+              {"vision tower is left out"});
+  CHECK(model_from(R"({"model_type": "qwen2_vl", "num_hidden_layers": 3})").layers == 3);
+  CHECK(model_from(R"({"model_type": "mistral3", "text_config": {"model_type": "ministral3"}})").layers ==
+        34);
+}
+
+TEST_CASE("Gemma 4 reads alike as it was published and as transformers saves it") {
+  const auto gemma = [](const std::string& keys) {
+    return model_from(R"({"model_type": "gemma4_text", "num_hidden_layers": 12, "attention_k_eq_v": true, )" +
+                      keys + "}");
+  };
+  const std::string heads = R"({"head_dim": 384, "num_key_value_heads": 2})";
+  CHECK(gemma(fmt::format(R"("per_layer_config": {{"05": {0}, "11": {0}}})", heads)) ==
+        gemma(R"("global_head_dim": 384, "num_global_key_value_heads": 2)"));
+  check_refused([&] { gemma(fmt::format(R"("per_layer_config": {{"05": {}}})", heads)); },
+                {"per_layer_config", "every layer with full attention"});
+}
+
 TEST_CASE("a config that is not modelled is refused by name") {
-  check_refused([] { model_from(R"({"model_type": "jamba"})"); }, {"jamba", "state-space", "native"});
-  check_refused([] { model_from(R"({"model_type": "t5"})"); }, {"t5", "native"});
+  check_refused([] { model_from(R"({"model_type": "zamba2"})"); }, {"zamba2", "share their weights"});
+  check_refused([] { model_from(R"({"model_type": "t5"})"); }, {"t5", "no other input", "encoder"});
+  check_refused([] { model_from(R"({"model_type": "novel"})"); }, {"novel", "If it is a decoder", "qwen3_5"});
+  check_refused([] { model_from(R"({"model_type": "llama", "architectures": ["LlamaForMaskedLM"]})"); },
+                {"architectures", "LlamaForMaskedLM"});
+  check_refused([] { model_from(R"({"model_type": "nemotron_h", "hybrid_override_pattern": "MX"})"); },
+                {"hybrid_override_pattern", "one of M"});
+  check_refused([] { model_from(R"({"model_type": "llama", "per_layer_config": {"1": {"head_dim": 8}}})"); },
+                {"per_layer_config"});
   check_refused([] { model_from(R"({"hidden_size": 64})"); }, {"model_type"});
   check_refused([] { model_from(R"({"model_type": "gpt2", "add_cross_attention": true})"); },
                 {"add_cross_attention"});

@@ -216,8 +216,10 @@ TEST_CASE("a padded vocabulary is not padded again") {
 }
 
 TEST_CASE("scripts that are not modelled, broken or endless are refused") {
-  check_script_refused(small_launch("--hybrid-layer-pattern 'M*'"),
-                       {"--hybrid-layer-pattern", "not modelled"});
+  check_script_refused(small_launch("--hybrid-layer-pattern 'MD'"),
+                       {"--hybrid-layer-pattern", "M, G, *, - and E"});
+  check_script_refused(small_launch("--hybrid-attention-ratio 0.1"), {"--hybrid-attention-ratio", "pattern"});
+  check_script_refused(small_launch("--enable-mhc-connections"), {"--enable-mhc-connections", "--model"});
   check_script_refused(small_launch("\n") + small_launch(), {"second training command"});
   check_script_refused("echo 'open", {"train.sh:1", "never closes"});
   check_script_refused("", {"no command"});

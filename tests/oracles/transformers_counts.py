@@ -2,6 +2,7 @@
 
 Usage: transformers_counts.py OUTPUT. Each config sets or leaves out keys at random, keys that its type ignores too.
 """
+import copy
 import json
 import random
 import sys
@@ -10,7 +11,9 @@ import torch
 import transformers
 
 TYPES = """gpt2 gpt_neox opt bloom falcon llama llama4_text mistral mixtral qwen2 qwen2_moe qwen3 qwen3_moe gemma gemma2
-gemma3_text phi3 olmo2 olmoe deepseek_v2 deepseek_v3 glm4_moe gpt_oss""".split()
+gemma3_text phi3 olmo2 olmoe deepseek_v2 deepseek_v3 glm4_moe gpt_oss glm4_moe_lite minimax_m2 seed_oss apertus ministral
+ministral3 granite olmo3 smollm3 cohere starcoder2 mamba mamba2 jamba nemotron_h qwen3_next qwen3_5_text qwen3_5_moe_text
+kimi_linear deepseek_v32 glm_moe_dsa deepseek_v4 mimo_v2_flash gemma4_text""".split()
 CASES_PER_TYPE = 6
 SWITCH = [True, False]
 SHARED = dict(vocab_size=[210000], tie_word_embeddings=SWITCH, attention_bias=SWITCH, mlp_bias=SWITCH)
@@ -18,6 +21,14 @@ GROUPED = dict(num_key_value_heads=[2, 4], head_dim=[32], intermediate_size=[320
 EXPERTS = dict(moe_intermediate_size=[48], n_shared_experts=[1, 3], first_k_dense_replace=[0, 2])
 LATENT = dict(EXPERTS, n_routed_experts=[16], q_lora_rank=[None, 96], kv_lora_rank=[64], v_head_dim=[24], qk_rope_head_dim=[8])
 QWEN_EXPERTS = dict(GROUPED, num_experts=[12], decoder_sparse_step=[1, 2], mlp_only_layers=[[1], [0, 3]])
+DELTA = dict(linear_num_key_heads=[4], linear_num_value_heads=[16], linear_key_head_dim=[24], linear_value_head_dim=[40],
+             linear_conv_kernel_dim=[3], full_attention_interval=[2], shared_expert_intermediate_size=[80])
+SPARSE = dict(LATENT, q_lora_rank=[96], index_n_heads=[4], index_head_dim=[72], mlp_layer_types=[["sparse", "dense"] * 2 + ["sparse"]])
+MAMBA = dict(state_size=[24], conv_kernel=[3], use_bias=SWITCH, use_conv_bias=SWITCH)
+# What a type needs to be valid at the small size.
+NEEDED = {"mamba2": dict(num_heads=16), "kimi_linear": dict(num_key_value_heads=32),
+          "gemma4_text": dict(layer_types=["sliding_attention", "full_attention"] * 2 + ["full_attention"], num_experts=6,
+                              top_k_experts=2, moe_intermediate_size=48)}
 OWN = {
     "gpt2": dict(n_inner=[None, 320], n_positions=[77]),
     "gpt_neox": dict(intermediate_size=[320], use_parallel_residual=SWITCH),
@@ -33,23 +44,62 @@ OWN = {
     "deepseek_v2": LATENT,
     "deepseek_v3": LATENT,
     "glm4_moe": dict(GROUPED, **EXPERTS, use_qk_norm=SWITCH),
+    "glm4_moe_lite": dict(LATENT, mlp_layer_types=SPARSE["mlp_layer_types"]),
+    "minimax_m2": dict(GROUPED, num_local_experts=[12]),
+    "seed_oss": dict(GROUPED, attention_out_bias=SWITCH),
+    "apertus": dict(GROUPED, hidden_act=["gelu"]),
+    "cohere": dict(GROUPED, use_qk_norm=SWITCH),
+    "starcoder2": dict(GROUPED, use_bias=SWITCH),
+    "mamba": dict(MAMBA, expand=[3], time_step_rank=[20, "auto"]),
+    "mamba2": dict(MAMBA, n_groups=[2]),
+    "jamba": dict(GROUPED, num_experts=[1, 4], attn_layer_offset=[1], expert_layer_period=[3], mamba_d_state=[8], mamba_expand=[3],
+                  mamba_dt_rank=[20], mamba_conv_bias=SWITCH, mamba_proj_bias=SWITCH),
+    "nemotron_h": dict(GROUPED, **EXPERTS, hybrid_override_pattern=["M-M*-", "MEM*EE", "*-"], mamba_num_heads=[16], n_groups=[2],
+                       ssm_state_size=[24], moe_latent_size=[None, 72], use_bias=SWITCH, use_conv_bias=SWITCH),
+    "qwen3_next": dict(QWEN_EXPERTS, **DELTA),
+    "qwen3_5_text": dict(GROUPED, **DELTA),
+    "qwen3_5_moe_text": dict(QWEN_EXPERTS, **DELTA),
+    "kimi_linear": dict(EXPERTS, q_lora_rank=[96], num_experts=[12], linear_num_heads=[4],
+                        linear_attn_config=[dict(kda_layers=[1, 4], full_attn_layers=[2, 3, 5], head_dim=24)]),
+    "deepseek_v32": SPARSE,
+    "glm_moe_dsa": dict(SPARSE, index_topk_freq=[2, 3], index_skip_topk_offset=[1, 3], index_topk_pattern=[None, "FSSFS"]),
+    "deepseek_v4": dict(EXPERTS, n_routed_experts=[16], head_dim=[64], hc_mult=[2], o_groups=[4], index_n_heads=[4],
+                        compress_ratios=[[0, 4, 128, 4, 0, 0], [0] * 5], compress_rate_hca=[32]),
+    "mimo_v2_flash": dict(GROUPED, n_routed_experts=[16], v_head_dim=[24]),
+    "gemma4_text": dict(GROUPED, global_head_dim=[48], num_global_key_value_heads=[1], attention_k_eq_v=SWITCH,
+                        num_kv_shared_layers=[2], hidden_size_per_layer_input=[0, 24], enable_moe_block=SWITCH),
 }
 
 
 def configs(model_type, dice):
     routed = dict(num_experts_per_tok=2) if model_type == "deepseek_v2" else {}  # it has no default
+    if model_type == "ministral":
+        routed = dict(head_dim=128)  # nor has this
     yield dict(model_type=model_type, **routed)
     for _ in range(CASES_PER_TYPE):
         config = dict(model_type=model_type, hidden_size=512, num_attention_heads=32, num_hidden_layers=5, **routed)
+        config.update(NEEDED.get(model_type, {}))
         for key, values in {**SHARED, **OWN.get(model_type, GROUPED)}.items():
             if dice.random() < 0.6:
                 config[key] = dice.choice(values)
         yield config
 
 
+def other_heads():
+    small = dict(hidden_size=512, num_attention_heads=32, num_hidden_layers=2)
+    for head in ("Model", "ForSequenceClassification", "ForTokenClassification", "ForQuestionAnswering"):
+        yield dict(small, model_type="llama", architectures=["Llama" + head])
+        yield dict(small, model_type="qwen3", architectures=["Qwen3" + head], tie_word_embeddings=True,
+                   id2label={"0": "a", "1": "b", "2": "c"})
+
+
 def count(config):
+    built = transformers.AutoConfig.for_model(**copy.deepcopy(config))
     with torch.device("meta"):
-        model = transformers.AutoModelForCausalLM.from_config(transformers.AutoConfig.for_model(**config))
+        if "architectures" in config:
+            model = getattr(transformers, config["architectures"][0])(built)
+        else:
+            model = transformers.AutoModelForCausalLM.from_config(built)
     return sum(parameter.numel() for parameter in model.parameters())
 
 
@@ -58,6 +108,7 @@ def main():
     dice = random.Random(1)
     cases = [json.dumps({"parameters": count(config), "config": config})
              for model_type in TYPES for config in configs(model_type, dice)]
+    cases += [json.dumps({"parameters": count(config), "config": config}) for config in other_heads()]
     with open(sys.argv[1], "w", encoding="utf-8") as file:
         file.write(f'{{"transformers": "{transformers.__version__}", "cases": [\n' + ",\n".join(cases) + "\n]}\n")
 

@@ -24,6 +24,8 @@ Layout laid_out(const Scenario& scenario) {
 std::string in_effect(const Layout& layout) {
   Model model = layout.model;
   model.name = "";
+  model.towers_left_out = {};
+  model.mtp_layer = model.mtp_layers > 0 ? mtp_layer_of(model) : LayerSpec{};
   std::vector<Count> dense;
   std::vector<Count> full;
   const std::vector<LayerSpec> layers = layers_of(model);
@@ -140,28 +142,35 @@ TEST_CASE("each model preset exports, or says that it needs model code of the us
     if (preset.kind != PresetKind::model) continue;
     CAPTURE(preset.name);
     const std::string model = fmt::format(R"("{}")", preset.name);
-    const Scenario piped = make_scenario(model, R"("seq": 1024, "global_batch": 64, "gpus": 32, "tp": 2,
-                                                  "sp": true, "etp": 1, "pp": 4, "split": "balanced", "zero": 1)");
+    Scenario piped = make_scenario(model, R"("seq": 1024, "global_batch": 64, "gpus": 32, "tp": 2,
+                                            "sp": true, "etp": 1, "pp": 4, "split": "balanced", "zero": 1)");
+    if (std::ranges::count(possible_cuts(piped.model), false) > 0) piped.plan.pp = 1;
     const Launch flags = megatron_launch({laid_out(piped), piped.cluster});
-    if (flags.launcher.back() == "pretrain_gpt.py") {
+    if (flags.launcher.back() != "pretrain_custom.py") {
       check_reads_back(piped);
     } else {
-      check_holds(join(flags.warnings), {"no flag of Megatron gives model."});
+      check_holds(join(flags.warnings), {"Megatron has no flag for", "model."});
       beyond_megatron.emplace(preset.name);
     }
     const Scenario sharded = make_scenario(
         model, R"("framework": "torchtitan", "seq": 1024, "global_batch": 8, "gpus": 8, "zero": 3)");
     const Launch recipe = torchtitan_recipe_launch({laid_out(sharded), sharded.cluster});
     if (recipe.modules.at("shardline_recipe.py").find("raise NotImplementedError") != std::string::npos) {
-      check_holds(join(recipe.warnings), {"no builder of torchtitan gives model."});
+      check_holds(join(recipe.warnings), {"torchtitan has no builder for", "model."});
       beyond_titan.emplace(preset.name);
     }
   }
-  // ALiBi, sandwich norms and chunked attention.
-  CHECK(join(beyond_megatron) == "bloom-176b, gemma3-27b, llama4-maverick, llama4-scout");
-  // Also learned positions, and MTP without latent attention.
+  // ALiBi, sandwich norms, chunked or compressed attention, Mamba 1, KDA, and heads that differ by layer.
+  CHECK(join(beyond_megatron) ==
+        "bloom-176b, deepseek-v4-flash, gemma3-27b, gemma4-26b-a4b, gemma4-e4b, jamba-52b, "
+        "kimi-linear-48b-a3b, llama4-maverick, llama4-scout, mimo-v2-flash");
+  // Also learned positions, MTP without latent attention, and all recurrent and sparse layers.
   CHECK(join(beyond_titan) ==
-        "bloom-176b, gemma3-27b, glm-4.5, gpt2, gpt3-175b, llama4-maverick, llama4-scout");
+        "bloom-176b, deepseek-v3.2, deepseek-v4-flash, gemma3-27b, gemma4-26b-a4b, gemma4-e4b, glm-4.5, "
+        "glm-5.2, gpt2, "
+        "gpt3-175b, jamba-52b, kimi-linear-48b-a3b, llama4-maverick, llama4-scout, mimo-v2-flash, "
+        "nemotron3-nano, "
+        "nemotron3-super, qwen3-next-80b-a3b, qwen3.5-27b, qwen3.5-35b-a3b, qwen3.5-397b-a17b");
 }
 
 TEST_CASE("seeded plans read back from Megatron's flags") {

@@ -75,7 +75,8 @@ TEST_CASE("each rule of each table has a case that breaks it and no other") {
       INFO(table.key(), " ", rule->name);
       CHECK(names.insert(rule->name).second);
       const bool is_feature = std::ranges::count(names_of(Feature{}), rule->name) > 0;
-      CHECK((is_feature || table.value().contains(rule->name)));
+      const bool holds_for_all = rule->name == "split_sharing" && table.key() != "megatron";
+      CHECK((is_feature || holds_for_all || table.value().contains(rule->name)));
     }
   }
   CHECK(tables.size() == enum_size<LaunchRules>);

@@ -44,6 +44,40 @@ Model random_model(Dice& dice) {
   return completed(model);
 }
 
+/// Turns a plain model into one of the mixed families. Returns the mixers that its layers may have.
+std::vector<Mixer> draw_family(Dice& dice, Model& model) {
+  model.mamba = {.inner = 512, .state = 16, .dt_rank = 16, .bias = dice.coin(), .norms = dice.coin()};
+  model.mamba2 = {.heads = 16, .head_dim = 32, .state = 16, .groups = dice.pick({4, 8}), .chunk = 32};
+  model.delta = {.heads = dice.pick({8, 16}), .key_heads = 8, .key_dim = 16, .value_dim = 32};
+  model.indexer = {.heads = 4, .head_dim = 16, .top_k = dice.pick({8, 128})};
+  model.sliding_window = {.size = 16};
+  model.kv_heads = 0;
+  model.head_dim = 0;
+  model.mla.reset();
+  const auto family = dice.between(0, 3);
+  if (family == 0) return {Mixer::mamba, Mixer::mamba2, Mixer::gated_delta, Mixer::kda, Mixer::attention};
+  if (family == 1) {
+    model.sliding_window = {.size = 16, .kv_heads = 2, .head_dim = 16, .sinks = dice.coin()};
+    model.output_gate = dice.coin();
+    model.value_norm = dice.coin();
+    model.keys_as_values = dice.coin();
+    if (!model.keys_as_values) model.v_dim = 24;
+    if (model.mtp_layers == 0) model.layer_embedding = {.dim = 8, .vocab = 512};
+    return {Mixer::attention, Mixer::window};
+  }
+  model.qk_norm = QkNorm::none;
+  if (family == 2) {
+    model.mla = {64, 32, 16, 32, 24};
+    return {Mixer::sparse};
+  }
+  model.compression = {.q_rank = 64, .out_groups = 4, .out_rank = 24, .ratio = 16};
+  model.kv_heads = 1;
+  model.biases = {};
+  model.block = BlockStyle::pre_norm;
+  model.streams = dice.between(1, 4);
+  return {Mixer::window, Mixer::compressed, Mixer::compressed_sparse};
+}
+
 void draw_options(Dice& dice, Plan& plan) {
   plan.sp = dice.coin();
   plan.zero = dice.between(0, 3);
@@ -95,6 +129,29 @@ Scenario random_scenario(Dice& dice) {
     plan.etp = dice.coin() ? plan.tp : 1;
   }
   draw_options(dice, plan);
+  return scenario;
+}
+
+Scenario random_mixed_scenario(Dice& dice) {
+  Scenario scenario = random_scenario(dice);
+  Model& model = scenario.model;
+  std::vector<LayerSpec> layers = layers_of(model);
+  const std::vector<Mixer> mixers = draw_family(dice, model);
+  EnumSet<Mixer> seen;
+  for (LayerSpec& layer : layers) {
+    layer.mixer = mixers.at(static_cast<std::size_t>(dice.between(0, static_cast<int>(mixers.size()) - 1)));
+    layer.shares = attends(layer.mixer) && !model.compression && seen.contains(layer.mixer) && dice.coin();
+    seen.insert(layer.mixer);
+  }
+  set_layers(model, layers);
+  if (model.moe) {
+    model.moe->latent = dice.pick({0, 64});
+    model.moe->branch_norms = dice.coin();
+  }
+  if (model.mtp_layers == 0) model.head = any<Head>(dice);
+  model = completed(model);
+  if (model.mamba) scenario.plan.cp = 1;
+  if (model.indexer || model.compression) scenario.plan.cp_comm = CpComm::all_gather;
   return scenario;
 }
 

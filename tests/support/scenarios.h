@@ -18,6 +18,10 @@ Estimate run_estimate(const std::string& model, const std::string& plan,
 /// A small, valid scenario that draws on every architecture and plan key.
 Scenario random_scenario(Dice& dice);
 
+/// The same with a model of mixed layers: recurrent, sparse or compressed ones, and attention with all its
+/// options.
+Scenario random_mixed_scenario(Dice& dice);
+
 /// Which ledger rows to add up; what is left out matches all.
 struct Rows {
   std::optional<Axis> axis;

@@ -21,7 +21,8 @@ std::vector<std::size_t> shared_choices(const HfConfig& config, Count layers) {
   if (config.find("indexer_types")) return config.layer_choices("indexer_types", layers, names);
   std::vector<std::size_t> shared;
   if (const std::optional<Field> pattern = config.find("index_topk_pattern")) {
-    if (pattern->value.kind == Value::Kind::array) return config.layer_choices("index_topk_pattern", layers, names);
+    if (pattern->value.kind == Value::Kind::array)
+      return config.layer_choices("index_topk_pattern", layers, names);
     const std::string& letters = pattern->value.text;
     if (count_of(letters) != layers || letters.find_first_not_of("FS") != std::string::npos)
       pattern->refuse("it must have an F or an S for each of the {} layers", layers);
@@ -39,14 +40,16 @@ void finish_sparse(const HfConfig& config, Model& model) {
   model.indexer = read_indexer(config);
   const std::vector<std::size_t> shared = shared_choices(config, model.layers);
   std::vector<LayerSpec> layers = layers_of(model);
-  for (std::size_t i = 0; i < layers.size(); ++i) layers[i] = {Mixer::sparse, layers[i].feed_forward, shared[i] == 1};
+  for (std::size_t i = 0; i < layers.size(); ++i)
+    layers[i] = {Mixer::sparse, layers[i].feed_forward, shared[i] == 1};
   set_layers(model, layers);
 }
 
 /// The mixers of DeepSeek-V4's layers. A config's list may go on to its multi-token prediction layers.
 std::vector<Mixer> compressed_mixers(const HfConfig& config, Count layers) {
   constexpr std::array kinds{Mixer::window, Mixer::compressed_sparse, Mixer::compressed};
-  constexpr auto names = name_list("sliding_attention", "compressed_sparse_attention", "heavily_compressed_attention");
+  constexpr auto names =
+      name_list("sliding_attention", "compressed_sparse_attention", "heavily_compressed_attention");
   constexpr auto ratios = name_list("0", "4", "128");
   const std::optional<Field> named = config.find("layer_types");
   const std::optional<Field> list = named ? named : config.find("compress_ratios");
@@ -75,14 +78,16 @@ void finish_deepseek_v4(const HfConfig& config, Model& model) {
   model.streams = config.count("hc_mult", 64);
   model.indexer = read_indexer(config);
   model.compression = {config.count("q_lora_rank", kMaxWidth), config.count("o_groups", kMaxHeads),
-                       config.count("o_lora_rank", kMaxWidth), ratio("compress_rate_hca", "heavily_compressed_attention"),
+                       config.count("o_lora_rank", kMaxWidth),
+                       ratio("compress_rate_hca", "heavily_compressed_attention"),
                        ratio("compress_rate_csa", "compressed_sparse_attention")};
   model.sliding_window = SlidingWindow{.size = config.count("sliding_window", kMaxSeq)};
   if (model.moe) model.moe->shared_experts = 1;
   const std::vector<Mixer> mixers = compressed_mixers(config, model.layers);
   std::vector<LayerSpec> layers = layers_of(model);
   for (std::size_t i = 0; i < layers.size(); ++i) layers[i].mixer = mixers[i];
-  model.mtp_layer = {mixers.size() > layers.size() ? mixers[layers.size()] : Mixer::window, layers.back().feed_forward};
+  model.mtp_layer = {mixers.size() > layers.size() ? mixers[layers.size()] : Mixer::window,
+                     layers.back().feed_forward};
   set_layers(model, layers);
 }
 
@@ -90,7 +95,8 @@ void finish_mimo(const HfConfig& config, Model& model) {
   model.v_dim = config.count("v_head_dim", kMaxHeads);
   if (!model.sliding_window) return;
   // The published config counts the keys before the query.
-  if (config.find("sliding_window_size")) model.sliding_window->size = config.count("sliding_window_size", kMaxSeq - 1) + 1;
+  if (config.find("sliding_window_size"))
+    model.sliding_window->size = config.count("sliding_window_size", kMaxSeq - 1) + 1;
   model.sliding_window->kv_heads = 2 * config.count("num_key_value_heads", kMaxHeads / 2);
   model.sliding_window->sinks = true;
 }

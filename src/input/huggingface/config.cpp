@@ -82,7 +82,8 @@ std::vector<std::size_t> HfConfig::layer_choices(std::string_view key, Count lay
                                                  std::span<const std::string_view> names) const {
   std::vector<std::size_t> choices;
   if (const std::optional<Field> list = find(key)) {
-    for (const Value& item : per_layer(*list, layers)) choices.push_back(read_choice(list->member(item), names));
+    for (const Value& item : per_layer(*list, layers))
+      choices.push_back(read_choice(list->member(item), names));
   }
   return choices;
 }

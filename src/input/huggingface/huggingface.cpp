@@ -36,9 +36,11 @@ struct Unmodelled {
 constexpr auto kUnmodelled = std::to_array<Unmodelled>(
     {{" falcon_h1 hymba ", "attention and a scan side by side in one layer"},
      {" zamba zamba2 ", "layers that share their weights"},
-     {" rwkv rwkv7 recurrent_gemma minimax xlstm lfm2 lfm2_moe ", "a recurrence or convolution of its own kind"},
+     {" rwkv rwkv7 recurrent_gemma minimax xlstm lfm2 lfm2_moe ",
+      "a recurrence or convolution of its own kind"},
      {" t5 mt5 bart mbart whisper t5gemma t5gemma2 mllama ", "an encoder with cross-attention"},
-     {" bert roberta xlm_roberta modernbert deberta_v2 distilbert vit clip ", "attention in both directions"}});
+     {" bert roberta xlm_roberta modernbert deberta_v2 distilbert vit clip ",
+      "attention in both directions"}});
 
 template <class Range, class Item>
 bool holds(const Range& range, const Item& item) {
@@ -55,12 +57,14 @@ const HfType& find_type(const Field& field, const std::string& name) {
   }
   for (const Unmodelled& entry : kUnmodelled) {
     if (entry.types.find(" " + name + " ") != std::string_view::npos)
-      field.refuse("{} is not modelled, and no other input can describe it: it has {}", field.shown(), entry.feature);
+      field.refuse("{} is not modelled, and no other input can describe it: it has {}", field.shown(),
+                   entry.feature);
   }
   for (const Wrapper& wrapper : kWrappers) known.push_back(wrapper.name);
   std::ranges::sort(known);
   field.refuse(
-      "{} is not a known type. If it is a decoder whose layers are all among the kinds in docs/layers.md, the "
+      "{} is not a known type. If it is a decoder whose layers are all among the kinds in docs/layers.md, "
+      "the "
       "native format can describe it: start from `shardline model PRESET --native`. If not, it cannot be "
       "priced. Known types: {}",
       field.shown(), join(known));
@@ -139,7 +143,8 @@ std::optional<Moe> read_experts(const HfConfig& config, const Model& model) {
   if (!routed.empty()) moe.dense_layers = std::ranges::find(routed, 1U) - routed.begin();
   for (Count layer = 0; layer < model.layers; ++layer) {
     const bool typed_dense = !routed.empty() && layer >= moe.dense_layers && routed[layer.index()] == 0;
-    if (typed_dense || holds(dense, layer) || (listed && !holds(sparse, layer))) moe.dense_at.push_back(layer);
+    if (typed_dense || holds(dense, layer) || (listed && !holds(sparse, layer)))
+      moe.dense_at.push_back(layer);
   }
   return moe;
 }
@@ -195,7 +200,8 @@ Model read_type(const Field& field, const HfType& type) {
 Model read_text_model(const Field& config, const Field& type, const Wrapper& wrapper) {
   const std::optional<Field> text = peek(config, "text_config");
   const bool nested = text && text->value.kind == Value::Kind::object;
-  if (!nested && !wrapper.may_be_flat) config.refuse("a {} config needs its \"text_config\" object", wrapper.name);
+  if (!nested && !wrapper.may_be_flat)
+    config.refuse("a {} config needs its \"text_config\" object", wrapper.name);
   std::string name(wrapper.text_type);
   const std::optional<Field> named = nested ? peek(*text, "model_type") : std::nullopt;
   if (named && named->value.kind == Value::Kind::string && canonical_key(named->value.text) != wrapper.name)

@@ -22,13 +22,15 @@ void set_recurrent_layers(const HfConfig& config, Model& model, Mixer mixer, con
       config.layer_choices("layer_types", model.layers, name_list("full_attention", "linear_attention"));
   std::vector<LayerSpec> layers = layers_of(model);
   for (Count index = 0; index < model.layers; ++index) {
-    if (listed.empty() ? is_recurrent(index) : listed[index.index()] == 1) layers[index.index()].mixer = mixer;
+    if (listed.empty() ? is_recurrent(index) : listed[index.index()] == 1)
+      layers[index.index()].mixer = mixer;
   }
   set_layers(model, layers);
 }
 
 Count expanded_width(const HfConfig& config, const Model& model) {
-  return config.count("expand", floor_div(static_cast<std::int64_t>(kMaxWidth), model.hidden).real()) * model.hidden;
+  return config.count("expand", floor_div(static_cast<std::int64_t>(kMaxWidth), model.hidden).real()) *
+         model.hidden;
 }
 
 Mamba read_mamba(const HfConfig& config, const Model& model) {
@@ -36,8 +38,9 @@ Mamba read_mamba(const HfConfig& config, const Model& model) {
   const bool automatic = !rank || rank->value.text == "auto";
   return {.inner = expanded_width(config, model),
           .state = config.count("state_size", kMaxHeads),
-          .dt_rank = automatic ? std::min<Count>(ceil_div(model.hidden, 16), static_cast<std::int64_t>(kMaxHeads))
-                               : config.count("time_step_rank", kMaxHeads),
+          .dt_rank = automatic
+                         ? std::min<Count>(ceil_div(model.hidden, 16), static_cast<std::int64_t>(kMaxHeads))
+                         : config.count("time_step_rank", kMaxHeads),
           .conv = config.count("conv_kernel", kMaxHeads),
           .conv_bias = config.flag("use_conv_bias"),
           .bias = config.flag("use_bias")};
@@ -97,7 +100,8 @@ std::vector<LayerSpec> nemotron_layers(const HfConfig& config, const std::string
       layers.push_back(kinds.at(read_choice(list->member(item), names) % kinds.size()));
   } else {
     for (const char letter : given->value.text) {
-      if (letters.find(letter) == std::string_view::npos) given->refuse("each layer must be one of M, *, - and E");
+      if (letters.find(letter) == std::string_view::npos)
+        given->refuse("each layer must be one of M, *, - and E");
       layers.push_back(kinds.at(letters.find(letter)));
     }
   }
@@ -111,7 +115,9 @@ LayerSpec nemotron_mtp_layer(const HfConfig& config) {
   const std::vector<LayerSpec> parts = nemotron_layers(config, "mtp_");
   if (parts.size() == 1) return parts.front();
   if (parts.size() != 2 || parts.front().mixer == Mixer::none || parts.back().mixer != Mixer::none)
-    refuse("model: multi-token prediction is modelled with one mixer and one MLP or expert layer, in that order");
+    refuse(
+        "model: multi-token prediction is modelled with one mixer and one MLP or expert layer, in that "
+        "order");
   return {parts.front().mixer, parts.back().feed_forward};
 }
 
@@ -130,9 +136,10 @@ void finish_nemotron_h(const HfConfig& config, Model& model) {
 }
 
 void finish_qwen_delta(const HfConfig& config, Model& model) {
-  model.delta = {config.count("linear_num_value_heads", kMaxHeads), config.count("linear_num_key_heads", kMaxHeads),
-                 config.count("linear_key_head_dim", kMaxHeads), config.count("linear_value_head_dim", kMaxHeads),
-                 config.count("linear_conv_kernel_dim", kMaxHeads)};
+  model.delta = {
+      config.count("linear_num_value_heads", kMaxHeads), config.count("linear_num_key_heads", kMaxHeads),
+      config.count("linear_key_head_dim", kMaxHeads), config.count("linear_value_head_dim", kMaxHeads),
+      config.count("linear_conv_kernel_dim", kMaxHeads)};
   add_gated_shared_expert(config, model);
   set_recurrent_layers(config, model, Mixer::gated_delta, [&](Count layer) {
     return !divides(config.count("full_attention_interval", kMaxLayers), layer + 1);
@@ -143,6 +150,7 @@ void finish_qwen_delta(const HfConfig& config, Model& model) {
 }
 
 void finish_kimi_linear(const HfConfig& config, Model& model) {
+  model.tied = false;  // its class cannot tie
   const Value empty{.kind = Value::Kind::object};
   const HfConfig nested(config.find("linear_attn_config").value_or(Field{empty, ""}),
                         "num_heads head_dim short_conv_kernel_size kda_layers full_attn_layers");
@@ -188,7 +196,7 @@ std::span<const HfType> recurrent_types() {
        "mamba_head_dim=64 ssm_state_size|state_size=128 mamba_n_groups|n_groups=8 mamba_d_conv|conv_kernel=4 "
        "mamba_chunk_size|chunk_size=128 mamba_conv_bias|use_conv_bias=true use_bias "
        "num_local_experts|n_routed_experts|num_experts=8 num_experts_per_tok=2 moe_intermediate_size=7688 "
-       "moe_shared_expert_intermediate_size=7688 moe_latent_size", "tie_word_embeddings=false",
+       "moe_shared_expert_intermediate_size=7688 moe_latent_size", "",
        {.positions = Positions::none}, {}, {}, finish_nemotron_h},
       {"qwen3_next",
        "vocab_size=151936 intermediate_size=5632 num_hidden_layers=48 num_experts=512 num_experts_per_tok=10 "

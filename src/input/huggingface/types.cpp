@@ -73,6 +73,11 @@ void finish_glm4(const HfConfig& config, Model& model) {
   if (config.flag("use_qk_norm")) model.qk_norm = QkNorm::head;
 }
 
+/// Its class does not read `first_k_dense_replace`.
+void finish_glm4_lite(const HfConfig& config, Model& model) {
+  if (model.moe && !config.find("mlp_layer_types")) model.moe->dense_layers = 1;
+}
+
 void finish_cohere(const HfConfig& config, Model& model) {
   if (config.flag("use_qk_norm")) model.qk_norm = QkNorm::each_head;
 }
@@ -184,8 +189,8 @@ std::span<const HfType> plain_types() {
       {"glm4_moe_lite",
        "vocab_size=154880 hidden_size=2048 intermediate_size=10240 num_hidden_layers=47 num_attention_heads=20 "
        "num_local_experts|n_routed_experts|num_experts=64 num_experts_per_tok=4 moe_intermediate_size=1536 "
-       "q_lora_rank=768 qk_nope_head_dim=192 v_head_dim=256 first_k_dense_replace=1 mlp_layer_types "
-       "num_nextn_predict_layers", kDeepSeekKeys, {.gated = true}, kQkvo},
+       "q_lora_rank=768 qk_nope_head_dim=192 v_head_dim=256 mlp_layer_types "
+       "num_nextn_predict_layers", kDeepSeekKeys, {.gated = true}, kQkvo, {}, finish_glm4_lite},
       {"minimax_m2",
        "vocab_size=200064 hidden_size=3072 intermediate_size=1536 num_hidden_layers=62 num_attention_heads=48 "
        "num_key_value_heads=8 head_dim=128 num_local_experts|num_experts=256 num_experts_per_tok=8", kLlamaKeys,

@@ -54,7 +54,8 @@ void mark_delta_layers(MegatronFlags& flags, std::vector<LayerSpec>& layers) {
   const std::optional<Field> frequency = flags.find("linear-attention-freq");
   if (!frequency) refuse("{}: a gated delta net needs --linear-attention-freq", flags.file());
   const bool listed = is_pattern(frequency);
-  const std::vector<Count> attending = listed ? layers_marked_zero(*frequency, count_of(layers)) : std::vector<Count>{};
+  const std::vector<Count> attending =
+      listed ? layers_marked_zero(*frequency, count_of(layers)) : std::vector<Count>{};
   const Count period = listed ? 1 : needed(flags, "linear-attention-freq", kMaxLayers);
   for (Count layer = 0; layer < count_of(layers); ++layer) {
     if (listed ? !std::ranges::binary_search(attending, layer) : !divides(period, layer + 1))
@@ -63,7 +64,8 @@ void mark_delta_layers(MegatronFlags& flags, std::vector<LayerSpec>& layers) {
 }
 
 void mark_sparse_layers(MegatronFlags& flags, std::vector<LayerSpec>& layers, Model& model) {
-  model.indexer = {needed(flags, "dsa-indexer-n-heads", kMaxHeads), needed(flags, "dsa-indexer-head-dim", kMaxHeads),
+  model.indexer = {needed(flags, "dsa-indexer-n-heads", kMaxHeads),
+                   needed(flags, "dsa-indexer-head-dim", kMaxHeads),
                    needed(flags, "dsa-indexer-topk", kMaxSeq)};
   const Count period = bounded(flags, "dsa-indexer-topk-freq", 1, kMaxLayers);
   const Count offset = bounded(flags, "dsa-indexer-skip-topk-offset", 0, kMaxLayers, 0);
@@ -74,23 +76,29 @@ void mark_sparse_layers(MegatronFlags& flags, std::vector<LayerSpec>& layers, Mo
   if (!flags.has("dsa-indexer-use-sparse-loss") || flags.real("dsa-indexer-loss-coeff", 0) == 0)
     flags.warn("the indexer is priced as training, on a loss over the keys that it chose");
   if (flags.text("dsa-kernel-backend", "none") == "none")
-    flags.warn("without --dsa-kernel-backend, sparse attention writes all its scores, as --attention naive prices it");
+    flags.warn(
+        "without --dsa-kernel-backend, sparse attention writes all its scores, as --attention naive prices "
+        "it");
 }
 
 void read_recurrent_sizes(MegatronFlags& flags, const std::vector<LayerSpec>& layers, Model& model) {
   const auto has = [&](Mixer mixer) {
-    return std::ranges::count(layers, mixer, &LayerSpec::mixer) > 0 || model.mtp_layer.value_or(LayerSpec{}).mixer == mixer;
+    return std::ranges::count(layers, mixer, &LayerSpec::mixer) > 0 ||
+           model.mtp_layer.value_or(LayerSpec{}).mixer == mixer;
   };
   if (has(Mixer::mamba2)) {
     const Count head_dim = bounded(flags, "mamba-head-dim", 64, kMaxHeads);
-    model.mamba2 = Mamba2{.heads = bounded(flags, "mamba-num-heads", ceil_div(2 * model.hidden, head_dim), kMaxHeads),
-                          .head_dim = head_dim,
-                          .state = bounded(flags, "mamba-state-dim", 128, kMaxHeads),
-                          .groups = bounded(flags, "mamba-num-groups", 8, kMaxHeads)};
+    model.mamba2 =
+        Mamba2{.heads = bounded(flags, "mamba-num-heads", ceil_div(2 * model.hidden, head_dim), kMaxHeads),
+               .head_dim = head_dim,
+               .state = bounded(flags, "mamba-state-dim", 128, kMaxHeads),
+               .groups = bounded(flags, "mamba-num-groups", 8, kMaxHeads)};
   }
   if (has(Mixer::gated_delta)) {
-    model.delta = {bounded(flags, "linear-num-value-heads", 32, kMaxHeads), bounded(flags, "linear-num-key-heads", 16, kMaxHeads),
-                   bounded(flags, "linear-key-head-dim", 128, kMaxHeads), bounded(flags, "linear-value-head-dim", 128, kMaxHeads),
+    model.delta = {bounded(flags, "linear-num-value-heads", 32, kMaxHeads),
+                   bounded(flags, "linear-num-key-heads", 16, kMaxHeads),
+                   bounded(flags, "linear-key-head-dim", 128, kMaxHeads),
+                   bounded(flags, "linear-value-head-dim", 128, kMaxHeads),
                    bounded(flags, "linear-conv-kernel-dim", 4, kMaxHeads)};
   }
 }
@@ -130,12 +138,15 @@ void read_megatron_layers(MegatronFlags& flags, Model& model) {
   const std::optional<Field> pattern = find_hybrid_pattern(flags);
   if (const std::optional<Field> spec = flags.find("spec")) {
     const std::string& name = spec->value.text;
-    if (!pattern && name.find("mamba") != std::string::npos) spec->refuse("its layers need --hybrid-layer-pattern");
+    if (!pattern && name.find("mamba") != std::string::npos)
+      spec->refuse("its layers need --hybrid-layer-pattern");
     if (!name.ends_with(" hybrid_stack_spec") && !name.ends_with(" mamba_stack_spec"))
-      flags.warn("--spec is not read: Megatron's usual layers are priced, with Transformer Engine's fused kernels");
+      flags.warn(
+          "--spec is not read: Megatron's usual layers are priced, with Transformer Engine's fused kernels");
   }
-  const std::string_view variant = flags.choice("experimental-attention-variant", "",
-                                                {{"gdn", "delta"}, {"gated_delta_net", "delta"}, {"dsa", "sparse"}});
+  const std::string_view variant =
+      flags.choice("experimental-attention-variant", "",
+                   {{"gdn", "delta"}, {"gated_delta_net", "delta"}, {"dsa", "sparse"}});
   if (!pattern && variant.empty()) return;
   std::vector<LayerSpec> layers = pattern ? read_hybrid_layers(flags, *pattern, model) : layers_of(model);
   if (!pattern && variant == "delta") mark_delta_layers(flags, layers);

@@ -83,7 +83,8 @@ Model megatron_model(MegatronFlags& flags, std::optional<Count> vocab) {
   model.name = flags.file().substr(flags.file().rfind('/') + 1);
   // A hybrid model takes its number of layers from its pattern.
   const bool hybrid = find_hybrid_pattern(flags).has_value();
-  model.layers = hybrid ? bounded(flags, "num-layers", 1, kMaxLayers) : needed(flags, "num-layers", kMaxLayers);
+  model.layers =
+      hybrid ? bounded(flags, "num-layers", 1, kMaxLayers) : needed(flags, "num-layers", kMaxLayers);
   model.hidden = needed(flags, "hidden-size", kMaxWidth);
   const bool swiglu = flags.has("swiglu");
   model.gated = swiglu || flags.has("quick-geglu");

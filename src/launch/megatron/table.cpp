@@ -26,7 +26,8 @@ constexpr auto kFlagRules = std::to_array<FlagRule>({
      "hidden-dropout fp8-format optimizer exp-avg-dtype exp-avg-sq-dtype main-grads-dtype nproc-per-node "
      "nnodes"},
     {FlagRole::value,
-     "hybrid-layer-pattern hybrid-override-pattern mtp-hybrid-override-pattern mamba-num-heads mamba-head-dim "
+     "hybrid-layer-pattern hybrid-override-pattern mtp-hybrid-override-pattern mamba-num-heads "
+     "mamba-head-dim "
      "mamba-state-dim mamba-num-groups experimental-attention-variant linear-attention-freq "
      "linear-num-value-heads linear-num-key-heads linear-key-head-dim linear-value-head-dim "
      "linear-conv-kernel-dim dsa-indexer-n-heads dsa-indexer-head-dim dsa-indexer-topk dsa-indexer-topk-freq "

@@ -193,8 +193,10 @@ Launch megatron_launch(const LaunchRequest& request) {
   const std::string program = is_megatron_hybrid(layout.model) ? "pretrain_hybrid.py" : "pretrain_gpt.py";
   if (gaps.keys().empty()) return out.finish({program});
   // Another program's name, so that the command cannot train the wrong model unnoticed.
-  out.ask_for(fmt::format("pretrain_custom.py, a copy of {} that also builds {}", program, join(gaps.keys())));
-  out.warn(fmt::format("Megatron has no flag for {}: the command needs model code of your own", join(gaps.keys())));
+  out.ask_for(
+      fmt::format("pretrain_custom.py, a copy of {} that also builds {}", program, join(gaps.keys())));
+  out.warn(fmt::format("Megatron has no flag for {}: the command needs model code of your own",
+                       join(gaps.keys())));
   return out.finish({"pretrain_custom.py"});
 }
 

@@ -68,7 +68,8 @@ void add_megatron_experts(LaunchBuilder& out, const Model& model, const Moe& moe
   out.ask_for("the settings of the router: score function and balancing");
 }
 
-/// Whether Megatron's GPT or hybrid model, whichever the export runs, has this mixer beside the model's others.
+/// Whether Megatron's GPT or hybrid model, whichever the export runs, has this mixer beside the model's
+/// others.
 bool megatron_builds(const Model& model, Mixer mixer) {
   const bool hybrid = is_megatron_hybrid(model);
   switch (mixer) {
@@ -115,7 +116,8 @@ void add_hybrid_pattern(LaunchBuilder& out, const Layout& layout) {
     for (Count i = 0; i < count; ++i) letters += hybrid_letters(*next++);
   }
   std::string pattern = join(chunks, "|");
-  for (Count depth = 0; depth < model.mtp_layers; ++depth) pattern += "/" + hybrid_letters(mtp_layer_of(model));
+  for (Count depth = 0; depth < model.mtp_layers; ++depth)
+    pattern += "/" + hybrid_letters(mtp_layer_of(model));
   // As one word, because a pattern may start with a dash.
   out.flag("--hybrid-layer-pattern=" + pattern);
   out.flag_list("--spec", {"megatron.core.models.hybrid.hybrid_layer_specs", "hybrid_stack_spec"});
@@ -181,7 +183,9 @@ void add_megatron_indexer(LaunchBuilder& out, const Layout& layout, const Indexe
 
 void add_megatron_mixers(LaunchBuilder& out, const Layout& layout, ModelGaps& gaps) {
   const Model& model = layout.model;
-  const auto writes = [&](Mixer mixer) { return mixers_of(model).contains(mixer) && megatron_builds(model, mixer); };
+  const auto writes = [&](Mixer mixer) {
+    return mixers_of(model).contains(mixer) && megatron_builds(model, mixer);
+  };
   if (is_megatron_hybrid(model)) {
     add_hybrid_pattern(out, layout);
   } else if (model.mtp_layers > 0 && model.mtp_layer) {
@@ -217,7 +221,8 @@ ModelGaps add_megatron_model(LaunchBuilder& out, const Layout& layout) {
   out.flag("--hidden-size", model.hidden);
   out.flag("--ffn-hidden-size", model.ffn);
   out.flag_if(model.gated, "--swiglu");
-  if (!model.gated && is_megatron_hybrid(model)) out.ask_for("--squared-relu, if the MLPs are not to use GELU");
+  if (!model.gated && is_megatron_hybrid(model))
+    out.ask_for("--squared-relu, if the MLPs are not to use GELU");
   add_megatron_attention(out, model);
   add_megatron_mixers(out, layout, gaps);
   if (model.moe) add_megatron_experts(out, model, *model.moe);

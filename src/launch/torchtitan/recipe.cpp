@@ -183,7 +183,7 @@ STEPS = 1000
   const ModelGaps gaps = write_titan_model(recipe, layout.model);
   if (!gaps.keys().empty()) {
     out.ask_for("the body of model_config in the recipe");
-    out.warn(fmt::format("no builder of torchtitan gives {}: the recipe needs model code of your own",
+    out.warn(fmt::format("torchtitan has no builder for {}: the recipe needs model code of your own",
                          join(gaps.keys())));
   }
   if (layout.plan.pp > 1) write_chunks(recipe, layout);

@@ -41,7 +41,8 @@ ModelGaps titan_gaps(const Model& model) {
   ModelGaps gaps(model, {Mixer::attention, Mixer::window}, {FeedForward::mlp, FeedForward::experts});
   gaps.add_if(model.output_gate, "model.output_gate");
   gaps.add_if(model.moe && model.moe->latent > 0, "model.moe.latent");
-  gaps.add_if(model.mtp_layers > 0 && mtp_layer_of(model) != layers_of(model).back() && model.mtp_layer, "model.mtp_layer");
+  gaps.add_if(model.mtp_layers > 0 && mtp_layer_of(model) != layers_of(model).back() && model.mtp_layer,
+              "model.mtp_layer");
   gaps.add_if(!model.gated, "model.gated");
   gaps.add_if(model.norm != Norm::rms, "model.norm");
   gaps.add_if(model.qk_norm != QkNorm::none && model.qk_norm != QkNorm::head, "model.qk_norm");

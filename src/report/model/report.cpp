@@ -26,7 +26,8 @@ std::string describe_attention(const Model& model) {
   if (model.output_gate) text += ", output gate";
   if (model.qk_norm != QkNorm::none) text += fmt::format(", QK-norm ({})", name_of(model.qk_norm));
   if (model.attention_sinks) text += ", sinks";
-  return text + fmt::format(", {} positions", model.positions == Positions::none ? "no" : name_of(model.positions));
+  return text +
+         fmt::format(", {} positions", model.positions == Positions::none ? "no" : name_of(model.positions));
 }
 
 std::string describe_window(const Model& model, const SlidingWindow& window) {
@@ -54,15 +55,19 @@ std::string describe_mixer(const Model& model, Mixer mixer) {
     case Mixer::window: return describe_window(model, window);
     case Mixer::mamba: return fmt::format("{} channels, state {}", format_grouped(mamba.inner), mamba.state);
     case Mixer::mamba2:
-      return fmt::format("{} heads of {} in {} groups, state {}", mamba2.heads, mamba2.head_dim, mamba2.groups, mamba2.state);
+      return fmt::format("{} heads of {} in {} groups, state {}", mamba2.heads, mamba2.head_dim,
+                         mamba2.groups, mamba2.state);
     case Mixer::gated_delta:
     case Mixer::kda:
-      return fmt::format("{} heads of {}, {} key heads of {}", delta.heads, delta.value_dim, delta.key_heads, delta.key_dim);
+      return fmt::format("{} heads of {}, {} key heads of {}", delta.heads, delta.value_dim, delta.key_heads,
+                         delta.key_dim);
     case Mixer::sparse: return choice + " keys";
     case Mixer::compressed:
-      return fmt::format("{} tokens and all entries of {} tokens", format_grouped(window.size), compression.ratio);
+      return fmt::format("{} tokens and all entries of {} tokens", format_grouped(window.size),
+                         compression.ratio);
     case Mixer::compressed_sparse:
-      return fmt::format("{} tokens, and {} entries of {} tokens", format_grouped(window.size), choice, compression.sparse_ratio);
+      return fmt::format("{} tokens, and {} entries of {} tokens", format_grouped(window.size), choice,
+                         compression.sparse_ratio);
   }
   return {};
 }
@@ -79,13 +84,15 @@ std::string describe_mlps(const Model& model) {
   }
   std::vector<std::string> kinds;
   for (const auto& [width, layers] : layers_by_width)
-    kinds.push_back(fmt::format("{} wide{}, in {} layers", format_grouped(width), model.gated ? ", gated" : "", layers));
+    kinds.push_back(
+        fmt::format("{} wide{}, in {} layers", format_grouped(width), model.gated ? ", gated" : "", layers));
   return join(kinds, "; ");
 }
 
 std::string describe_head(const Model& model) {
   if (model.head == Head::logits) return model.tied ? "tied" : "untied";
-  return model.head == Head::none ? "no head" : fmt::format("a head of {} {}", model.labels, name_of(model.head));
+  return model.head == Head::none ? "no head"
+                                  : fmt::format("a head of {} {}", model.labels, name_of(model.head));
 }
 
 std::string describe_experts(const Model& model, const Moe& moe) {
@@ -121,16 +128,19 @@ std::string model_text(const Model& model, const Census& census, Style style) {
       line(mixer_label(model, mixer), fmt::format("{}, in {} layers", sizes, layers));
   }
   if (const auto sharing = std::ranges::count(layers_of(model), true, &LayerSpec::shares); sharing > 0)
-    line("sharing", fmt::format("{} layers take their keys, or their choice of keys, from an earlier one", sharing));
+    line("sharing",
+         fmt::format("{} layers take their keys, or their choice of keys, from an earlier one", sharing));
   if (model.streams > 1) line("streams", fmt::format("{}, mixed by hyper-connections", model.streams));
   if (const auto& table = model.layer_embedding)
-    line("per layer", fmt::format("an embedding of {} values, with {} rows", table->dim, format_grouped(table->vocab)));
+    line("per layer",
+         fmt::format("an embedding of {} values, with {} rows", table->dim, format_grouped(table->vocab)));
   if (const std::string mlps = describe_mlps(model); !mlps.empty()) line("mlp", mlps);
   if (model.moe) line("experts", describe_experts(model, *model.moe));
   line("biases", model.biases.empty() ? "none" : join(model.biases.names()));
   line("vocabulary", fmt::format("{}, {}", format_grouped(model.vocab), describe_head(model)));
   if (!model.towers_left_out.empty())
-    line("left out", fmt::format("the {} tower: this is the text model", join(model.towers_left_out.names(), " tower and the ")));
+    line("left out", fmt::format("the {} tower: this is the text model",
+                                 join(model.towers_left_out.names(), " tower and the ")));
   if (model.mtp_layers > 0)
     line("mtp",
          fmt::format("depth {}, with {} more parameters", model.mtp_layers, amount(census.mtp_parameters)));
