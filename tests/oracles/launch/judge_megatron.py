@@ -1,4 +1,4 @@
-"""Gives an export to the start of Megatron's pretrain_gpt.py, up to where it would build the model."""
+"""Gives an export to the start of Megatron's pretrain_gpt.py or pretrain_hybrid.py, up to where it would build the model."""
 
 # mypy: disable-error-code="import-not-found"
 # ruff: noqa: E402 - the stand-ins must be in place before Megatron is imported
@@ -24,10 +24,13 @@ utils.get_te_version = lambda: Version("2.19.0")
 utils.is_te_min_version = lambda version, check_equality=True: True
 
 from megatron.core.models.common.embeddings import rope_utils
+from megatron.core.transformer import transformer_config
 from megatron.core.transformer.transformer_block import get_num_layers_to_build
 from megatron.training import argument_utils, arguments, initialize, training
 
 rope_utils.fused_apply_rotary_pos_emb = object()
+# The kernels of sparse attention need a GPU too.
+transformer_config._validate_dsa_kernel_backend_dependencies = lambda backend: None
 
 # What the export asks its user to add.
 SUPPLIED = ["--mock-data", "--tokenizer-type", "NullTokenizer", "--lr", "3e-4", "--train-iters", "10"]
@@ -69,12 +72,18 @@ def judge(case: Json) -> None:
     stand_in_for_fused_adam()
     sys.argv = ["pretrain_gpt.py", *export["arguments"], *SUPPLIED]
     args = arguments.parse_and_validate_args()
-    model = argument_utils.gpt_config_from_args(args)
+    hybrid = export["launcher"][-1] == "pretrain_hybrid.py"
+    model = (argument_utils.hybrid_config_from_args if hybrid else argument_utils.gpt_config_from_args)(args)
     argument_utils.pretrain_cfg_container_from_args(args, model)
     training.get_megatron_optimizer_config(args)
     initialize._initialize_distributed(None, None, None)
 
-    built = [layers_of_stage(model.transformer, stage) for stage in range(args.pipeline_model_parallel_size)]
+    stages = args.pipeline_model_parallel_size
+    if hybrid:
+        segments = args.hybrid_layer_pattern.split("/")[0].split("|")
+        built = [len("".join(segments[stage::stages])) for stage in range(stages)]
+    else:
+        built = [layers_of_stage(model.transformer, stage) for stage in range(stages)]
     if built != case["layers"]:
         raise ValueError(f"the stages would build {built} layers, not {case['layers']}")
 

@@ -95,6 +95,12 @@ def step_cases(product: Product, target: str, steps: Json) -> Iterator[Case]:
         yield product.case(target, scenario, {"step": number})
 
 
+def family_cases(product: Product, target: str, families: list[Json]) -> Iterator[Case]:
+    """Models with recurrent or sparse layers, which only Megatron's export builds."""
+    for number, scenario in enumerate(families if target == "megatron" else []):
+        yield product.case(target, scenario, {"family": number})
+
+
 def random_cases(product: Product, target: str, count: int, seed: int) -> Iterator[Case]:
     """Plans that the product calls launchable, of models that it exports whole."""
     dice = random.Random(seed)
@@ -195,6 +201,7 @@ def main() -> int:
         else:
             cases = [*top_cases(product, target, given["jobs"]), *broken_cases(product, target, given)]
             cases += step_cases(product, target, given["steps"])
+            cases += family_cases(product, target, given["families"])
         judged = list(zip(cases, judge(target, cases, sources.get(target)), strict=True))
         for case, verdict in judged:
             if fault := disagreement(case, verdict):
