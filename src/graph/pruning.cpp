@@ -24,7 +24,12 @@ void prune_backward(BlockGraph& graph) {
   }
   std::vector<Op> ops;
   for (std::size_t index = 0; index < kept.size(); ++index) {
-    if (kept[index]) ops.push_back(std::move(graph.ops[index]));
+    if (kept[index]) {
+      ops.push_back(std::move(graph.ops[index]));
+      continue;
+    }
+    // Nothing makes these any more, so they must take no memory.
+    for (const TensorId id : graph.ops[index].outputs) graph.tensors[id].elements = 0;
   }
   graph.ops = std::move(ops);
   if (graph.output_gradient && !needed[*graph.output_gradient]) graph.output_gradient.reset();

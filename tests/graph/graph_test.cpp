@@ -48,7 +48,8 @@ void check_dataflow(const BlockGraph& block) {
     for (const TensorId id : op.inputs) faults += writes[id] == 1 ? 0 : 1;
     for (const TensorId id : op.outputs) ++writes[id];
   }
-  for (const int count : writes) faults += count == 1 ? 0 : 1;
+  for (TensorId id = 0; id < writes.size(); ++id)
+    faults += writes[id] == (block.tensors[id].elements > 0 ? 1 : 0) ? 0 : 1;
   CHECK(faults == 0);
   if (block.input && block.input_gradient) {
     CHECK(block.tensors[*block.input].elements == block.tensors[*block.input_gradient].elements);

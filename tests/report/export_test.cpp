@@ -85,7 +85,7 @@ Scenario megatron_scenario(Dice& dice) {
   Model& model = scenario.model;
   model.block = BlockStyle::pre_norm;
   model.norm = dice.pick({Norm::rms, Norm::layer});
-  if (model.qk_norm == QkNorm::full) model.qk_norm = QkNorm::head;
+  if (model.qk_norm == QkNorm::full || model.qk_norm == QkNorm::each_head) model.qk_norm = QkNorm::head;
   if (model.moe || model.mla) model.biases = {};
   if (model.sliding_window) model.sliding_window->chunked = false;
   Plan& plan = scenario.plan;

@@ -82,10 +82,18 @@ MegatronFlags::MegatronFlags(const TextFile& file) : file_(printable(file.name))
   const ShellCommand words = training_command(script, *this);
   for (const ShellText& word : words) {
     const std::string program = word.text.substr(word.text.rfind('/') + 1);
-    for (const std::string_view other : {"bert", "t5", "mamba", "hybrid", "vlm", "retro"}) {
+    for (const std::string_view other : {"bert", "t5", "vlm", "retro"}) {
       if (program == fmt::format("pretrain_{}.py", other))
         refuse("{}:{}: {} is not modelled: only decoder-only transformers are", file_, word.line, program);
     }
+    const auto is_layer_pattern = [](const ShellText& other) {
+      return other.text.starts_with("--hybrid-layer-pattern") ||
+             other.text.starts_with("--hybrid-override-pattern");
+    };
+    if ((program == "pretrain_mamba.py" || program == "pretrain_hybrid.py") &&
+        std::ranges::none_of(words, is_layer_pattern))
+      refuse("{}:{}: {} is read only with --hybrid-layer-pattern, which names its layers", file_, word.line,
+             program);
   }
   auto flag = std::find_if(words.begin(), words.end(), is_long_flag);
   for (auto word = words.begin(); word != flag; ++word) {
