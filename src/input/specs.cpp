@@ -115,9 +115,24 @@ void read_spec(const Field& field, PresetKind kind, Spec& spec, Warnings& warnin
     read_spec(*base, kind, spec, warnings, std::move(files), depth + 1);
     if (!spec.name.empty() && !spec.name.ends_with(" (changed)")) spec.name += " (changed)";
   }
+  if (kind == PresetKind::model && peek(field, "quantization_config")) {
+    warnings.emplace_back("the model's quantization_config is not read, and its weights are priced as the plan says: "
+                          "for a frozen 4-bit or 8-bit base, give lora and base_dtype");
+  }
   const Spec before = spec;
   read_object(field, spec, base ? Reading::changes : Reading::whole);
   if (base) warn_of_followers(field, before, spec, warnings);
+}
+
+/// GPUs of one box that have no NVLink talk over PCIe, and not through the NICs. The engine knows one kind of link within a
+/// node, so PCIe takes NVLink's place.
+void join_over_pcie(Cluster& cluster) {
+  constexpr double pcie_efficiency = 0.6;  // as the L40S preset assumes
+  if (cluster.nvlink_domain > 1 || cluster.gpus_per_node == 1 || cluster.host_gb_per_s == 0) return;
+  cluster.nvlink_domain = cluster.gpus_per_node;
+  cluster.nvlink_gb_per_s = std::min(cluster.nvlink_gb_per_s, cluster.host_gb_per_s);
+  cluster.nvlink_efficiency = std::min(cluster.nvlink_efficiency, pcie_efficiency);
+  cluster.in_switch_efficiency = 0;
 }
 
 template <class Spec>
@@ -138,6 +153,7 @@ Model read_model(const Field& field, Warnings* warnings) {
 Cluster read_cluster(const Field& field, Warnings* warnings) {
   auto cluster = read_named<Cluster>(field, PresetKind::cluster, warnings);
   check_cluster(cluster);
+  join_over_pcie(cluster);
   return cluster;
 }
 

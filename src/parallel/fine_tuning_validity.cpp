@@ -18,7 +18,7 @@ void check_lora(const Model& model, const Plan& plan, const Lora& lora) {
       targets(LoraTarget::up) || targets(LoraTarget::down) || (targets(LoraTarget::gate) && model.gated);
   const bool meets_a_layer = (in_attention && count_attention_layers(model) > 0) ||
                              (in_mlp && count_layers(model, FeedForward::none) < model.layers);
-  if (!meets_a_layer && !targets(LoraTarget::head))
+  if (!meets_a_layer && !(targets(LoraTarget::head) && model.head == Head::logits))
     refuse_plan({}, "plan.lora.targets: the model has none of these layers, so no adapter would train");
   if (targets(LoraTarget::head) && plan.fused_head) {
     refuse_plan({change("fused_head", &Plan::fused_head, false)},
@@ -56,6 +56,10 @@ void check_fine_tuning(const Model& model, const Plan& plan) {
     refuse_plan({change("loss_chunks", &Plan::loss_chunks, Count{1})},
                 "plan.loss_chunks: fused_head chooses its own chunks");
   }
+  if (model.head != Head::logits && plan.fused_head)
+    refuse_plan({change("fused_head", &Plan::fused_head, false)}, "plan.fused_head: the model's head has no logits");
+  if (model.head != Head::logits && plan.loss_chunks > 1)
+    refuse_plan({change("loss_chunks", &Plan::loss_chunks, Count{1})}, "plan.loss_chunks: the model's head has no logits");
   check_offload(plan);
 }
 
