@@ -48,16 +48,27 @@ std::vector<Constant> step_constants(Cluster& cluster) {
 }
 
 std::vector<Constant> step_constants(Framework& framework) {
-  return {{"host_us_per_op", &framework.host_us_per_op, 5, 200},
+  // No kernel moves less than it must, and no collective is faster in training than alone.
+  return {{"host_us_per_op", &framework.host_us_per_op, 5, 300},
           {"host_us_per_expert", &framework.host_us_per_expert, 1, 100},
+          {"host_us_per_gather", &framework.host_us_per_gather, 1, 2000},
           {"routing_us", &framework.routing_us, 10, 5000},
           {"handover_us", &framework.handover_us, 10, 20000},
           {"step_overhead_ms", &framework.step_overhead_ms, 1, 300},
-          {"streaming_passes", &framework.streaming_passes, 0.7, 5},
-          {"optimizer_passes", &framework.optimizer_passes, 0.7, 10},
-          {"nvlink_stretch", &framework.nvlink_stretch, 0.8, 4},
-          {"nic_stretch", &framework.nic_stretch, 1, 4},  // alone, collectives already fill a NIC
-          {"send_stretch", &framework.send_stretch, 0.8, 10},
+          {"streaming_passes", &framework.streaming_passes, 1, 5},
+          {"cast_passes", &framework.cast_passes, 1, 5},
+          {"permute_passes", &framework.permute_passes, 1, 8},
+          {"grouped_speed", &framework.grouped_speed, 0.3, 1},
+          {"optimizer_passes", &framework.optimizer_passes, 1, 10},
+          {"nvlink_stretch", &framework.nvlink_stretch, 1, 4},
+          {"nic_stretch", &framework.nic_stretch, 1, 4},
+          {"send_stretch", &framework.send_stretch, 1, 10},
+          {"all_to_all_stretch", &framework.all_to_all_stretch, 1, 5},
+          {"dispatch_stretch", &framework.dispatch_stretch, 1, 5},
+          {"t0", &framework.trial[0], 0.01, 100},
+          {"t1", &framework.trial[1], 0.01, 100},
+          {"t2", &framework.trial[2], 0.01, 100},
+          {"t3", &framework.trial[3], 0.01, 100},
           {"overlap_cost", &framework.overlap_cost, 0.02, 1}};
 }
 

@@ -141,4 +141,21 @@ void fit(std::span<const Constant> constants, std::span<const Observation> obser
   if (!observations.empty()) Fitter(constants, observations, stiffness).run();
 }
 
+bool is_determined(const Constant& constant, std::span<const Observation> observations) {
+  constexpr double least_effect = 0.003;
+  std::vector<double> before;
+  before.reserve(observations.size());
+  for (const Observation& observation : observations) before.push_back(observation.predict());
+  const double value = *constant.value;
+  *constant.value = 2 * value <= constant.most ? 2 * value : value / 2;
+  double effect = 0;
+  double weight = 0;
+  for (std::size_t i = 0; i < observations.size(); ++i) {
+    effect += observations[i].weight * std::abs(std::log(observations[i].predict() / before[i]));
+    weight += observations[i].weight;
+  }
+  *constant.value = value;
+  return effect > least_effect * weight;
+}
+
 }  // namespace shardline

@@ -41,6 +41,7 @@ void add_speed(Estimate& result, const Footprint& footprint) {
   const Plan& plan = result.layout.plan;
   result.step = price_step(result.cluster, result.layout, footprint);
   const double sequences_per_second = plan.global_batch.real() / result.step.seconds;
+  result.range = likely_range(result.cluster, result.layout);
   result.tokens_per_second = sequences_per_second * plan.seq.real();
   result.flops_per_gpu = sequences_per_second * result.census.flops_per_sequence / plan.gpus.real();
   result.mfu = result.flops_per_gpu / peak_flops(result.cluster, plan.dtype);
@@ -64,12 +65,6 @@ StepTime price_step(const Cluster& cluster, const Layout& layout, const Footprin
   ModelTimes times;
   for (const BlockGraph& block : footprint.graph) times.push_back(block_time(cluster, layout, pricer, block));
   return step_time(cluster, layout, footprint.weights, {cluster, layout, footprint.weights, times});
-}
-
-std::optional<double> step_error(const Layout& layout) {
-  const double error =
-      layout.model.moe ? layout.framework.expert_step_error : layout.framework.dense_step_error;
-  return error > 0 ? std::optional(error) : std::nullopt;
 }
 
 Estimate estimate(const Scenario& scenario, const Budget& budget) {

@@ -26,6 +26,8 @@ constexpr auto kTargetedLayers = std::to_array<TargetedLayer>({
     {"kv_down", LoraTarget::v},
     {"kv_up", LoraTarget::k},
     {"kv_up", LoraTarget::v},
+    {"k_up", LoraTarget::k},
+    {"v_up", LoraTarget::v},
     {"out_proj", LoraTarget::o, true},
     {"mlp_gate", LoraTarget::gate},
     {"mlp_up", LoraTarget::up},

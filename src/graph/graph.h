@@ -9,6 +9,7 @@
 #include "graph/tensor_list.h"
 #include "parallel/sharding.h"
 #include "spec/kernel.h"
+#include "spec/mixer_kernel.h"
 
 namespace shardline {
 
@@ -23,6 +24,7 @@ struct Tensor {
   Count elements;
   DType dtype{};
   bool differentiable = true;
+  bool borrowed = false;  ///< another block holds it, and counts its memory
 
   [[nodiscard]] Count bytes() const { return bytes_of(dtype, elements); }
 };
@@ -62,7 +64,7 @@ struct HostCopy {};   ///< the op's bytes cross the link to the host
 struct HostUpdate {
   Count gpus;
 };
-using Work = std::variant<Free, Streaming, HostCopy, HostUpdate, MatmulShape, AttentionShape, Transfer>;
+using Work = std::variant<Free, Streaming, HostCopy, HostUpdate, MatmulShape, AttentionShape, MixerKernel, Transfer>;
 
 constexpr std::string_view kQuantise = "fp8_cast";
 constexpr std::string_view kAccumulateGradient = "accumulate_gradient";
@@ -87,7 +89,8 @@ struct Op {
     return std::holds_alternative<HostCopy>(work) || std::holds_alternative<HostUpdate>(work);
   }
   [[nodiscard]] bool is_product() const {
-    return std::holds_alternative<MatmulShape>(work) || std::holds_alternative<AttentionShape>(work);
+    return std::holds_alternative<MatmulShape>(work) || std::holds_alternative<AttentionShape>(work) ||
+           std::holds_alternative<MixerKernel>(work);
   }
 };
 

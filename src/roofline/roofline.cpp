@@ -7,6 +7,7 @@
 #include "graph/muon.h"
 #include "graph/update.h"
 #include "kernels/host_time.h"
+#include "kernels/mixer_time.h"
 
 namespace shardline {
 namespace {
@@ -14,6 +15,7 @@ namespace {
 DType unit_dtype(const Op& op) {
   if (const auto* matmul = std::get_if<MatmulShape>(&op.work)) return matmul->dtype;
   if (const auto* attention = std::get_if<AttentionShape>(&op.work)) return attention->dtype;
+  if (const auto* mixer = std::get_if<MixerKernel>(&op.work)) return mixer->dtype;
   return DType::fp32;
 }
 
@@ -55,6 +57,7 @@ KernelTime kernel_time(const Cluster& cluster, const Framework& framework, const
                  [&](const MatmulShape& shape) { 
 const bool grouped = op.part == Part::experts && op.pass != Pass::update;
 return matmul_time(cluster, shape, Pace::sustained, grouped ? framework.grouped_speed : 1); },
+                 [&](const MixerKernel& kernel) { return mixer_time(cluster, kernel, Pace::sustained); },
                  [&](const AttentionShape& shape) {
                    return attention_time(cluster, shape, bytes, Pace::sustained,
                                          framework.portable_attention ? cluster.portable_attention_speed : 1);

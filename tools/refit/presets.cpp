@@ -1,9 +1,6 @@
 #include "presets.h"
 
-#include <algorithm>
-#include <deque>
-#include <filesystem>
-
+#include "base/text.h"
 #include "input/specs.h"
 #include "output/whole_file.h"
 #include "presets/presets.h"
@@ -13,61 +10,43 @@
 namespace shardline {
 namespace {
 
-struct Sibling {
-  std::string_view name;
-  std::string_view from;
-  EnumSet<FitLevel> levels;
-};
+/// Puts a number or a string without escapes in the place of a member's value.
+std::string with_value(std::string text, const Value& member, const std::string& json) {
+  std::size_t at = 0;
+  for (std::uint32_t line = 1; line < member.line; ++line) at = text.find('\n', at) + 1;
+  at = text.find_first_not_of(": ", text.find(':', text.find(fmt::format("\"{}\"", member.key), at)));
+  const std::size_t end = text[at] == '"' ? text.find('"', at + 1) + 1 : text.find_first_of(",} \n", at);
+  return text.replace(at, end - at, json);
+}
 
-constexpr EnumSet<FitLevel> kEveryLevel{FitLevel::kernels, FitLevel::attention, FitLevel::nvlink,
-                                        FitLevel::nic, FitLevel::step};
-constexpr std::array kSiblings{Sibling{"h800", "h100", kEveryLevel},
-                               Sibling{"h100-hbm2e", "h100", kEveryLevel},
-                               Sibling{"a100-40gb", "a100-80gb", {FitLevel::kernels, FitLevel::attention}},
-                               Sibling{"h200", "h100", {FitLevel::nic}},
-                               Sibling{"b200", "h100", {FitLevel::nic}},
-                               Sibling{"gb200", "h100", {FitLevel::nic}}};
-
-std::string with_key(TextFile file, std::string_view key, double value) {
+std::string with_key(TextFile file, std::string_view key, const std::string& json) {
   std::string& text = file.text;
   const Value document = parse_json(file);
-  const std::string number = fmt::format("{}", to_three_digits(value));
-  const std::optional<Field> old = peek({document, ""}, key);
-  if (!old) {
-    const std::size_t end = text.find_last_not_of(" \n", text.rfind('}') - 1) + 1;
-    return text.insert(end, fmt::format(",\n  \"{}\": {}", key, number));
-  }
-  std::size_t at = 0;
-  for (std::uint32_t line = 1; line < old->value.line; ++line) at = text.find('\n', at) + 1;
-  at = text.find_first_not_of(": ", text.find(':', text.find(fmt::format("\"{}\"", key), at)));
-  return text.replace(at, text.find_first_of(",} \n", at) - at, number);
+  if (const std::optional<Field> old = peek({document, ""}, key)) return with_value(text, old->value, json);
+  const std::size_t end = text.find_last_not_of(" \n", text.rfind('}') - 1) + 1;
+  return text.insert(end, fmt::format(",\n  \"{}\": {}", key, json));
+}
+
+std::string with_label(TextFile file, const std::set<std::string_view>& assumed) {
+  constexpr std::string_view label = "assumed_constants";
+  const std::string json = fmt::format("\"{}\"", assumed.empty() ? "none" : join(assumed));
+  const Value document = parse_json(file);
+  const std::optional<Field> about = peek({document, ""}, "about");
+  if (!about || about->value.kind != Value::Kind::object) refuse("{}: its about must be an object", file.name);
+  if (const std::optional<Field> old = peek(*about, label)) return with_value(file.text, old->value, json);
+  return file.text.insert(file.text.find('{', file.text.find("\"about\"")) + 1, fmt::format("\n    \"{}\": {},", label, json));
 }
 
 }  // namespace
 
-// The linker takes this in place of the compiled-in presets, so that every reader sees the files as they are
-// now.
-std::span<const Preset> presets() {
-  static std::deque<std::string> texts;
-  static const std::vector<Preset> all = [] {
-    const EnumMap<PresetKind, std::string> folders{{"models", "configs/clusters", "configs/frameworks"}};
-    std::vector<Preset> found;
-    for (const PresetKind kind : all_of_enum<PresetKind>()) {
-      for (const auto& entry : std::filesystem::directory_iterator(SHARDLINE_ROOT "/" + folders[kind])) {
-        if (entry.path().extension() != ".json") continue;
-        const std::string& name = texts.emplace_back(entry.path().stem().string());
-        found.push_back({kind, name, texts.emplace_back(read_text_file(entry.path().string()).text)});
-      }
-    }
-    return found;
-  }();
-  return all;
+FileChanges& PresetSet::changes_of(std::string_view folder, const std::string& name) {
+  return changes[fmt::format("{}/configs/{}/{}.json", SHARDLINE_ROOT, folder, name)];
 }
 
-void PresetSet::note_fitted(std::string_view folder, const std::string& name,
-                            std::span<const Constant> constants) {
-  for (const Constant& constant : constants)
-    fitted[fmt::format("{}/configs/{}/{}.json", SHARDLINE_ROOT, folder, name)][constant.key] = constant.value;
+void PresetSet::note(std::string_view folder, const std::string& name, const Constant& constant, bool is_fitted) {
+  FileChanges& file = changes_of(folder, name);
+  file.values[constant.key] = fmt::format("{}", to_three_digits(*constant.value));
+  if (!is_fitted) file.assumed.insert(constant.key);
 }
 
 PresetSet load_presets() {
@@ -80,19 +59,13 @@ PresetSet load_presets() {
   return set;
 }
 
-void write_presets(const PresetSet& set) {
-  for (const auto& [path, keys] : set.fitted) {
-    TextFile file = read_text_file(path);
-    for (const auto& [key, value] : keys) file.text = with_key(file, key, *value);
-    write_whole_file(path, file.text, true);
-  }
+std::string changed_text(TextFile file, const FileChanges& changes) {
+  for (const auto& [key, json] : changes.values) file.text = with_key(file, key, json);
+  return with_label(file, changes.assumed);
 }
 
-std::optional<std::string> sibling_of(std::string_view name, FitLevel level) {
-  for (const Sibling& sibling : kSiblings) {
-    if (sibling.name == name && sibling.levels.contains(level)) return std::string(sibling.from);
-  }
-  return {};
+void write_presets(const PresetSet& set) {
+  for (const auto& [path, changes] : set.changes) write_whole_file(path, changed_text(read_text_file(path), changes), true);
 }
 
 std::string constants_text(std::span<const Constant> constants) {

@@ -1,18 +1,27 @@
 #pragma once
 
 #include <map>
+#include <set>
 
 #include "calibrate/sample.h"
+#include "syntax/text_file.h"
 
 namespace shardline {
+
+/// What a fit has to say to one file of configs/.
+struct FileChanges {
+  std::map<std::string_view, std::string> values;  ///< as JSON, by key
+  std::set<std::string_view> assumed;              ///< the keys among them that no measurement determines
+};
 
 /// The clusters and frameworks of configs/, as the fit changes them.
 struct PresetSet {
   std::map<std::string, Cluster> clusters;
   std::map<std::string, Framework> frameworks;
-  std::map<std::string, std::map<std::string_view, const double*>> fitted;  ///< by file, then by key
+  std::map<std::string, FileChanges> changes;  ///< by file
 
-  void note_fitted(std::string_view folder, const std::string& name, std::span<const Constant> constants);
+  FileChanges& changes_of(std::string_view folder, const std::string& name);
+  void note(std::string_view folder, const std::string& name, const Constant& constant, bool is_fitted = true);
 };
 
 PresetSet load_presets();
@@ -20,8 +29,8 @@ PresetSet load_presets();
 /// Rewrites the fitted keys, and leaves every other byte of each file as it is.
 void write_presets(const PresetSet& set);
 
-/// The preset whose constants of this level `name` takes, or nothing.
-std::optional<std::string> sibling_of(std::string_view name, FitLevel level);
+/// The text of such a file after the changes.
+std::string changed_text(TextFile file, const FileChanges& changes);
 
 std::string constants_text(std::span<const Constant> constants);
 

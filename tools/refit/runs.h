@@ -6,19 +6,28 @@
 
 namespace shardline {
 
+/// Of a framework with one source. `cross_validate` chooses among its neighbours.
+constexpr double kStepStiffness = 0.01;
+
 using LinkedRuns = std::deque<LinkedRun>;
+using Selection = std::vector<LinkedRun*>;
 
-/// Prints each run that cannot be estimated.
-LinkedRuns load_runs(const std::string& folder, PresetSet& set);
+/// Appends the runs that have a step time. Prints each that cannot be estimated.
+void load_runs(const std::string& path, PresetSet& set, LinkedRuns& runs);
 
-/// Each fits its constants, and prints them with the errors by source.
-void refit_steps(LinkedRuns& runs, PresetSet& set);
-void refit_allocators(LinkedRuns& runs, PresetSet& set);
+/// No constant of the hardware is fitted to steps, so each framework is a fit of its own.
+std::map<std::string, Selection> by_framework(LinkedRuns& runs);
+
+/// Predicted over measured, less 1.
+double step_error_of(LinkedRun& row);
+
+/// From round guesses, with each source weighing the same. Returns, for each of its `step_constants`, whether
+/// the rows determine it; the others keep their guess.
+std::vector<bool> fit_framework(Framework& framework, const Selection& rows, double stiffness);
+
+/// Fits every framework, and prints the constants with the errors by source.
+void refit_steps(LinkedRuns& runs, PresetSet& set, double stiffness);
 
 void print_rows(LinkedRuns& runs);
-
-/// Fits the step level without each model family in turn, and returns the errors on those left out, in
-/// Markdown. The constants are as before when it returns.
-std::string cross_validate(LinkedRuns& runs, PresetSet& set);
 
 }  // namespace shardline

@@ -90,7 +90,8 @@ void write_step(JsonWriter& json, const Estimate& estimate) {
   const StepTime& step = estimate.step;
   json.key("step").object([&] {
     json.member("seconds", step.seconds);
-    json.member("error", step_error(estimate.layout));
+    json.member("error", estimate.range.error);
+ json.key("unmeasured").array(estimate.range.unmeasured, [&](const std::string& what) { json.value(what); });
     json.member("tokens_per_second", estimate.tokens_per_second);
     json.member("tflops_per_gpu", estimate.flops_per_gpu / 1e12);
     json.member("mfu", estimate.mfu);

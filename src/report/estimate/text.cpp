@@ -111,12 +111,11 @@ std::string verdict(const Estimate& estimate, Style style) {
 
 std::string outlook(const Estimate& estimate, Style style) {
   const double seconds = estimate.step.seconds;
-  const std::optional<double> error = step_error(estimate.layout);
-  std::string text =
-      error ? fmt::format(
-                  "  likely {} to {}: four in five published runs like it were predicted that closely\n",
-                  format_seconds(seconds / (1 + *error)), format_seconds(seconds * (1 + *error)))
-            : "  no published run like it has checked this time\n";
+  const LikelyRange& range = estimate.range;
+  std::string text = fmt::format(
+      "  likely {} to {}: {}\n", format_seconds(seconds / (1 + range.error)), format_seconds(seconds * (1 + range.error)),
+      range.unmeasured.empty() ? "four in five runs from sources that the fit had not seen came that close"
+                               : "a wide guess, since no measured run is of " + join(range.unmeasured, " or of "));
   const RunCost& cost = estimate.cost;
   std::vector<std::string> parts;
   if (cost.days) parts.push_back(format_amount(*cost.days) + " days");
