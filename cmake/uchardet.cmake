@@ -3,9 +3,10 @@
 # go into a shared library.
 find_path(UCHARDET_INCLUDE_DIR uchardet/uchardet.h REQUIRED)
 find_library(UCHARDET_ARCHIVE libuchardet.a REQUIRED)
+find_program(SHARDLINE_GNU_LD NAMES "$ENV{LD}" ld.bfd ld REQUIRED) # with clang CMake picks lld, which lacks a flag below
 set(shardline_uchardet_object "${PROJECT_BINARY_DIR}/generated/uchardet.o")
 add_custom_command(OUTPUT "${shardline_uchardet_object}"
-  COMMAND "${CMAKE_LINKER}" -r --force-group-allocation --whole-archive "${UCHARDET_ARCHIVE}"
+  COMMAND "${SHARDLINE_GNU_LD}" -r --force-group-allocation --whole-archive "${UCHARDET_ARCHIVE}"
           -o "${shardline_uchardet_object}"
   COMMAND "${CMAKE_OBJCOPY}" --wildcard "--keep-global-symbol=uchardet_*" "${shardline_uchardet_object}"
   DEPENDS "${UCHARDET_ARCHIVE}" VERBATIM)

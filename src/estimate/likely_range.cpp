@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "base/format.h"
+#include "base/text.h"
 
 namespace shardline {
 namespace {
@@ -34,7 +35,9 @@ LikelyRange likely_range(const Cluster& cluster, const Layout& layout) {
   if (own == 0 && other == 0) {
     widen(has_experts ? std::hypot(kUnmeasuredFramework, kUnmeasuredExperts) : kUnmeasuredFramework, name);
   } else {
-    if (own == 0) widen(has_experts ? kUnmeasuredExperts : 0, name + (has_experts ? " with experts" : " without experts"));
+    if (own == 0)
+      widen(has_experts ? kUnmeasuredExperts : 0,
+            name + (has_experts ? " with experts" : " without experts"));
     if (!framework.measured_dies.empty() && !lists(framework.measured_dies, cluster.die))
       widen(kUnmeasuredDie, fmt::format("{} on {}", name, printable(cluster.name)));
     if (framework.measured_gpus > 0 && layout.plan.gpus > framework.measured_gpus) {

@@ -4,7 +4,7 @@
 #include <array>
 #include <cmath>
 
-#include "base/text.h"
+#include "base/format.h"
 #include "validate/run_comparison.h"
 
 namespace shardline {

@@ -17,6 +17,7 @@ LinkedRun::LinkedRun(MeasuredRun run, PresetSet& set)
   }
   if (const auto base = set.frameworks.find(layout_.framework.name); base != set.frameworks.end()) {
     link(step_constants(base->second), step_constants(layout_.framework));
+    link(allocator_constants(base->second), allocator_constants(layout_.framework));
   }
 }
 
@@ -33,6 +34,7 @@ void LinkedRun::follow() {
     if (*own == *shared) continue;
     *own = *shared;
     step_.reset();
+    reserved_.reset();
   }
 }
 
@@ -40,6 +42,12 @@ const StepTime& LinkedRun::step() {
   follow();
   if (!step_) step_ = price_step(run_.scenario.cluster, layout_, footprint_);
   return *step_;
+}
+
+double LinkedRun::reserved_bytes() {
+  follow();
+  if (!reserved_) reserved_ = measured_stage(measure_footprint(layout_), run_.measured).reserved.real();
+  return *reserved_;
 }
 
 }  // namespace shardline

@@ -22,8 +22,9 @@ class LinkedRun {
 
   [[nodiscard]] Count gpus() const { return layout_.plan.gpus; }
 
-  /// It is worked out again only after a constant of this run has moved.
+  /// Both are worked out again only after a constant of this run has moved.
   const StepTime& step();
+  double reserved_bytes();
 
  private:
   void link(std::span<const Constant> shared, std::span<const Constant> own);
@@ -34,6 +35,7 @@ class LinkedRun {
   Footprint footprint_;
   std::vector<std::pair<const double*, double*>> links_;
   std::optional<StepTime> step_;
+  std::optional<double> reserved_;
 };
 
 }  // namespace shardline

@@ -11,16 +11,40 @@
 namespace shardline {
 namespace {
 
-/// The shipped values have seen all runs. Starting from them would leak into a cross-validation, and would let
-/// each refit drift further.
+/// The shipped values have seen all runs. Starting from them would leak into a cross-validation, and would
+/// let each refit drift further.
 void start_from_guesses(std::span<const Constant> constants) {
-  static const std::map<std::string_view, double> guesses{
-      {"host_us_per_op", 50},    {"host_us_per_expert", 10}, {"host_us_per_gather", 100}, {"routing_us", 500},
-      {"handover_us", 300},      {"step_overhead_ms", 20},   {"streaming_passes", 1.3},   {"cast_passes", 1.3},
-      {"permute_passes", 1.5},   {"grouped_speed", 0.8},     {"optimizer_passes", 1.5},   {"nvlink_stretch", 1.1},
-      {"nic_stretch", 1.3},      {"send_stretch", 1.2},      {"all_to_all_stretch", 1.3}, {"dispatch_stretch", 1.3},
-      {"overlap_cost", 0.2}, {"t0", 1}, {"t1", 1}, {"t2", 1}, {"t3", 1}};
+  static const std::map<std::string_view, double> guesses{{"host_us_per_op", 50},
+                                                          {"host_us_per_expert", 10},
+                                                          {"host_us_per_gather", 100},
+                                                          {"routing_us", 500},
+                                                          {"handover_us", 300},
+                                                          {"step_overhead_ms", 20},
+                                                          {"streaming_passes", 1.3},
+                                                          {"cast_passes", 1.3},
+                                                          {"permute_passes", 1.5},
+                                                          {"grouped_speed", 0.8},
+                                                          {"optimizer_passes", 1.5},
+                                                          {"nvlink_stretch", 1.1},
+                                                          {"nic_stretch", 1.3},
+                                                          {"send_stretch", 1.2},
+                                                          {"all_to_all_stretch", 1.3},
+                                                          {"dispatch_stretch", 1.3},
+                                                          {"overlap_cost", 0.2},
+                                                          {"t0", 1},
+                                                          {"t1", 1},
+                                                          {"t2", 1},
+                                                          {"t3", 1}};
   for (const Constant& constant : constants) *constant.value = guesses.at(constant.key);
+}
+
+/// Of one row, by source. A source with only a few rows counts for less.
+std::map<std::string, double> row_weights(const Selection& rows) {
+  constexpr double few = 3;
+  std::map<std::string, double> weights;
+  for (const LinkedRun* row : rows) ++weights[row->run().source];
+  for (auto& [source, weight] : weights) weight = 1 / (few + weight);
+  return weights;
 }
 
 double measured_of(const LinkedRun& row) { return row.run().measured.step_seconds.value_or(0); }
@@ -31,30 +55,30 @@ void load_runs(const std::string& path, PresetSet& set, LinkedRuns& runs) {
   for (const MeasuredRun& run : read_measured_runs(read_text_file(path, kMaxMeasurementBytes))) {
     try {
       if (!run.failure.empty()) throw InputError(run.failure);
-      if (run.measured.step_seconds) runs.emplace_back(run, set);
+      runs.emplace_back(run, set);
     } catch (const InputError& error) {
       fmt::print("{} cannot be estimated: {}\n", printable(run.id), error.what());
     }
   }
 }
 
-std::map<std::string, Selection> by_framework(LinkedRuns& runs) {
+std::map<std::string, Selection> by_framework(LinkedRuns& runs, std::optional<double> Measured::* quantity) {
   std::map<std::string, Selection> groups;
-  for (LinkedRun& row : runs) groups[row.run().scenario.framework.name].push_back(&row);
+  for (LinkedRun& row : runs) {
+    if (row.run().measured.*quantity) groups[row.run().scenario.framework.name].push_back(&row);
+  }
   return groups;
 }
 
 double step_error_of(LinkedRun& row) { return row.step().seconds / measured_of(row) - 1; }
 
 std::vector<bool> fit_framework(Framework& framework, const Selection& rows, double stiffness) {
-  // A source with only a few rows counts for less.
-  constexpr double few = 3;
-  std::map<std::string, double> counts;
-  for (const LinkedRun* row : rows) ++counts[row->run().source];
+  const std::map<std::string, double> weights = row_weights(rows);
   std::vector<Observation> observations;
   double sources = 0;
   for (LinkedRun* row : rows) {
-    observations.push_back({[=] { return row->step().seconds; }, measured_of(*row), 1 / (few + counts[row->run().source])});
+    observations.push_back(
+        {[=] { return row->step().seconds; }, measured_of(*row), weights.at(row->run().source)});
     sources += observations.back().weight;
   }
   std::vector<Constant> constants = step_constants(framework);
@@ -92,17 +116,39 @@ void refit_steps(LinkedRuns& runs, PresetSet& set, double stiffness) {
       by_source[row->run().source].add(std::abs(step_error_of(*row)));
     }
     for (const auto& [source, means] : sources) {
-      fmt::print("    {:<22}{:5.1f}% on {} rows, bias {:+.1f}%\n", source, 100 * means.first.value(), means.first.count,
-                 100 * means.second.value());
+      fmt::print("    {:<22}{:5.1f}% on {} rows, bias {:+.1f}%\n", source, 100 * means.first.value(),
+                 means.first.count, 100 * means.second.value());
     }
   }
   for (const auto& [source, error] : by_source) all.add(error.value());
   fmt::print("  all sources {:.1f}%\n", 100 * all.value());
 }
 
+void refit_allocators(LinkedRuns& runs, PresetSet& set) {
+  constexpr double stiffness = 1e-3;
+  fmt::print("\nreserved memory\n");
+  for (const auto& [name, rows] : by_framework(runs, &Measured::reserved_bytes)) {
+    const std::map<std::string, double> weights = row_weights(rows);
+    std::vector<Observation> observations;
+    for (LinkedRun* row : rows) {
+      observations.push_back({[=] { return row->reserved_bytes(); },
+                              row->run().measured.reserved_bytes.value_or(0), weights.at(row->run().source)});
+    }
+    const std::vector<Constant> constants = allocator_constants(set.frameworks.at(name));
+    fit(constants, observations, stiffness);
+    for (const Constant& constant : constants)
+      set.note("frameworks", name, constant, is_determined(constant, observations));
+    Mean error;
+    for (const Observation& one : observations) error.add(std::abs(one.predict() / one.measured - 1));
+    fmt::print("  {}: {}; {:.1f}% on {} rows\n", name, constants_text(constants), 100 * error.value(),
+               error.count);
+  }
+}
+
 void print_rows(LinkedRuns& runs) {
   fmt::print("\nstep by run\n");
   for (LinkedRun& row : runs) {
+    if (!row.run().measured.step_seconds) continue;
     fmt::print("  {:+6.1f}% {} {} measured={:.4g}", 100 * step_error_of(row), printable(row.run().source),
                printable(row.run().id), measured_of(row));
     for (const StepPart& part : step_parts(row.step())) {

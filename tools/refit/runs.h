@@ -12,11 +12,13 @@ constexpr double kStepStiffness = 0.01;
 using LinkedRuns = std::deque<LinkedRun>;
 using Selection = std::vector<LinkedRun*>;
 
-/// Appends the runs that have a step time. Prints each that cannot be estimated.
+/// Appends the file's runs. Prints each that cannot be estimated.
 void load_runs(const std::string& path, PresetSet& set, LinkedRuns& runs);
 
-/// No constant of the hardware is fitted to steps, so each framework is a fit of its own.
-std::map<std::string, Selection> by_framework(LinkedRuns& runs);
+/// The runs that measured the quantity. No constant of the hardware is fitted to steps, so each framework is
+/// a fit of its own.
+std::map<std::string, Selection> by_framework(
+    LinkedRuns& runs, std::optional<double> Measured::* quantity = &Measured::step_seconds);
 
 /// Predicted over measured, less 1.
 double step_error_of(LinkedRun& row);
@@ -27,6 +29,8 @@ std::vector<bool> fit_framework(Framework& framework, const Selection& rows, dou
 
 /// Fits every framework, and prints the constants with the errors by source.
 void refit_steps(LinkedRuns& runs, PresetSet& set, double stiffness);
+
+void refit_allocators(LinkedRuns& runs, PresetSet& set);
 
 void print_rows(LinkedRuns& runs);
 
