@@ -65,10 +65,6 @@ std::vector<Constant> step_constants(Framework& framework) {
           {"send_stretch", &framework.send_stretch, 1, 10},
           {"all_to_all_stretch", &framework.all_to_all_stretch, 1, 5},
           {"dispatch_stretch", &framework.dispatch_stretch, 1, 5},
-          {"t0", &framework.trial[0], 0.01, 100},
-          {"t1", &framework.trial[1], 0.01, 100},
-          {"t2", &framework.trial[2], 0.01, 100},
-          {"t3", &framework.trial[3], 0.01, 100},
           {"overlap_cost", &framework.overlap_cost, 0.02, 1}};
 }
 

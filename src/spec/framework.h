@@ -125,7 +125,6 @@ struct Framework {
   double nic_stretch = 1;
   double all_to_all_stretch = 1;  ///< more again, for experts, whose loads differ
   double dispatch_stretch = 1;  ///< in its place, with `dispatch_once`
-  std::array<double, 8> trial{1, 1, 1, 1, 1, 1, 1, 1};
   double send_stretch = 1;  ///< of pipeline sends
   double overlap_cost = 0;  ///< share of hidden communication's time that the kernels beside it lose
 

@@ -15,6 +15,7 @@ constexpr std::array kStiffnesses{kStepStiffness / 4, kStepStiffness, kStepStiff
 /// A run, predicted without its source.
 struct LeftOut {
   const MeasuredRun* run = nullptr;
+  std::string framework;
   std::array<double, kStiffnesses.size()> errors{};
   double error = 0;  ///< with the stiffness that was chosen for it
 
@@ -23,27 +24,31 @@ struct LeftOut {
   bool knows_kind = false;  ///< with experts, or without
   bool knows_die = false;
 
-  [[nodiscard]] const std::string& framework() const { return run->scenario.framework.name; }
   [[nodiscard]] bool has_experts() const { return run->scenario.model.moe.has_value(); }
 };
 
-void leave_out(Framework& framework, const Selection& rows, const std::string& source, std::vector<LeftOut>& results) {
+void leave_out(Framework& framework, const Selection& rows, const std::string& source,
+               std::vector<LeftOut>& results) {
   Selection rest;
   Selection own;
   for (LinkedRun* row : rows) (row->run().source == source ? own : rest).push_back(row);
   const std::size_t first = results.size();
   for (const LinkedRun* row : own) {
     const auto seen = [&](const auto& trait) {
-      return std::ranges::any_of(rest, [&](const LinkedRun* other) { return trait(other->run().scenario) == trait(row->run().scenario); });
+      return std::ranges::any_of(rest, [&](const LinkedRun* other) {
+        return trait(other->run().scenario) == trait(row->run().scenario);
+      });
     };
     results.push_back({.run = &row->run(),
+                       .framework = row->framework(),
                        .knows_framework = !rest.empty(),
                        .knows_kind = seen([](const Scenario& one) { return one.model.moe.has_value(); }),
                        .knows_die = seen([](const Scenario& one) { return one.cluster.die; })});
   }
   for (std::size_t i = 0; i < kStiffnesses.size(); ++i) {
     fit_framework(framework, rest, kStiffnesses.at(i));
-    for (std::size_t row = 0; row < own.size(); ++row) results[first + row].errors.at(i) = step_error_of(*own[row]);
+    for (std::size_t row = 0; row < own.size(); ++row)
+      results[first + row].errors.at(i) = step_error_of(*own[row]);
   }
 }
 
@@ -76,12 +81,15 @@ double four_in_five(std::span<const LeftOut> results, const auto& counts) {
   return std::expm1(sizes[(4 * sizes.size() - 1) / 5]);
 }
 
-void set_likely_range(PresetSet& set, const std::string& name, const Selection& rows, std::span<const LeftOut> results) {
+void set_likely_range(PresetSet& set, const std::string& name, const Selection& rows,
+                      std::span<const LeftOut> results) {
   Framework& framework = set.frameworks.at(name);
   for (const bool experts : {false, true}) {
     const Constant range = experts ? Constant{"expert_step_error", &framework.expert_step_error}
                                    : Constant{"dense_step_error", &framework.dense_step_error};
-    *range.value = four_in_five(results, [&](const LeftOut& result) { return result.framework() == name && result.has_experts() == experts; });
+    *range.value = four_in_five(results, [&](const LeftOut& result) {
+      return result.framework == name && result.has_experts() == experts;
+    });
     set.note("frameworks", name, range);
   }
   std::set<std::string> dies;
@@ -99,10 +107,12 @@ void set_likely_range(PresetSet& set, const std::string& name, const Selection& 
 
 void print_by_distance(std::span<const LeftOut> results) {
   const auto row = [&](std::string_view what, const auto& counts) {
-    fmt::print("| {} | {} | {:.0f}% |\n", what, std::ranges::count_if(results, counts), 100 * four_in_five(results, counts));
+    fmt::print("| {} | {} | {:.0f}% |\n", what, std::ranges::count_if(results, counts),
+               100 * four_in_five(results, counts));
   };
   fmt::print("\n| the fit had seen | runs | four in five within |\n|---|---:|---:|\n");
-  row("the framework, with such a model and die", [](const LeftOut& one) { return one.knows_kind && one.knows_die; });
+  row("the framework, with such a model and die",
+      [](const LeftOut& one) { return one.knows_kind && one.knows_die; });
   row("not that die", [](const LeftOut& one) { return one.knows_kind && !one.knows_die; });
   row("not that kind of model", [](const LeftOut& one) { return one.knows_framework && !one.knows_kind; });
   row("not that framework", [](const LeftOut& one) { return !one.knows_framework; });
@@ -123,7 +133,7 @@ double cross_validate(LinkedRuns& runs, PresetSet& set) {
   // A run's stiffness is the best for the other frameworks and sources, whose fits never saw it.
   for (LeftOut& result : results) {
     result.error = result.errors.at(best_stiffness(results, [&](const LeftOut& other) {
-      return other.framework() != result.framework() && other.run->source != result.run->source;
+      return other.framework != result.framework && other.run->source != result.run->source;
     }));
   }
   const auto chosen = [](const LeftOut& result) { return result.error; };
@@ -131,12 +141,14 @@ double cross_validate(LinkedRuns& runs, PresetSet& set) {
   fmt::print("\n| source | runs | left out |\n|---|---:|---:|\n");
   for (const std::string& source : sources) {
     const auto is_its = [&](const LeftOut& result) { return result.run->source == source; };
-    fmt::print("| {} | {} | {:.1f}% |\n", source, std::ranges::count_if(results, is_its), 100 * mean_error(results, is_its, chosen));
+    fmt::print("| {} | {} | {:.1f}% |\n", source, std::ranges::count_if(results, is_its),
+               100 * mean_error(results, is_its, chosen));
   }
   fmt::print("| all | {} | {:.1f}% |\n", results.size(), 100 * mean_error(results, any, chosen));
   for (const bool experts : {false, true}) {
     const auto is_such = [&](const LeftOut& result) { return result.has_experts() == experts; };
-    fmt::print("| {} | {} | {:.1f}% |\n", experts ? "with experts" : "dense", std::ranges::count_if(results, is_such), 100 * mean_error(results, is_such, chosen));
+    fmt::print("| {} | {} | {:.1f}% |\n", experts ? "with experts" : "dense",
+               std::ranges::count_if(results, is_such), 100 * mean_error(results, is_such, chosen));
   }
   fmt::print("\n| framework | dense | with experts | dies | most GPUs |\n|---|---:|---:|---|---:|\n");
   for (const auto& [name, rows] : frameworks) set_likely_range(set, name, rows, results);

@@ -15,7 +15,7 @@ LinkedRun::LinkedRun(MeasuredRun run, PresetSet& set)
     for (const FitLevel level : all_of_enum<FitLevel>())
       link(constants_of(base->second, level), constants_of(run_.scenario.cluster, level));
   }
-  if (const auto base = set.frameworks.find(layout_.framework.name); base != set.frameworks.end()) {
+  if (const auto base = set.frameworks.find(framework()); base != set.frameworks.end()) {
     link(step_constants(base->second), step_constants(layout_.framework));
     link(allocator_constants(base->second), allocator_constants(layout_.framework));
   }

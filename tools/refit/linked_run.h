@@ -20,6 +20,10 @@ class LinkedRun {
 
   [[nodiscard]] const MeasuredRun& run() const { return run_; }
 
+  /// The preset, without the mark of a run that changes it.
+  [[nodiscard]] std::string framework() const {
+    return layout_.framework.name.substr(0, layout_.framework.name.find(' '));
+  }
   [[nodiscard]] Count gpus() const { return layout_.plan.gpus; }
 
   /// Both are worked out again only after a constant of this run has moved.

@@ -14,8 +14,16 @@ struct Difference {
 
 const std::vector<Difference>& differences() {
   static const std::vector<Difference> all{
-      // Its peak is stated for a higher clock, of which its power holds less.
-      {"the GB200 board", {"gb200", "gb300"}, {"throttling", "attention_efficiency"}},
+      // Each board has a power limit of its own, and the superchips' peaks are stated for a higher clock.
+      {"B300", {"b300"}, {"throttling"}},
+      {"GB200", {"gb200"}, {"throttling"}},
+      {"GB300", {"gb300"}, {"throttling"}},
+      {"the superchips", {"gb200", "gb300"}, {"attention_efficiency"}},
+      // Its tensor cores are held to a seventh of the die's rate, which everything else keeps up with.
+      {"H20",
+       {"h20"},
+       {"matmul_efficiency", "fp8_speed", "small_tile_cost", "throttling", "attention_efficiency",
+        "softmax_flops"}},
       // More four-bit units, and exponentials twice as fast.
       {"Blackwell Ultra", {"b300", "gb300"}, {"fp4_speed", "softmax_flops"}},
   };
@@ -26,12 +34,10 @@ const std::vector<Difference>& differences() {
 
 std::string owner_of(const Cluster& cluster, FitLevel level, std::string_view key) {
   if (level == FitLevel::nic) return "RDMA networks";
-  if (level == FitLevel::nvlink) {
-    if (cluster.mesh) return cluster.die.starts_with("cdna") ? "Infinity Fabric" : "hopper";
-    return cluster.die == "hopper-h20" ? "hopper" : cluster.die;
-  }
+  if (level == FitLevel::nvlink) return cluster.die.starts_with("cdna") ? "Infinity Fabric" : cluster.die;
   for (const Difference& difference : differences()) {
-    if (std::ranges::count(difference.presets, cluster.name) > 0 && std::ranges::count(difference.keys, key) > 0)
+    if (std::ranges::count(difference.presets, cluster.name) > 0 &&
+        std::ranges::count(difference.keys, key) > 0)
       return std::string(difference.owner);
   }
   return cluster.die;

@@ -30,11 +30,7 @@ void start_from_guesses(std::span<const Constant> constants) {
                                                           {"send_stretch", 1.2},
                                                           {"all_to_all_stretch", 1.3},
                                                           {"dispatch_stretch", 1.3},
-                                                          {"overlap_cost", 0.2},
-                                                          {"t0", 1},
-                                                          {"t1", 1},
-                                                          {"t2", 1},
-                                                          {"t3", 1}};
+                                                          {"overlap_cost", 0.2}};
   for (const Constant& constant : constants) *constant.value = guesses.at(constant.key);
 }
 
@@ -65,7 +61,7 @@ void load_runs(const std::string& path, PresetSet& set, LinkedRuns& runs) {
 std::map<std::string, Selection> by_framework(LinkedRuns& runs, std::optional<double> Measured::* quantity) {
   std::map<std::string, Selection> groups;
   for (LinkedRun& row : runs) {
-    if (row.run().measured.*quantity) groups[row.run().scenario.framework.name].push_back(&row);
+    if (row.run().measured.*quantity) groups[row.framework()].push_back(&row);
   }
   return groups;
 }

@@ -20,8 +20,10 @@ constexpr double kTimingStiffness = 5e-4;
 bool is_large(const MatmulShape& shape) { return std::min({shape.m, shape.n, shape.k}) >= 1024; }
 
 std::string kind_of_sample(const Sample& sample) {
-  if (const auto* call = std::get_if<CollectiveTest>(&sample.work)) return std::string(name_of(call->collective));
-  if (const auto* call = std::get_if<AttentionCall>(&sample.work)) return call->shape.backward ? "bwd" : "fwd";
+  if (const auto* call = std::get_if<CollectiveTest>(&sample.work))
+    return std::string(name_of(call->collective));
+  if (const auto* call = std::get_if<AttentionCall>(&sample.work))
+    return call->shape.backward ? "bwd" : "fwd";
   const auto* shape = std::get_if<MatmulShape>(&sample.work);
   if (shape == nullptr) return "streaming";
   return fmt::format("{}-bit{}", format_of(shape->dtype).bits, is_large(*shape) ? "-large" : "");
@@ -46,7 +48,8 @@ bool suits_presets(const Sample& sample) {
   if (sample.network.starts_with("rdma") || sample.network.ends_with("+rdma")) return true;
   constexpr auto own = name_list("nvlink", "mesh", "pcie");
   // A100's 40 GB rows come from a release of NCCL with four times the latency.
-  return std::ranges::count(own, sample.network) > 0 && call->collective != Collective::send_recv && sample.gpu != "a100-40gb";
+  return std::ranges::count(own, sample.network) > 0 && call->collective != Collective::send_recv &&
+         sample.gpu != "a100-40gb";
 }
 
 std::vector<Sample> read_table(const std::string& path) {
@@ -74,7 +77,8 @@ std::string errors_text(const Cluster& cluster, std::span<const Sample> samples)
   std::vector<std::string> parts;
   parts.reserve(kinds.size());
   for (const auto& [kind, means] : kinds)
-    parts.push_back(fmt::format("{} {:.1f}% ({:+.0f})", kind, 100 * means.first.value(), 100 * means.second.value()));
+    parts.push_back(
+        fmt::format("{} {:.1f}% ({:+.0f})", kind, 100 * means.first.value(), 100 * means.second.value()));
   return join(parts);
 }
 
@@ -84,9 +88,12 @@ class SharedConstants {
   SharedConstants(const std::vector<Cluster*>& clusters, FitLevel level) {
     for (Cluster* cluster : clusters) {
       for (const Constant& own : constants_of(*cluster, level)) {
-        const auto [place, is_new] = places_.try_emplace({owner_of(*cluster, level, own.key), own.key}, shared_.size());
+        const auto [place, is_new] =
+            places_.try_emplace({owner_of(*cluster, level, own.key), own.key}, shared_.size());
         if (is_new) {
           shared_.push_back(own);
+          // Refresh and turn-around keep every DRAM below this, whatever a cache lends to small rows.
+          if (own.key == "memory_efficiency") shared_.back().most = 0.9;
           shared_.back().value = &values_.emplace_back(*own.value);
         }
         copies_[cluster].emplace_back(place->second, own);
@@ -103,7 +110,8 @@ class SharedConstants {
 
   void note(PresetSet& set, Cluster& cluster, const std::vector<bool>& determined) const {
     updated(cluster);
-    for (const auto& [index, own] : copies_.at(&cluster)) set.note("clusters", cluster.name, own, determined[index]);
+    for (const auto& [index, own] : copies_.at(&cluster))
+      set.note("clusters", cluster.name, own, determined[index]);
   }
 
  private:
@@ -113,7 +121,8 @@ class SharedConstants {
   std::map<const Cluster*, std::vector<std::pair<std::size_t, Constant>>> copies_;
 };
 
-void refit_family(PresetSet& set, FitLevel level, const std::vector<Cluster*>& family, std::span<const Sample> samples) {
+void refit_family(PresetSet& set, FitLevel level, const std::vector<Cluster*>& family,
+                  std::span<const Sample> samples) {
   const SharedConstants shared(family, level);
   std::vector<Observation> observations;
   for (const Sample& sample : samples) {
@@ -124,7 +133,8 @@ void refit_family(PresetSet& set, FitLevel level, const std::vector<Cluster*>& f
   }
   fit(shared.constants(), observations, kTimingStiffness);
   std::vector<bool> determined;
-  for (const Constant& constant : shared.constants()) determined.push_back(is_determined(constant, observations));
+  for (const Constant& constant : shared.constants())
+    determined.push_back(is_determined(constant, observations));
   for (Cluster* cluster : family) {
     shared.note(set, *cluster, determined);
     if (const std::string errors = errors_text(*cluster, samples); !errors.empty())
@@ -136,7 +146,8 @@ void refit_family(PresetSet& set, FitLevel level, const std::vector<Cluster*>& f
 /// Only Hopper has timings under a long load, and of a portable attention kernel beside its best one.
 void refit_hopper_in_training(PresetSet& set) {
   Cluster& measured = set.clusters.at("h200");
-  const auto fit_one = [&](const Constant& constant, std::initializer_list<const char*> tables, const auto& predict) {
+  const auto fit_one = [&](const Constant& constant, std::initializer_list<const char*> tables,
+                           const auto& predict) {
     std::vector<Observation> observations;
     for (const char* table : tables) {
       for (const Sample& sample : read_table(kOwnMeasurements + std::string(table)))
@@ -145,13 +156,16 @@ void refit_hopper_in_training(PresetSet& set) {
     fit(std::span(&constant, 1), observations, 0);
     fmt::print("  {}\n", constants_text(std::span(&constant, 1)));
   };
-  fit_one({"sustained_speed", &measured.sustained_speed, 0.3, 1}, {"gemm-sustained.csv"}, [&](const Sample& sample) {
-    return matmul_time(measured, std::get<MatmulShape>(sample.work), Pace::sustained).seconds;
-  });
-  fit_one({"portable_attention_speed", &measured.portable_attention_speed, 0.2, 1}, {"attention-flash-burst.csv"},
+  fit_one({"sustained_speed", &measured.sustained_speed, 0.3, 1}, {"gemm-sustained.csv"},
           [&](const Sample& sample) {
+            return matmul_time(measured, std::get<MatmulShape>(sample.work), Pace::sustained).seconds;
+          });
+  fit_one({"portable_attention_speed", &measured.portable_attention_speed, 0.2, 1},
+          {"attention-flash-burst.csv"}, [&](const Sample& sample) {
             const auto& call = std::get<AttentionCall>(sample.work);
-            return attention_time(measured, call.shape, call.bytes, Pace::burst, measured.portable_attention_speed).seconds;
+            return attention_time(measured, call.shape, call.bytes, Pace::burst,
+                                  measured.portable_attention_speed)
+                .seconds;
           });
 }
 
@@ -162,7 +176,8 @@ void refit_level(PresetSet& set, FitLevel level, std::vector<Sample> samples) {
   for (const Sample& sample : samples) ++counts[{sample.gpu, kind_of_sample(sample)}];
   // A kind with only a few rows counts for less.
   constexpr double few = 5;
-  for (Sample& sample : samples) sample.weight = weight_of_kind(sample) / (few + counts[{sample.gpu, kind_of_sample(sample)}]);
+  for (Sample& sample : samples)
+    sample.weight = weight_of_kind(sample) / (few + counts[{sample.gpu, kind_of_sample(sample)}]);
   std::map<std::string, std::vector<Cluster*>> families;
   for (auto& [name, cluster] : set.clusters) {
     if (!cluster.die.empty()) families[owner_of(cluster, level, "")].push_back(&cluster);
@@ -173,13 +188,16 @@ void refit_level(PresetSet& set, FitLevel level, std::vector<Sample> samples) {
 
 void refit_timings(const std::string& folder, PresetSet& set) {
   std::vector<std::string> paths;
-  for (const char* name : {"gemm.csv", "memory_bound.csv", "attention.csv", "collectives.csv"}) paths.push_back(folder + "/" + name);
-  for (const char* name : {"gemm-burst.csv", "streaming.csv", "attention-cudnn-burst.csv"}) paths.push_back(kOwnMeasurements + std::string(name));
+  for (const char* name : {"gemm.csv", "memory_bound.csv", "attention.csv", "collectives.csv"})
+    paths.push_back(folder + "/" + name);
+  for (const char* name : {"gemm-burst.csv", "streaming.csv", "attention-cudnn-burst.csv"})
+    paths.push_back(kOwnMeasurements + std::string(name));
   EnumMap<FitLevel, std::vector<Sample>> levels;
   for (const std::string& path : paths) {
     for (const Sample& sample : read_table(path)) {
       const auto cluster = set.clusters.find(sample.gpu);
-      if (cluster != set.clusters.end() && suits_presets(sample)) levels[level_of(cluster->second, sample)].push_back(sample);
+      if (cluster != set.clusters.end() && suits_presets(sample))
+        levels[level_of(cluster->second, sample)].push_back(sample);
     }
   }
   for (const FitLevel level : {FitLevel::kernels, FitLevel::attention, FitLevel::nvlink, FitLevel::nic})

@@ -46,7 +46,7 @@ Sample read_attention_row(const Object& row) {
   // Queries, keys, values and the result; backward also moves the gradient of each.
   const double values =
       2 * batch.real() * seq.real() * width.real() * (heads + size_in(row, "kv_heads", heads)).real();
-  return {AttentionCall{shape, values * width_of(shape.dtype).real() * (shape.backward ? 2 : 1)}};
+  return {AttentionCall{shape, values * format_of(shape.dtype).bytes_per_value() * (shape.backward ? 2 : 1)}};
 }
 
 Sample read_streaming_row(const Object& row) {
