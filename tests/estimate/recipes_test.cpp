@@ -20,7 +20,7 @@ Estimate small(const std::string& keys, const std::string& cluster = R"("b200")"
   return run_estimate(kSmall, R"("seq": 1024, "global_batch": 16, )" + keys, cluster);
 }
 
-const OpRow& op_named(const Estimate& result, const std::string& name) {
+const OpRow& row_named(const Estimate& result, const std::string& name) {
   const std::vector<OpRow>& ops = result.stages.front().ops;
   const auto found = std::ranges::find(ops, name, &OpRow::name);
   REQUIRE(found != ops.end());
@@ -95,12 +95,12 @@ TEST_CASE("Muon keeps one moment of a matrix, and runs five Newton-Schulz steps 
         4 * kSmallMatrices);
   // For n by m with n <= m, a step is 4 n^2 m + 2 n^3 FLOPs (Jordan et al. 2024). The four m add up to 12 n.
   const double flops = 8 * 5 * (4 * 12 + 2 * 4) * std::pow(1024, 3);
-  CHECK(op_named(small(R"("optimizer": "muon")"), "newton_schulz").flops == near(flops));
-  CHECK(op_named(small(R"("optimizer": "muon", "dp": 4, "zero": 1)"), "newton_schulz").flops ==
+  CHECK(row_named(small(R"("optimizer": "muon")"), "newton_schulz").flops == near(flops));
+  CHECK(row_named(small(R"("optimizer": "muon", "dp": 4, "zero": 1)"), "newton_schulz").flops ==
         near(flops / 4));
 
   const Estimate split = small(R"("optimizer": "muon", "tp": 2)");
-  CHECK(op_named(split, "newton_schulz").flops == near(flops));
+  CHECK(row_named(split, "newton_schulz").flops == near(flops));
   CHECK(payload(split.stages[0], {Axis::tp, Collective::all_gather}) == 4 * kSmallMatrices);
   const Estimate sharded = small(R"("optimizer": "muon", "dp": 4, "zero": 3)");
   CHECK(payload(sharded.stages[0], {Axis::dp, Collective::all_to_all}) == 2 * 4 * kSmallMatrices / 4);
