@@ -1,6 +1,7 @@
 #pragma once
 
 #include <limits>
+#include <map>
 #include <span>
 #include <vector>
 
@@ -44,23 +45,38 @@ class FairShare {
   /// A share of a link's capacity in fixed point, so that a stop undoes its start exactly.
   using Ticks = std::int64_t;
 
-  struct Link {
+  struct alignas(64) Link {  // one cache line
     double capacity = 0;
     double peak = 0;
     // The rest is kept only while the link is hot.
     double load = 0;
     double rising_weight = 0;  ///< of the flows whose rate the filling has not yet fixed
+    double fastest_other = 0;  ///< no flow that has its bottleneck elsewhere is faster
     std::uint32_t rising = 0;
     std::uint32_t limited = 0;  ///< flows that have their bottleneck here
+    FlowId limited_ids = 0;     ///< their exclusive or, which names the flow where there is only one
     std::uint32_t flows = 0;    ///< 0 on a cold link
     std::uint32_t first_hot = kNone;
+    bool freed = false;  ///< it is in `freed_`
 
     [[nodiscard]] double fair_rate() const { return (capacity - load) / rising_weight; }
+  };
+  /// What a flow puts on a link. Few values occur, so uses name theirs by number, and so fit the cache.
+  struct Burden {
+    double weight = 0;
+    Ticks demand = 0;  ///< at the flow's ceiling
+
+    auto operator<=>(const Burden&) const = default;
+  };
+  using BurdenId = std::uint32_t;
+  struct Use {
+    LinkId link = 0;
+    BurdenId burden = 0;
   };
   /// One of the flows that were defined over a link.
   struct User {
     FlowId flow = 0;
-    double weight = 0;
+    BurdenId burden = 0;
   };
   /// A running flow on a hot link. Those of a link form a list, and those of a flow lie side by side.
   struct HotUse {
@@ -80,12 +96,29 @@ class FairShare {
     double rate = 0;
   };
 
+  [[nodiscard]] std::span<Use> uses_of(const Flow& flow) {
+    return std::span(uses_).subspan(flow.first_use, flow.end_use - flow.first_use);
+  }
   [[nodiscard]] std::span<HotUse> hot_uses_of(const Flow& flow) {
     return std::span(hot_).subspan(flow.first_use, flow.end_hot - flow.first_use);
   }
+  [[nodiscard]] std::span<const LinkId> touched_links() const {
+    return std::span(touched_).first(touched_count_);
+  }
+  /// More hot links than one path through three tiers has.
+  static bool is_wide(const Flow& flow) { return flow.end_hot - flow.first_use > 10; }
   void for_flows_on(LinkId link, const auto& visit) {
     for (std::uint32_t use = links_[link].first_hot; use != kNone; use = hot_[use].next)
       visit(hot_[use].flow, flows_[hot_[use].flow]);
+  }
+  void for_limited_flows(LinkId link, const auto& visit) {
+    if (links_[link].limited == 1) {
+      visit(links_[link].limited_ids, flows_[links_[link].limited_ids]);
+    } else if (links_[link].limited > 1) {
+      for_flows_on(link, [&](FlowId id, Flow& flow) {
+        if (flow.bottleneck == link) visit(id, flow);
+      });
+    }
   }
 
   // Which links are hot.
@@ -100,8 +133,9 @@ class FairShare {
   void lift_open_flows();
   void fill();
   LinkId tightest_link(const Flow& flow);
-  void fix(Flow& flow, LinkId bottleneck, double rate);
-  void release_bottleneck(Flow& flow);
+  bool is_tightest_for_all(LinkId id, const Flow& wide);
+  void fix(FlowId id, LinkId bottleneck, double rate);
+  void release_bottleneck(FlowId id);
   void open_unfair_flows(LinkId id);
   void make_room();
 
@@ -111,17 +145,18 @@ class FairShare {
   std::vector<Flow> flows_;
   std::vector<std::uint8_t> running_;  // by flow
 
-  // By use, flow after flow. A start or a stop reads only the first two.
-  std::vector<LinkId> use_links_;
-  std::vector<Ticks> use_demands_;  // at the flow's ceiling
-  std::vector<double> use_weights_;
+  std::vector<Burden> burdens_;
+  std::map<Burden, BurdenId> burden_ids_;
+  std::vector<Use> uses_;  // flow after flow
   std::vector<HotUse> hot_;
 
+  std::vector<User> found_;
   std::vector<FlowId> open_;
   std::vector<FlowId> crowded_;  // open, and slower than is fair
   std::vector<FlowId> settled_;
   std::vector<LinkId> freed_;
-  std::vector<LinkId> touched_;
+  std::vector<LinkId> touched_;  // has room for all links
+  std::size_t touched_count_ = 0;
   std::vector<std::pair<double, FlowId>> by_fair_rate_;
 };
 

@@ -22,18 +22,26 @@ std::span<const FlowNetwork::RateChange> FlowNetwork::settle(double now) {
     if (rate == flow.rate) continue;
     pending_.push_back({id, rate - flow.rate});
     const double left = std::max(0.0, flow.left - flow.rate * (now - flow.since));
-    flow = {left, now, rate, now + left / rate};
-    finishes_.emplace(flow.finish, id);
+    flow = {left, now, rate, now + left / rate, flow.listed};
+    if (flow.finish < flow.listed) list(id);
   }
   changes_.swap(pending_);
   pending_.clear();
   return changes_;
 }
 
+void FlowNetwork::list(FlowId flow) {
+  flows_[flow].listed = flows_[flow].finish;
+  finishes_.emplace(flows_[flow].finish, flow);
+}
+
 double FlowNetwork::next_finish() {
-  for (; !finishes_.empty(); finishes_.pop()) {
+  while (!finishes_.empty()) {
     const auto [time, id] = finishes_.top();
-    if (flows_[id].rate > 0 && flows_[id].finish == time) return time;
+    const bool is_current = flows_[id].listed == time;
+    if (is_current && flows_[id].finish == time) return time;
+    finishes_.pop();
+    if (is_current) list(id);
   }
   return std::numeric_limits<double>::infinity();
 }

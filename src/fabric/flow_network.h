@@ -39,12 +39,16 @@ class FlowNetwork {
     double since = 0;
     double rate = 0;
     double finish = 0;
+    double listed = std::numeric_limits<double>::infinity();  ///< the time of its entry in `finishes_`
   };
   using Finish = std::pair<double, FlowId>;
 
+  void list(FlowId flow);
+
   FairShare shares_;
   std::vector<Progress> flows_;
-  /// Entries that a new rate has outdated stay, and are dropped when they come up.
+  /// No flow is through before its entry. One that has slowed is listed anew only when that comes up, since
+  /// its rate may change many times until then. One that has sped up leaves an entry that is dropped.
   std::priority_queue<Finish, std::vector<Finish>, std::greater<>> finishes_;
   std::vector<RateChange> pending_;
   std::vector<RateChange> changes_;

@@ -26,18 +26,19 @@ class Executor {
         overlap_cost_(program.overlap_cost),
         network_(wiring.capacities),
         runners_(wiring.teams.size()),
-        wires_of_(wiring.teams.size() * book_.channels.size()) {
+        wires_of_(wiring, book_.channels.size()) {
     result_.traces.resize(wiring.watched.size());
     for (std::size_t i = 0; i < wiring.watched.size(); ++i)
       runners_[wiring.watched[i]].trace = &result_.traces[i];
     for (TeamId team = 0; team < runners_.size(); ++team) {
       const StageProgram& stage = program.stages[wiring.teams[team].stage];
       runners_[team].next = stage.script.steps().data();
+      runners_[team].speed = wiring.teams[team].speed;
       passes_ += static_cast<double>(stage.labels.size());
     }
     for (TeamId team = 0; team < lone.size(); ++team) runners_[team].lone = lone[team];
     for (const Wire& wire : wiring.wires) {
-      const WireId id = network_.define(wire.uses);
+      network_.define(wire.uses);
       const double scale = wire.copies / wire.largest_flow;
       wires_.push_back({.teams = static_cast<std::uint32_t>(wire.teams.size()),
                         .first_team = wire.teams.front(),
@@ -48,7 +49,6 @@ class Executor {
       for (const LinkUse& use : wire.uses)
         wires_.back().lone_seconds =
             std::max(wires_.back().lone_seconds, use.weight / wiring.capacities[use.link]);
-      for (const TeamId team : wire.teams) wires_of(team, wire.channel).push_back(id);
     }
   }
 
@@ -71,10 +71,6 @@ class Executor {
   }
 
  private:
-  std::vector<WireId>& wires_of(TeamId team, ChannelId channel) {
-    return wires_of_[team * book_.channels.size() + channel];
-  }
-
   void add_peak_loads() {
     std::vector<double>& peaks = result_.peak_loads;
     for (LinkId link = 0; link < wiring_.capacities.size(); ++link) peaks.push_back(network_.peak_load(link));
@@ -124,7 +120,7 @@ class Executor {
     switch (step.kind) {
       case Instruction::Kind::work:
       case Instruction::Kind::cover: {
-        const double seconds = step.seconds / wiring_.teams[team].speed;
+        const double seconds = step.seconds / runner.speed;
         runner.clock.time += seconds;
         runner.clock.lateness.slow_gpus += seconds - step.seconds;
         break;
@@ -154,7 +150,7 @@ class Executor {
 
   static bool pass_wait(Runner& runner, const Instruction& step) {
     Stream& stream = runner.streams[step.axis];
-    if (stream.left() > step.index) return false;
+    if (stream.left > step.index) return false;
     runner.clock.wait_for(stream.lone_end);
     runner.clock.time += stream.toll;
     runner.clock.lateness.axes[step.axis] += std::exchange(stream.toll, 0);
@@ -169,11 +165,11 @@ class Executor {
     const Call& call = book_.calls[id];
     Stream& stream = runner.streams[call.axis];
     if (!runner.lone.contains(call.axis)) {
-      stream.calls.push_back({id, runner.clock});
-      if (stream.left() == 1) arrive(team, stream);
+      stream.push({id, runner.clock});
+      if (stream.left == 1) arrive(team, stream);
       return;
     }
-    WireState& wire = wires_[wires_of(team, call.channel).front()];
+    WireState& wire = wires_[wires_of_(team, call.channel).front()];
     wire.ready = runner.clock;
     wire.ready.wait_for(stream.lone_end);
     const double start = wire.ready.time + delay_of(call, wire);
@@ -208,9 +204,9 @@ class Executor {
 
   /// The stream's next call is ready on this team.
   void arrive(TeamId team, Stream& stream) {
-    const Stream::Posted& posted = stream.calls[stream.done];
+    const Stream::Posted& posted = stream.first;
     const Call& call = book_.calls[posted.call];
-    const std::vector<WireId>& wires = wires_of(team, call.channel);
+    const std::span<const WireId> wires = wires_of_(team, call.channel);
     stream.wires_left = static_cast<std::uint32_t>(wires.size());
     for (const WireId id : wires) {
       WireState& wire = wires_[id];
@@ -260,18 +256,15 @@ class Executor {
   void complete(TeamId team, const Call& call, const Instant& end) {
     Runner& runner = runners_[team];
     Stream& stream = runner.streams[call.axis];
-    const Stream::Posted& posted = stream.calls[stream.done++];
     if (runner.trace != nullptr)
-      runner.trace->calls[call.axis].push_back({posted.call, posted.ready.time, end.time});
-    if (stream.left() > 0) {
-      stream.calls[stream.done].ready.wait_for(end);
+      runner.trace->calls[call.axis].push_back({stream.first.call, stream.first.ready.time, end.time});
+    stream.pop();
+    if (stream.left > 0) {
+      stream.first.ready.wait_for(end);
       arrive(team, stream);
-    } else {
-      stream.calls.clear();
-      stream.done = 0;
     }
     wake(team, Instruction::Kind::wait, end,
-         [&](const Instruction& step) { return step.axis == call.axis && stream.left() <= step.index; });
+         [&](const Instruction& step) { return step.axis == call.axis && stream.left <= step.index; });
 
     const Pattern pattern = book_.channels[call.channel].pattern;
     if (!hands_over(pattern)) return;
@@ -290,7 +283,7 @@ class Executor {
   FlowNetwork network_;
   std::vector<Runner> runners_;
   std::vector<WireState> wires_;
-  std::vector<std::vector<WireId>> wires_of_;
+  WiresOfTeams wires_of_;
   std::priority_queue<Start, std::vector<Start>, std::greater<>> starts_;
   double now_ = 0;
   AxisTraffic rates_;
