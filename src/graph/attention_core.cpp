@@ -106,7 +106,7 @@ TensorId naive(Builder& b, Heads heads, const KeyExchange& keys) {
   }
   const TensorId scores =
       product(b, "scores", heads.q, heads.k, {batch, queries, plan.seq, heads.qk_dim, dtype, dtype});
-  const TensorId shares = dropout(b, "attention_dropout", softmax(b, scores));
+  const TensorId shares = attention_shares(b, scores);
   return product(b, "context", shares, heads.v, {batch, queries, heads.v_dim, plan.seq, dtype, dtype});
 }
 
@@ -137,6 +137,10 @@ Count attended_pairs(Count seq, const std::optional<SlidingWindow>& window) {
   return triangle(size) + (seq - size) * size;
 }
 
+TensorId attention_shares(Builder& b, TensorId scores) {
+  return dropout(b, "attention_dropout", softmax(b, scores));
+}
+
 TensorId attention_core(Builder& b, const Heads& flat, bool windowed) {
   Heads heads = flat;
   for (TensorId* x : {&heads.q, &heads.k, &heads.v}) *x = reshape(b, "to_heads", *x);
@@ -149,7 +153,8 @@ TensorId attention_core(Builder& b, const Heads& flat, bool windowed) {
         plan.attention == AttentionKernel::flash ? flash(b, local, keys, windowed) : naive(b, local, keys);
     return swaps ? exchange(b, out, {"cp_swap", Group::cp, Collective::all_to_all}) : out;
   });
-  return reshape(b, "from_heads", attended);
+  const bool copies = b.layout().framework.cp_copies_output && b.plan().cp > 1;
+  return copies ? map(b, "from_heads", attended, b[attended].dtype, 0) : reshape(b, "from_heads", attended);
 }
 
 }  // namespace shardline

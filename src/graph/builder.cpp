@@ -25,13 +25,6 @@ TensorId Builder::tensor(const Tensor& tensor) {
 void Builder::weight(Weight weight) {
   weight.state = state_of(weight.part);
   graph_.weights.push_back(weight);
-  if (weight.state.home == Home::gpu) return;
-  if (weight.state.trains) throw std::logic_error("the update of a weight on the host is not modelled");
-  const auto fetch = [this, bytes = weight.state.format.bytes(weight.elements())] {
-    emit({.name = "fetch_weight", .work = HostCopy{}, .bytes = bytes});
-  };
-  fetch();
-  on_backward(fetch);
 }
 
 void Builder::weight_of_next_op(const Weight& weight) {
@@ -63,6 +56,24 @@ TensorId Builder::view(std::string_view name, TensorId x) {
   return y;
 }
 
+TensorId Builder::detach(TensorId x) {
+  detaches_ = true;
+  return view("detach", x);
+}
+
+TensorId Builder::borrow(const Tensor& tensor, TensorId after) {
+  const TensorId id = this->tensor(tensor);
+  graph_.tensors[id].borrowed = true;
+  emit({tensor.name, Free{}, {after}, {id}});
+  if (!tensor.differentiable) return id;
+  on_backward([this, id] {
+    const Tensor& lent = graph_.tensors[id];
+    emit({lent.name, Streaming{}, {gradient(id)}, {}, Reuse::none, lent.elements.real(), 3 * lent.bytes()});
+    mark_training();
+  });
+  return id;
+}
+
 bool Builder::just_dropped(TensorId id) const {
   if (in_region_ || regions_.empty()) return false;
   const Region& region = regions_.back();
@@ -79,7 +90,11 @@ TensorId Builder::gradient(TensorId of) const {
   return *found;
 }
 
-TensorId Builder::new_gradient(TensorId of) { return tensor((*this)[of]); }
+TensorId Builder::new_gradient(TensorId of) {
+  Tensor gradient = (*this)[of];
+  gradient.borrowed = false;
+  return tensor(gradient);
+}
 
 void Builder::add_gradient(TensorId of, TensorId contribution) {
   if (const std::optional<TensorId> earlier = gradients_[of]) {
@@ -132,7 +147,7 @@ BlockGraph Builder::finish(std::optional<TensorId> input, std::optional<TensorId
   }
   if (input && input_needs_gradient) graph_.input_gradient = gradient(*input);
   const auto& states = layout_.weight_states.values;
-  if (!std::ranges::all_of(states, &WeightState::trains)) prune_backward(graph_);
+  if (detaches_ || !std::ranges::all_of(states, &WeightState::trains)) prune_backward(graph_);
   apply_recompute(graph_, regions_, layout_.framework.recompute_stops_early);
   return std::move(graph_);
 }

@@ -6,6 +6,7 @@ namespace {
 // FLOPs per value. They only place these kernels on the roofline, far below any machine's balance.
 constexpr double kNormFlops = 4;
 constexpr double kActivationFlops = 8;
+constexpr double kRopeFlops = 3;
 
 TensorId mask_for(Builder& b, TensorId x) {
   return b.tensor({"dropout_mask", b[x].elements, DType::fp8, false});  // one byte per value
@@ -40,8 +41,9 @@ TensorId unfused_rms_norm(Builder& b, TensorId x, TensorId statistics) {
                                           kNormFlops});
   const TensorId narrow =
       input.dtype == DType::fp32 ? normal : map(b, "norm_from_fp32", normal, input.dtype, 0);
-  return elementwise(b,
-                     {"norm_scale", {narrow}, {b.tensor("norm_output", input.elements)}, {narrow}, 1, true});
+  // Only the gradient of the scale reads what was scaled.
+  const TensorList saved = b.trains(Part::norms) ? TensorList{narrow} : TensorList{};
+  return elementwise(b, {"norm_scale", {narrow}, {b.tensor("norm_output", input.elements)}, saved, 1, true});
 }
 
 }  // namespace
@@ -67,8 +69,7 @@ TensorId reshape(Builder& b, std::string_view name, TensorId x) {
   return y;
 }
 
-TensorList split(Builder& b, std::string_view name, const TensorList& wholes,
-                 std::initializer_list<Count> sizes) {
+TensorList split(Builder& b, std::string_view name, const TensorList& wholes, std::span<const Count> sizes) {
   TensorList pieces;
   for (const Count size : sizes) pieces.push_back(b.tensor(name, size));
   b.emit({name, Free{}, wholes, pieces});
@@ -77,7 +78,8 @@ TensorList split(Builder& b, std::string_view name, const TensorList& wholes,
 }
 
 TensorId add(Builder& b, std::string_view name, TensorId x, TensorId y) {
-  const TensorId sum = b.tensor(name, b[x].elements);
+  if (b[y].dtype != b[x].dtype) y = map(b, "widen", y, b[x].dtype, 0);
+  const TensorId sum = b.tensor({name, b[x].elements, b[x].dtype});
   b.stream(name, {y, x}, {sum}, b[sum].elements.real(), pointwise_reuse(b, y, sum));
   b.on_backward([&b, x, y, sum] {
     b.add_gradient(x, b.gradient(sum));
@@ -88,7 +90,7 @@ TensorId add(Builder& b, std::string_view name, TensorId x, TensorId y) {
 
 TensorId add_residual(Builder& b, TensorId residual, TensorId branch) {
   if (!b.plan().dropout) return add(b, "residual_add", residual, branch);
-  const TensorId sum = b.tensor("residual_add", b[residual].elements);
+  const TensorId sum = b.tensor({"residual_add", b[residual].elements, b[residual].dtype});
   const TensorId mask = mask_for(b, branch);
   const double values = b[sum].elements.real();
   b.stream("dropout_add", {branch, residual}, {sum, mask}, 3 * values, pointwise_reuse(b, branch, sum));
@@ -117,6 +119,19 @@ TensorId norm(Builder& b, TensorId x, const NormSpec& spec) {
   if (kind == Norm::rms && !b.layout().fuses(Fusion::norm)) return unfused_rms_norm(b, x, statistics);
   return elementwise(
       b, {spec.name, {x}, {b.tensor(spec.name, b[x].elements), statistics}, {x, statistics}, kNormFlops});
+}
+
+TensorId apply_gate(Builder& b, std::string_view name, TensorId x, TensorId gate) {
+  return elementwise(b,
+                     {name, {x, gate}, {b.tensor(name, b[x].elements)}, {x, gate}, kActivationFlops, true});
+}
+
+TensorId rope(Builder& b, TensorId x) {
+  if (b.model().positions == Positions::none) return x;
+  const DType dtype = b[x].dtype;
+  if (b.layout().fuses(Fusion::rope)) return map(b, "rope", x, dtype, kRopeFlops);
+  return map(b, "rope_from_fp32",
+             map(b, "rope", map(b, "rope_to_fp32", x, DType::fp32, 0), DType::fp32, kRopeFlops), dtype, 0);
 }
 
 TensorId hidden_norm(Builder& b, std::string_view name, TensorId x) {

@@ -5,6 +5,8 @@
 #include "base/format.h"
 #include "base/overloaded.h"
 #include "graph/update.h"
+#include "kernels/host_time.h"
+#include "kernels/mixer_time.h"
 
 namespace shardline {
 namespace {
@@ -12,6 +14,7 @@ namespace {
 DType unit_dtype(const Op& op) {
   if (const auto* matmul = std::get_if<MatmulShape>(&op.work)) return matmul->dtype;
   if (const auto* attention = std::get_if<AttentionShape>(&op.work)) return attention->dtype;
+  if (const auto* mixer = std::get_if<MixerKernel>(&op.work)) return mixer->dtype;
   return DType::fp32;
 }
 
@@ -42,8 +45,12 @@ KernelTime kernel_time(const Cluster& cluster, const Framework& framework, const
                        op.pass == Pass::update ? framework.optimizer_passes : framework.streaming_passes;
                    return streaming_time(cluster, op.flops, bytes * passes);
                  },
-                 [&](const HostCopy&) { return host_copy_time(cluster, bytes); },
+                 [&](const HostCopy&) { return KernelTime{host_copy_seconds(cluster, bytes)}; },
+                 [&](const HostUpdate& update) {
+                   return KernelTime{host_update_seconds(cluster, bytes, update.gpus)};
+                 },
                  [&](const MatmulShape& shape) { return matmul_time(cluster, shape, Pace::sustained); },
+                 [&](const MixerKernel& kernel) { return mixer_time(cluster, kernel, Pace::sustained); },
                  [&](const AttentionShape& shape) {
                    return attention_time(cluster, shape, bytes, Pace::sustained,
                                          framework.portable_attention ? cluster.portable_attention_speed : 1);
@@ -88,8 +95,10 @@ std::vector<OpRow> stage_ops(const Cluster& cluster, const Layout& layout, const
     }
   }
   const BlockGraph update = build_update(layout, stage_state(stage, weights).updated);
-  for (const Op& op : update.ops)
-    rows.push_back(one_call(cluster, op, std::string(op.name), kernel_time(cluster, layout.framework, op)));
+  for (const Op& op : update.ops) {
+    if (!op.is_on_host())
+      rows.push_back(one_call(cluster, op, std::string(op.name), kernel_time(cluster, layout.framework, op)));
+  }
   return rows;
 }
 

@@ -42,6 +42,8 @@ void visit_keys(MaybeConst<Moe> auto& moe, auto&& visit) {
   visit({"dense_layers", "leading layers without experts", 0, kMaxLayers}, moe.dense_layers);
   visit({"every", "only every n-th layer has experts", 1, kMaxLayers}, moe.every);
   visit({"dense_at", "further layers without experts", 0, kMaxLayers}, moe.dense_at);
+  visit({"latent", "width of a token inside the routed experts", 1, kMaxWidth}, moe.latent);
+  visit({"branch_norms", "router, routed and shared experts have their own norms"}, moe.branch_norms);
 }
 
 void visit_keys(MaybeConst<Mla> auto& mla, auto&& visit) {
@@ -57,11 +59,69 @@ void visit_keys(MaybeConst<SlidingWindow> auto& window, auto&& visit) {
   visit({"every", "every n-th layer has full attention, 0 for none", 0, kMaxLayers}, window.every);
   visit({"full_at", "further layers with full attention", 0, kMaxLayers}, window.full_at);
   visit({"chunked", "fixed chunks in place of a moving window"}, window.chunked);
+  visit({"kv_heads", "key and value heads of these layers", 1, kMaxHeads}, window.kv_heads);
+  visit({"head_dim", "width of a head in these layers", 1, kMaxHeads}, window.head_dim);
+  visit({"sinks", "attention sinks in these layers alone"}, window.sinks);
+}
+
+void visit_keys(MaybeConst<Mamba> auto& mamba, auto&& visit) {
+  visit({"inner", "channels of the scan", 1, kMaxWidth, kRequired}, mamba.inner);
+  visit({"state", "state values per channel", 1, kMaxHeads, kRequired}, mamba.state);
+  visit({"dt_rank", "width that the step size is made from", 1, kMaxHeads, kRequired}, mamba.dt_rank);
+  visit({"conv", "tokens that the convolution sees", 1, kMaxHeads}, mamba.conv);
+  visit({"conv_bias", "the convolution has a bias"}, mamba.conv_bias);
+  visit({"bias", "the projections in and out have biases"}, mamba.bias);
+  visit({"norms", "norms on the step size, B and C"}, mamba.norms);
+}
+
+void visit_keys(MaybeConst<Mamba2> auto& mamba, auto&& visit) {
+  visit({"heads", "heads of the scan", 1, kMaxHeads, kRequired}, mamba.heads);
+  visit({"head_dim", "channels of a head", 1, kMaxHeads, kRequired}, mamba.head_dim);
+  visit({"state", "state values per channel", 1, kMaxHeads, kRequired}, mamba.state);
+  visit({"groups", "groups of heads that share B and C", 1, kMaxHeads}, mamba.groups);
+  visit({"conv", "tokens that the convolution sees", 1, kMaxHeads}, mamba.conv);
+  visit({"chunk", "tokens per chunk of the scan", 1, kMaxHeads}, mamba.chunk);
+  visit({"conv_bias", "the convolution has a bias"}, mamba.conv_bias);
+  visit({"bias", "the projections in and out have biases"}, mamba.bias);
+}
+
+void visit_keys(MaybeConst<Delta> auto& delta, auto&& visit) {
+  visit({"heads", "value heads", 1, kMaxHeads, kRequired}, delta.heads);
+  visit({"key_heads", "query and key heads", 1, kMaxHeads, kRequired}, delta.key_heads);
+  visit({"key_dim", "width of a query or key head", 1, kMaxHeads, kRequired}, delta.key_dim);
+  visit({"value_dim", "width of a value head", 1, kMaxHeads, kRequired}, delta.value_dim);
+  visit({"conv", "tokens that the convolution sees", 1, kMaxHeads}, delta.conv);
+}
+
+void visit_keys(MaybeConst<Indexer> auto& indexer, auto&& visit) {
+  visit({"heads", "query heads, which share one key", 1, kMaxHeads, kRequired}, indexer.heads);
+  visit({"head_dim", "width of a head", 1, kMaxHeads, kRequired}, indexer.head_dim);
+  visit({"top_k", "keys that it chooses for a query", 1, kMaxSeq, kRequired}, indexer.top_k);
+}
+
+void visit_keys(MaybeConst<Compression> auto& sizes, auto&& visit) {
+  visit({"q_rank", "width of the query latent", 1, kMaxWidth, kRequired}, sizes.q_rank);
+  visit({"out_groups", "groups of heads in the output projection", 1, kMaxHeads, kRequired},
+        sizes.out_groups);
+  visit({"out_rank", "width that a group is projected to", 1, kMaxWidth, kRequired}, sizes.out_rank);
+  visit({"ratio", "tokens per entry in a compressed layer", 1, kMaxHeads}, sizes.ratio);
+  visit({"sparse_ratio", "tokens per entry in a compressed_sparse layer", 1, kMaxHeads}, sizes.sparse_ratio);
+}
+
+void visit_keys(MaybeConst<LayerEmbedding> auto& table, auto&& visit) {
+  visit({"dim", "values per token and layer", 1, kMaxHeads, kRequired}, table.dim);
+  visit({"vocab", "rows of its table", 1, kMaxWidth, kRequired}, table.vocab);
+}
+
+void visit_keys(MaybeConst<LayerSpec> auto& layer, auto&& visit) {
+  visit({"mixer", "the part that mixes tokens"}, layer.mixer);
+  visit({"feed_forward", "the part that works on each token"}, layer.feed_forward);
+  visit({"shares", "it takes an earlier layer's keys and values, or choice of keys"}, layer.shares);
+  visit({"ffn", "width of its MLP, if not the model's", 1, kMaxWidth}, layer.ffn);
 }
 
 void visit_keys(MaybeConst<LayerRun> auto& run, auto&& visit) {
-  visit({"mixer", "the part that mixes tokens"}, run.layer.mixer);
-  visit({"feed_forward", "the part that works on each token"}, run.layer.feed_forward);
+  visit_keys(run.layer, visit);
   visit({"count", "such layers in a row", 1, kMaxLayers}, run.count);
 }
 
@@ -91,6 +151,23 @@ void visit_keys(MaybeConst<Model> auto& model, auto&& visit) {
   visit({"sliding_window", "windowed attention"}, model.sliding_window);
   visit({"mtp_layers", "multi-token prediction layers", 0, kMaxMtpLayers}, model.mtp_layers);
   visit({"pattern", "the layers in order, repeated until there are enough"}, model.pattern);
+  visit({"mtp_layer", "the layer inside multi-token prediction"}, model.mtp_layer);
+  visit({"v_dim", "width of a value head", 1, kMaxHeads}, model.v_dim);
+  visit({"output_gate", "a projection of the input gates attention's result"}, model.output_gate);
+  visit({"value_norm", "a weightless norm on each value head"}, model.value_norm);
+  visit({"keys_as_values", "full attention has one projection for keys and values"}, model.keys_as_values);
+  visit({"mamba", "Mamba 1 layers"}, model.mamba);
+  visit({"mamba2", "Mamba 2 layers"}, model.mamba2);
+  visit({"delta", "gated_delta and kda layers"}, model.delta);
+  visit({"indexer", "chooses the keys of sparse attention"}, model.indexer);
+  visit({"compression", "attention over compressed keys, as in DeepSeek-V4"}, model.compression);
+  visit({"streams", "residual streams that hyper-connections mix", 1, 64}, model.streams);
+  visit({"layer_embedding", "an embedding of each token for each layer"}, model.layer_embedding);
+  visit({"activation_parameters", "learned scalars of an MLP's nonlinearity", 0, kMaxHeads},
+        model.activation_parameters);
+  visit({"head", "what follows the last layer"}, model.head);
+  visit({"labels", "of a head with scores", 1, kMaxWidth}, model.labels);
+  visit({"towers_left_out", "encoders of a multimodal model, which are not priced"}, model.towers_left_out);
 }
 
 void visit_keys(MaybeConst<FabricFault> auto& fault, auto&& visit) {
@@ -141,6 +218,9 @@ void visit_keys(MaybeConst<Cluster> auto& cluster, auto&& visit) {
   visit({"l2_block_bytes", "unit of a read from L2", 0, most}, cluster.l2_block_bytes);
   visit({"memory_block_bytes", "unit of a read from device memory", 0, most}, cluster.memory_block_bytes);
   visit({"host_block_bytes", "unit of a read from the host", 0, most}, cluster.host_block_bytes);
+  visit({"host_memory_gib", "a node's own memory, 0 if unknown", 0, most}, cluster.host_memory_gib);
+  visit({"host_memory_gb_per_s", "what a node's CPUs reach in an update", least, most},
+        cluster.host_memory_gb_per_s);
   visit({"matmul_efficiency", "share of peak in large products", least, 1}, cluster.matmul_efficiency);
   visit({"attention_efficiency", "share of peak in fused attention", least, 1}, cluster.attention_efficiency);
   visit({"memory_efficiency", "share of bandwidth in streaming", least, 1}, cluster.memory_efficiency);
@@ -174,6 +254,13 @@ void visit_keys(MaybeConst<Cluster> auto& cluster, auto&& visit) {
   visit({"protocol_setup_us", "more per call, at full bandwidth", 0, 1e6}, cluster.protocol_setup_us);
   visit({"in_switch_efficiency", "share of NVLink with NVLS, 0 for none", 0, 1},
         cluster.in_switch_efficiency);
+}
+
+void visit_keys(MaybeConst<Lora> auto& lora, auto&& visit) {
+  visit({"rank", "inner width of an adapter", 1, kMaxHeads, kRequired}, lora.rank);
+  visit({"targets", "linear layers that get an adapter"}, lora.targets);
+  visit({"train", "matrices that train whole"}, lora.train);
+  visit({"dropout", "dropout on each adapter's input"}, lora.dropout);
 }
 
 void visit_keys(MaybeConst<Plan> auto& plan, auto&& visit) {
@@ -217,11 +304,24 @@ void visit_keys(MaybeConst<Plan> auto& plan, auto&& visit) {
   visit({"fused_loss", "cross-entropy in one kernel"}, plan.fused_loss);
   visit({"loss_parallel", "logits stay sharded over TP"}, plan.loss_parallel);
   visit({"dropout", "dropout on attention and residuals"}, plan.dropout);
+  visit({"master_weights", "the optimizer updates fp32 weights"}, plan.master_weights);
+  visit({"lora", "train adapters only: a rank, or rank:targets as 16:q,v"}, plan.lora);
+  visit({"base_dtype", "with lora, quantise the frozen layers"}, plan.base_dtype);
+  visit({"kbit_upcast", "PEFT's k-bit preparation: all else is fp32"}, plan.kbit_upcast);
+  visit({"fused_optimizer", "Adam is one kernel, with no temporary"}, plan.fused_optimizer);
+  visit({"optimizer_in_backward", "each gradient is applied and freed at once"}, plan.optimizer_in_backward);
+  visit({"optimizer_paged", "the moments are in paged memory"}, plan.optimizer_paged);
+  visit({"offload", "what rests on the host: optimizer, weights, activations"}, plan.offload);
+  visit({"offload_share", "share of the saved activations that is offloaded", 0, 1}, plan.offload_share);
+  visit({"loss_chunks", "pieces in which the logits are upcast", 1, 1024}, plan.loss_chunks);
+  visit({"fused_head", "head and loss are one chunked op, as in Liger"}, plan.fused_head);
+  visit({"expandable_segments", "PyTorch's allocator grows its segments"}, plan.expandable_segments);
 }
 
 /// `defaults` is not among these: it is a partial plan, which its reader takes apart.
 void visit_keys(MaybeConst<Framework> auto& framework, auto&& visit) {
   visit({"name", "shown in reports"}, framework.name);
+  visit({"stands_for", "shown beside the name"}, framework.stands_for);
   visit({"features", "what it can run"}, framework.features);
   visit({"launch_rules", "whose further rules a plan must keep to launch"}, framework.launch_rules);
   visit({"fusions", "what it runs as one kernel"}, framework.fusions);
@@ -242,6 +342,19 @@ void visit_keys(MaybeConst<Framework> auto& framework, auto&& visit) {
   visit({"zero2_shards_weights", "ZeRO-2 is ZeRO-3 without resharding"}, framework.zero2_shards_weights);
   visit({"pads_each_parameter", "sharding pads each weight's rows"}, framework.pads_each_parameter);
   visit({"pipeline_stays_gathered", "FSDP gathers once with pp > 1"}, framework.pipeline_stays_gathered);
+  visit({"zero_engine_from", "first ZeRO stage that DeepSpeed's ZeRO optimizer runs", 0, 3},
+        framework.zero_engine_from);
+  visit({"autocast", "fp32 weights leave the residual stream in fp32"}, framework.autocast);
+  visit({"peft", "fp32 adapters; what trains whole is a copy"}, framework.peft);
+  visit({"returns_logits", "a fused loss gets an fp32 copy of the logits"}, framework.returns_logits);
+  visit({"foreach_update", "Adam has a temporary of one moment's size"}, framework.foreach_update);
+  visit({"gradient_buckets", "DDP reduces a copy of the gradients"}, framework.gradient_buckets);
+  visit({"separate_root_units", "embedding and head are gathered apart"}, framework.separate_root_units);
+  visit({"frozen_units_keep_inputs", "FSDP1 holds frozen layers' inputs"},
+        framework.frozen_units_keep_inputs);
+  visit({"fp32_expert_rows", "the experts' results are saved in fp32"}, framework.fp32_expert_rows);
+  visit({"cp_copies_output", "with cp, attention's result is saved twice"}, framework.cp_copies_output);
+  visit({"host_us_per_gather", "stall of ZeRO-3 per matrix and pass", 0, 1e6}, framework.host_us_per_gather);
   visit({"portable_attention", "its flash kernel is not the GPU's own"}, framework.portable_attention);
   visit({"host_us_per_op", "host time to issue one op", 0, 1e6}, framework.host_us_per_op);
   visit({"routing_us", "stall per expert layer and pass", 0, 1e6}, framework.routing_us);
@@ -260,7 +373,7 @@ void visit_keys(MaybeConst<Framework> auto& framework, auto&& visit) {
   visit({"expert_step_error", "the same with experts", 0, 10}, framework.expert_step_error);
   visit({"allocator_slack", "reserve over short-lived tensors", 0, 10}, framework.allocator_slack);
   visit({"allocator_holes", "reserve over the largest tensor", 0, 10}, framework.allocator_holes);
-  visit({"allocator_stream_holds", "reserve over a pass's TP buffers", 0, 10},
+  visit({"allocator_stream_holds", "reserve over recent layers' TP buffers", 0, 10},
         framework.allocator_stream_holds);
 }
 

@@ -36,8 +36,10 @@ class SettingLister {
         setting_{case_index, knobs_of(plan_)} {}
 
   void run() {
-    for (const Count tp : sizes(Knob::tp, common_divisor(plan_.gpus, question_.model.heads), Feature::tp)) {
-      if (tp > question_.model.kv_heads &&
+    const bool has_heads = count_attention_layers(question_.model) > 0;
+    const Count widest = has_heads ? common_divisor(plan_.gpus, question_.model.heads) : plan_.gpus;
+    for (const Count tp : sizes(Knob::tp, widest, Feature::tp)) {
+      if (has_heads && tp > question_.model.kv_heads &&
           !question_.allowed[Knob::tp].admits(tp, has(Feature::tp_above_kv_heads)))
         continue;
       setting_.knobs[Knob::tp] = as_knob(tp);
@@ -251,7 +253,9 @@ std::vector<ShardingChoice> sharding_choices(const SweepQuestion& question, cons
   for (const Count shard : divisors_of(copies)) {
     const Count replicas = exact_div(copies, shard);
     if (!shards.admits(shard) || !divides(replicas, expert_copies)) continue;
-    const bool shards_nothing = shard == 1 && expert_copies == replicas;
+    // Even on one GPU, a ZeRO stage decides what can rest on the host.
+    const bool shards_nothing =
+        shard == 1 && expert_copies == replicas && (copies > 1 || !offloads_state(plan));
     for (int zero = 1; zero <= 3; ++zero) {
       if (!admits(zero) || (zero == 2 && two_is_three && admits(3)) || (shards_nothing && !choices.empty()))
         continue;

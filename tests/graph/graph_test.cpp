@@ -48,7 +48,8 @@ void check_dataflow(const BlockGraph& block) {
     for (const TensorId id : op.inputs) faults += writes[id] == 1 ? 0 : 1;
     for (const TensorId id : op.outputs) ++writes[id];
   }
-  for (const int count : writes) faults += count == 1 ? 0 : 1;
+  for (TensorId id = 0; id < writes.size(); ++id)
+    faults += writes[id] == (block.tensors[id].elements > 0 ? 1 : 0) ? 0 : 1;
   CHECK(faults == 0);
   if (block.input && block.input_gradient) {
     CHECK(block.tensors[*block.input].elements == block.tensors[*block.input_gradient].elements);
@@ -110,8 +111,8 @@ TEST_CASE("sharded FLOPs and parameters add up to the unsharded ones") {
 
 TEST_CASE("every tensor is written once before it is read") {
   Dice dice(3);
-  for (int round = 0; round < 300; ++round) {
-    const Scenario s = random_scenario(dice);
+  for (int round = 0; round < 400; ++round) {
+    const Scenario s = round % 2 == 0 ? random_scenario(dice) : random_mixed_scenario(dice);
     CAPTURE(round);
     for (const BlockGraph& block : build_graph(make_layout(s.model, s.framework, s.plan)))
       check_dataflow(block);
