@@ -1,4 +1,5 @@
 #include "ask/answer.h"
+#include "ask/budget_options.h"
 #include "ask/scenario_options.h"
 #include "report/estimate/page.h"
 #include "report/estimate/report.h"
@@ -17,7 +18,8 @@ std::vector<Option> estimate_options() {
 Answer ask_estimate(const Arguments& arguments) {
   ScriptScenario given = script_or_scenario_from(arguments);
   const auto notes = std::make_shared<const ScriptNotes>(std::move(given.notes));
-  const auto result = std::make_shared<Estimate>(estimate(given.scenario, budget_from(arguments)));
+  const Budget budget = budget_from(arguments, std::array{&given.scenario.cluster});
+  const auto result = std::make_shared<Estimate>(estimate(given.scenario, budget));
   result->warnings.insert(result->warnings.begin(), notes->warnings.begin(), notes->warnings.end());
 
   Answer answer;

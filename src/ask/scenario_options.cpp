@@ -111,23 +111,4 @@ std::vector<std::string> with_ignored_flags(const ScriptNotes& notes, std::vecto
   return warnings;
 }
 
-std::vector<Option> budget_options() {
-  return {{Option::Kind::value, "tokens", "of the whole run, as 15T, 300B or 2e9: adds days and GPU-hours"},
-          {Option::Kind::value, "price", "of one GPU-hour, in any currency: adds the cost"}};
-}
-
-Budget budget_from(const Arguments& arguments) {
-  Budget budget;
-  if (const std::optional<Field> price = arguments.find("price"))
-    budget.price_per_gpu_hour = read_real(*price, 0, 1e6);
-  if (const std::optional<Field> tokens = arguments.find("tokens")) {
-    Value number = tokens->value;
-    const std::size_t suffix = std::string_view("kmbt").find(lower_case(number.text).back());
-    if (suffix != std::string_view::npos)
-      number.text.replace(number.text.size() - 1, 1, fmt::format("e{}", 3 * suffix + 3));
-    budget.tokens = read_real({number, tokens->path}, 1, 1e18);
-  }
-  return budget;
-}
-
 }  // namespace shardline

@@ -30,8 +30,4 @@ ScriptScenario script_or_scenario_from(const Arguments& arguments);
 /// `warnings`, after one that lists the script's flags that were ignored.
 std::vector<std::string> with_ignored_flags(const ScriptNotes& notes, std::vector<std::string> warnings);
 
-/// `--tokens` and `--price`.
-std::vector<Option> budget_options();
-Budget budget_from(const Arguments& arguments);
-
 }  // namespace shardline

@@ -3,6 +3,7 @@
 #include <thread>
 
 #include "ask/answer.h"
+#include "ask/budget_options.h"
 #include "ask/scenario_options.h"
 #include "base/text.h"
 #include "estimate/warnings.h"
@@ -44,7 +45,9 @@ SweepQuestion sweep_question_from(const Arguments& arguments) {
   if (const auto goal = arguments.find("objective")) question.goal = read_enum<SweepGoal>(*goal);
   question.margin = percentage_from(arguments, "margin", 99).value_or(0);
   if (const auto days = arguments.find("days")) question.most_days = read_real(*days, 1e-6, 1e6);
-  question.budget = budget_from(arguments);
+  std::vector<Cluster*> clusters;
+  for (SweepCase& sweep_case : question.cases) clusters.push_back(&sweep_case.cluster);
+  set_budget(question, budget_from(arguments, clusters));
   question.each_case = arguments.is_on("each");
   question.exhaustive = arguments.is_on("exhaustive");
   question.unchecked = arguments.is_on("unchecked");

@@ -49,6 +49,7 @@ ProbedCluster probed_cluster(const KernelRun& run, std::span<const Cluster> know
     refuse("the run lacks the GPU's memory or a probe: measure again with this release, or pass --cluster");
   Cluster cluster =
       *std::ranges::min_element(known, {}, [&](const Cluster& other) { return unlikeness(run, other); });
+  cluster.gpu_watts = 0;  // no probe tells it
   std::string likeness = std::exchange(cluster.name, run.device);
   cluster.memory_mib = floor_div(run.memory_bytes, kMebibyte);
   cluster.sms = run.processors;

@@ -1,6 +1,8 @@
 #include "estimate/estimate.h"
 
 #include <cmath>
+#include "base/format.h"
+#include "base/units.h"
 #include "estimate/split_by_cost.h"
 
 namespace shardline {
@@ -83,7 +85,9 @@ Estimate estimate(const Scenario& scenario, const Budget& budget) {
   add_verdict(result, footprint);
   if (!result.fits) result.remedies = find_remedies(scenario, result.layout, result.max_micro_batch);
   add_speed(result, footprint);
-  result.cost = run_cost(result.layout.plan, result.step.seconds, budget);
+  result.cost =
+      run_cost(run_terms(scenario.model, scenario.cluster, scenario.framework, result.layout.plan, budget),
+               result.step.seconds);
   result.launchable = broken_rules(result.cluster, result.layout).empty();
   result.warnings = plan_warnings(result.cluster, result.layout);
   if (result.layout.plan.optimizer_paged &&
@@ -91,6 +95,13 @@ Estimate estimate(const Scenario& scenario, const Budget& budget) {
     result.warnings.emplace_back(
         "optimizer_paged is priced as if the moments crossed to the host in every step, but here they fit on "
         "the GPU: leave it out for the time that you will see");
+  if (const std::optional<Losses>& losses = result.cost.terms.losses;
+      losses && losses->interval_seconds < result.step.seconds) {
+    result.warnings.push_back(
+        fmt::format("the goodput is too high: it has a checkpoint every {}, but a step takes {}. Set "
+                    "--checkpoint-minutes",
+                    format_seconds(losses->interval_seconds), format_seconds(result.step.seconds)));
+  }
   result.warnings.insert(result.warnings.begin(), scenario.warnings.begin(), scenario.warnings.end());
   return result;
 }

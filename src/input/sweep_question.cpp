@@ -240,6 +240,7 @@ SweepQuestion read_sweep_question(const std::optional<Value>& document, const st
         std::ranges::count(question.given_keys, name_of(knob)) == 0)
       question.open_options.insert(knob);
   }
+  set_budget(question, {});
   return question;
 }
 

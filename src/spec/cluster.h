@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <string>
 
 #include "base/count.h"
@@ -32,6 +33,9 @@ struct Cluster {
   Count l2_block_bytes;      ///< the unit in which each level is read
   Count memory_block_bytes;
   Count host_block_bytes;
+  double gpu_watts = 0;  ///< the rated power of one GPU
+
+  std::optional<double> price_per_gpu_hour;
 
   Count host_memory_gib;              ///< of a node; 0: not stated
   double host_memory_gb_per_s = 140;  ///< that a node's CPUs reach in an optimizer's update

@@ -27,6 +27,7 @@ constexpr double kMaxExperts = 1 << 20;
 constexpr double kMaxSeq = 1 << 28;
 constexpr double kMaxMtpLayers = 64;
 constexpr double kMaxStages = 1 << 10;
+constexpr double kMaxPrice = 1e6;
 constexpr double kMaxFabricNodes = 1 << 19;
 
 template <class T, class Plain>
@@ -221,6 +222,8 @@ void visit_keys(MaybeConst<Cluster> auto& cluster, auto&& visit) {
   visit({"host_memory_gib", "a node's own memory, 0 if unknown", 0, most}, cluster.host_memory_gib);
   visit({"host_memory_gb_per_s", "what a node's CPUs reach in an update", least, most},
         cluster.host_memory_gb_per_s);
+  visit({"gpu_watts", "rated power of one GPU, 0 if unknown", 0, 1e6}, cluster.gpu_watts);
+  visit({"price_per_gpu_hour", "in any currency", 0, kMaxPrice}, cluster.price_per_gpu_hour);
   visit({"matmul_efficiency", "share of peak in large products", least, 1}, cluster.matmul_efficiency);
   visit({"attention_efficiency", "share of peak in fused attention", least, 1}, cluster.attention_efficiency);
   visit({"memory_efficiency", "share of bandwidth in streaming", least, 1}, cluster.memory_efficiency);

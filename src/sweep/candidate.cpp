@@ -65,6 +65,11 @@ Plan plan_of(const SweepQuestion& question, const Candidate& candidate) {
   return plan;
 }
 
+RunCost cost_of(const SweepQuestion& question, const Candidate& candidate) {
+  const auto zero = static_cast<std::size_t>(candidate.knobs[Knob::zero]);
+  return run_cost(question.cases[candidate.case_index].terms_by_zero.at(zero), candidate.seconds);
+}
+
 Scenario scenario_of(const SweepQuestion& question, const Candidate& candidate) {
   return {question.model, question.cases[candidate.case_index].cluster, question.framework,
           plan_of(question, candidate)};

@@ -30,6 +30,8 @@ struct Candidate {
 Scenario scenario_of(const SweepQuestion& question, const Candidate& candidate);
 Plan plan_of(const SweepQuestion& question, const Candidate& candidate);
 
+RunCost cost_of(const SweepQuestion& question, const Candidate& candidate);
+
 /// The case's plan with the knobs set.
 Plan plan_of(const SweepCase& sweep_case, const Knobs& knobs);
 void set_knobs(Plan& plan, const Knobs& knobs);

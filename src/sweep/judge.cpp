@@ -13,9 +13,10 @@ namespace {
 /// A bound and what it bounds add their terms in different orders.
 constexpr double kRoundingRoom = 1 - 1e-9;
 
-/// The longest step that meets the deadline.
-double seconds_limit(const SweepQuestion& question, const Plan& plan) {
-  const std::optional<double> days_per_second = run_cost(plan, 1, question.budget).days;
+/// The longest step that meets the deadline, if nothing is lost.
+double seconds_limit(const SweepQuestion& question, RunTerms terms) {
+  terms.losses.reset();
+  const std::optional<double> days_per_second = run_cost(terms, 1).days;
   return question.most_days && days_per_second ? *question.most_days / *days_per_second
                                                : std::numeric_limits<double>::infinity();
 }
@@ -42,13 +43,16 @@ Judge::Judge(const SweepQuestion& question, std::size_t case_index, bool keep_al
               question.cases[case_index].plan.seq.real()),
       usable_bytes_(usable_bytes(question.cases[case_index].cluster).real()),
       memory_limit_(usable_bytes_ * (1 - question.margin)),
-      seconds_limit_(seconds_limit(question, question.cases[case_index].plan)),
+      seconds_limit_(seconds_limit(question, question.cases[case_index].terms_by_zero.front())),
+      best_goodput_(
+          std::ranges::max(question.cases[case_index].terms_by_zero, {}, &RunTerms::goodput).goodput()),
       bar_(std::move(bar)),
       ranking_(question) {}
 
 std::optional<Verdict> Judge::rules_out(const Least& least) const {
   if (question_.exhaustive) return {};
-  const Least safe{least.seconds * kRoundingRoom, least.bytes, least.nic_bytes * kRoundingRoom};
+  const Least safe{least.seconds * kRoundingRoom / best_goodput_, least.bytes,
+                   least.nic_bytes * kRoundingRoom};
   if (safe.bytes > memory_limit_) return Verdict::too_big;
   if (safe.seconds > seconds_limit_) return Verdict::too_slow;
   return is_excluded(score_of(safe)) ? std::optional(Verdict::bounded) : std::nullopt;
@@ -62,13 +66,15 @@ void Judge::count(const LaunchRule& broken, Count plans) {
 void Judge::consider(const Plan& plan, double seconds, Count reserved_bytes,
                      const std::function<double()>& nic_bytes) {
   ++result_.tally.evaluated;
-  if (!fits(reserved_bytes) || seconds > seconds_limit_) {
+  const double with_losses =
+      seconds / question_.cases[case_index_].terms_by_zero.at(plan.zero.index()).goodput();
+  if (!fits(reserved_bytes) || with_losses > seconds_limit_) {
     note(fits(reserved_bytes) ? Verdict::too_slow : Verdict::too_big);
     return;
   }
   note(Verdict::accepted);
   const Score score =
-      score_of({seconds, reserved_bytes.real(), question_.goal == SweepGoal::nic ? nic_bytes() : 0});
+      score_of({with_losses, reserved_bytes.real(), question_.goal == SweepGoal::nic ? nic_bytes() : 0});
   // In a tie the earlier way wins, which is the plainer one.
   if (is_excluded(score) || (best_ && best_->score == score)) return;
   Candidate candidate{case_index_, knobs_of(plan), plan.split.layers, seconds, reserved_bytes, score};
@@ -105,7 +111,8 @@ Score Judge::score_of(const Least& needs) const {
   switch (question_.goal) {
     // The step's own time breaks ties that the division's rounding makes.
     case SweepGoal::time: break;
-    case SweepGoal::cost: return {per_token * gpus_, needs.seconds};
+    case SweepGoal::cost:
+      return {per_token * gpus_ * question_.cases[case_index_].relative_price, needs.seconds};
     case SweepGoal::gpus: return {gpus_, per_token};
     case SweepGoal::headroom: return {needs.bytes - usable_bytes_, per_token};
     case SweepGoal::nic: return {needs.nic_bytes / tokens_, per_token};

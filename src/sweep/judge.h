@@ -64,6 +64,7 @@ class Judge {
   SettingResult finish() &&;
 
  private:
+  /// Its seconds include the losses.
   [[nodiscard]] Score score_of(const Least& needs) const;
   [[nodiscard]] bool is_excluded(const Score& score) const;
 
@@ -75,6 +76,7 @@ class Judge {
   double usable_bytes_;
   double memory_limit_;
   double seconds_limit_;
+  double best_goodput_;  // of any ZeRO stage
   Bar bar_;
   Ranking ranking_;
   SettingResult result_;

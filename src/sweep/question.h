@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cstdint>
 
-#include "spec/scenario.h"
+#include "estimate/run_cost.h"
 
 namespace shardline {
 
@@ -55,10 +55,15 @@ struct SweepCase {
   Cluster cluster;
   Plan plan;
   std::string label;  ///< what sets it apart from the other cases
+
+  // See `set_budget`.
+  std::array<RunTerms, 4> terms_by_zero;
+  double relative_price = 1;  ///< of a GPU-hour, over that of the dearest case
 };
 
-/// `time` is per token and `cost` is GPU time per token, so that both compare across batch sizes. `gpus` is
-/// the fewest, and then the fastest. `pareto` keeps every plan that no other beats in both time and memory.
+/// `time` is per token and `cost` is priced GPU time per token, so that both compare across batch sizes; the
+/// tokens that failures and checkpoints lose do not count. `gpus` is the fewest, and then the fastest.
+/// `pareto` keeps every plan that no other beats in both time and memory.
 enum class SweepGoal : std::uint8_t { time, cost, headroom, nic, gpus, pareto };
 constexpr auto names_of(SweepGoal /*tag*/) {
   return name_list("time", "cost", "headroom", "nic", "gpus", "pareto");
@@ -75,12 +80,17 @@ struct SweepQuestion {
 
   SweepGoal goal = SweepGoal::time;
   std::size_t top = 10;
-  bool each_case = false;  ///< rank within each case, not across them
-  double margin = 0;       ///< share of the usable memory that must stay free
-  Budget budget;
+  bool each_case = false;           ///< rank within each case, not across them
+  double margin = 0;                ///< share of the usable memory that must stay free
+  Budget budget;                    ///< through `set_budget`
+  bool has_prices = false;          ///< some case has one
   std::optional<double> most_days;  ///< for the budget's tokens
   bool exhaustive = false;
   bool unchecked = false;  ///< rank also the plans that the framework would not launch
 };
+
+/// Works out what the budget means for each case. Call it after the goal is set: to rank by cost, all cases
+/// or none must have a price.
+void set_budget(SweepQuestion& question, const Budget& budget);
 
 }  // namespace shardline

@@ -1,5 +1,5 @@
-#include "report/cost_json.h"
 #include "report/estimate/report.h"
+#include "report/run_cost.h"
 #include "report/spec_json.h"
 
 namespace shardline {

@@ -59,6 +59,8 @@ std::vector<KeyFigure> key_figures(const Estimate& estimate) {
                                  {"MFU", format_percent(estimate.mfu)},
                                  {"fullest GPU", format_bytes(estimate.fullest_memory().reserved)}};
   if (estimate.cost.days) figures.push_back({"days", format_amount(*estimate.cost.days)});
+  if (estimate.cost.terms.losses)
+    figures.push_back({"goodput", format_percent(estimate.cost.terms.goodput())});
   if (estimate.cost.price) figures.push_back({"price", format_amount(*estimate.cost.price)});
   return figures;
 }

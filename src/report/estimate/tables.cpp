@@ -1,5 +1,6 @@
 #include "base/format.h"
 #include "report/estimate/report.h"
+#include "report/run_cost.h"
 
 namespace shardline {
 namespace {
@@ -78,6 +79,7 @@ Table summary_table(const Estimate& estimate) {
   add("step_seconds", seconds_cell(estimate.step.seconds));
   for (const StepPart& part : step_parts(estimate.step))
     add(std::string(part.name) + "_seconds", seconds_cell(part.seconds));
+  for (auto& [name, cell] : checkpoint_cells(cost)) add(std::string(name), std::move(cell));
   return table;
 }
 

@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "report/estimate/report.h"
+#include "report/run_cost.h"
 
 namespace shardline {
 namespace {
@@ -31,9 +32,10 @@ std::string title(const Estimate& estimate, Style style) {
       "{} ({} parameters{}) on {} x {}, with {}\n{}, zero {}, recompute {}, {}; {} micro-batch{} of {} x {} "
       "tokens\n",
       style.heading(printable(layout.model.name)), format_parameters(census.parameters), active,
-      format_grouped(plan.gpus), printable(estimate.cluster.name), printable(shown_name(layout.framework)), sizes,
-      plan.zero, name_of(plan.recompute), name_of(plan.dtype), format_grouped(layout.schedule.micro_batches),
-      layout.schedule.micro_batches == 1 ? "" : "es", plan.micro_batch, format_grouped(plan.seq));
+      format_grouped(plan.gpus), printable(estimate.cluster.name), printable(shown_name(layout.framework)),
+      sizes, plan.zero, name_of(plan.recompute), name_of(plan.dtype),
+      format_grouped(layout.schedule.micro_batches), layout.schedule.micro_batches == 1 ? "" : "es",
+      plan.micro_batch, format_grouped(plan.seq));
 }
 
 std::string host_verdict(const Estimate& estimate, Style style) {
@@ -111,20 +113,12 @@ std::string verdict(const Estimate& estimate, Style style) {
 std::string outlook(const Estimate& estimate, Style style) {
   const double seconds = estimate.step.seconds;
   const std::optional<double> error = step_error(estimate.layout);
-  std::string text =
+  const std::string text =
       error ? fmt::format(
                   "  likely {} to {}: four in five published runs like it were predicted that closely\n",
                   format_seconds(seconds / (1 + *error)), format_seconds(seconds * (1 + *error)))
             : "  no published run like it has checked this time\n";
-  const RunCost& cost = estimate.cost;
-  std::vector<std::string> parts;
-  if (cost.days) parts.push_back(format_amount(*cost.days) + " days");
-  if (cost.gpu_hours) parts.push_back(format_amount(*cost.gpu_hours) + " GPU-hours");
-  if (cost.price) parts.push_back("a price of " + format_amount(*cost.price));
-  if (cost.price_per_billion_tokens)
-    parts.push_back(format_amount(*cost.price_per_billion_tokens) + " per billion tokens");
-  if (!parts.empty()) text += fmt::format("{} {}\n", style.heading("Training:"), join(parts));
-  return text;
+  return text + run_cost_text(estimate.cost, seconds, style);
 }
 
 std::string remedies(const Estimate& estimate) {

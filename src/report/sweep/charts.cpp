@@ -1,6 +1,7 @@
 #include "report/sweep/charts.h"
 
 #include "base/units.h"
+#include "output/html/bar_chart.h"
 #include "output/html/page.h"
 #include "output/html/thinning.h"
 #include "report/sweep/report.h"
@@ -44,8 +45,37 @@ std::string plan_tip(const SweepQuestion& question, const std::string& name, con
                      format_bytes(plan.reserved_bytes), plan_settings(question, plan));
 }
 
+/// Those of the sweep, in the order in which they were given.
+std::vector<const Cluster*> distinct_clusters(const SweepQuestion& question) {
+  std::vector<const Cluster*> clusters;
+  for (const SweepCase& sweep_case : question.cases) {
+    if (std::ranges::count(clusters, sweep_case.cluster.name, &Cluster::name) == 0)
+      clusters.push_back(&sweep_case.cluster);
+  }
+  return clusters;
+}
+
+/// Each cluster has a symbol of its own, and its name beside its best plan.
+void mark_by_cluster(Plot& plot, const SweepQuestion& question, std::span<const PlacedPlan> ranked) {
+  const std::vector<const Cluster*> clusters = distinct_clusters(question);
+  for (std::size_t i = 0; i < clusters.size(); ++i) {
+    const Symbol symbol = kSeriesSymbols.at(i % kSeriesSymbols.size());
+    const PlacedPlan* best = nullptr;
+    for (std::size_t rank = ranked.size(); rank > 0; --rank) {
+      const PlacedPlan& placed = ranked[rank - 1];
+      if (question.cases[placed.plan->case_index].cluster.name != clusters[i]->name) continue;
+      plot.dot(placed.at, symbol, plan_tip(question, fmt::format("plan {}", rank), *placed.plan));
+      if (best == nullptr || *placed.plan < *best->plan) best = &placed;
+    }
+    if (best == nullptr) continue;
+    plot.label(best->at, shortened(clusters[i]->name), Plot::Side::above_left);
+    plot.add_to_legend(shortened(clusters[i]->name), symbol);
+  }
+}
+
 /// The first is drawn last, on top.
 void mark_ranked(Plot& plot, const SweepQuestion& question, std::span<const PlacedPlan> ranked) {
+  if (distinct_clusters(question).size() > 1) return mark_by_cluster(plot, question, ranked);
   for (std::size_t rank = ranked.size(); rank > 0; --rank) {
     const auto [plan, at] = ranked[rank - 1];
     const bool first = rank == 1 && !question.each_case;
@@ -127,12 +157,43 @@ Markup pareto_chart(const SweepQuestion& question, std::span<const Candidate> ra
   for (const PlacedPlan& plan : listed) points.push_back(plan.at);
 
   Plot plot = pareto_frame(question, points, same_batch ? "step" : "time per million tokens", note);
-  plot.line(corners, {kOrange, Shape::line});
+  // Orange may be a cluster's colour.
+  const Symbol front_symbol =
+      distinct_clusters(question).size() > 1 ? Symbol{kGrey, Shape::square} : kFrontSymbol;
+  plot.line(corners, {front_symbol.colour, Shape::line});
   for (const std::size_t i : marked)
-    plot.dot(front[i].at, kFrontSymbol, plan_tip(question, "on the front", *front[i].plan));
+    plot.dot(front[i].at, front_symbol, plan_tip(question, "on the front", *front[i].plan));
   mark_ranked(plot, question, listed);
-  plot.add_to_legend(whole_front.empty() ? "front of the ranked plans" : "Pareto front", kFrontSymbol);
+  plot.add_to_legend(whole_front.empty() ? "front of the ranked plans" : "Pareto front", front_symbol);
   return plot.figure();
+}
+
+Markup offers_chart(const SweepQuestion& question, std::span<const Candidate> ranked) {
+  const std::vector<const Cluster*> clusters = distinct_clusters(question);
+  if (clusters.size() < 2 || !question.has_prices) return {};
+  const bool whole_run = question.budget.tokens.has_value();
+  BarChart chart{{"Cost by cluster", "Of each cluster's best ranked plan.", Width::full},
+                 whole_run ? "price of the run" : "price of a trillion tokens",
+                 Unit::count};
+  for (std::size_t i = 0; i < clusters.size(); ++i) {
+    const Candidate* best = nullptr;
+    for (const Candidate& plan : ranked) {
+      if (question.cases[plan.case_index].cluster.name == clusters[i]->name &&
+          (best == nullptr || plan < *best))
+        best = &plan;
+    }
+    const RunCost cost = best == nullptr ? RunCost{} : cost_of(question, *best);
+    if (!cost.price_per_billion_tokens) {
+      chart.caption.note += fmt::format(" {} has {}.", shortened(clusters[i]->name),
+                                        best == nullptr ? "none: --each ranks every cluster" : "no price");
+      continue;
+    }
+    chart.bars.push_back({clusters[i]->name,
+                          {{"", cost.price.value_or(1000 * *cost.price_per_billion_tokens),
+                            kSeriesSymbols.at(i % kSeriesSymbols.size()).colour}},
+                          cost.days ? format_amount(*cost.days) + " days" : ""});
+  }
+  return chart.bars.empty() ? Markup{} : draw(chart);
 }
 
 Markup scaling_chart(const SweepQuestion& question, std::span<const Candidate> ranked) {

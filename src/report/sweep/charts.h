@@ -17,4 +17,7 @@ Markup pareto_chart(const SweepQuestion& question, std::span<const Candidate> ra
 /// Empty unless the plans differ in their number of GPUs.
 Markup scaling_chart(const SweepQuestion& question, std::span<const Candidate> ranked);
 
+/// Empty unless there are several clusters, and prices.
+Markup offers_chart(const SweepQuestion& question, std::span<const Candidate> ranked);
+
 }  // namespace shardline::html

@@ -2,7 +2,7 @@
 #include "input/specs.h"
 #include "output/table.h"
 #include "presets/presets.h"
-#include "report/cost_json.h"
+#include "report/run_cost.h"
 #include "report/spec_json.h"
 #include "report/sweep/report.h"
 #include "spec/keys.h"
@@ -37,7 +37,7 @@ void write_candidate(JsonWriter& json, const SweepQuestion& question, const Cand
       [&] {
         json.member("seconds", candidate.seconds);
         json.member("tflops_per_gpu", flops / candidate.seconds / sweep_case.plan.gpus.real() / 1e12);
-        write_cost_members(json, run_cost(sweep_case.plan, candidate.seconds, question.budget));
+        write_cost_members(json, cost_of(question, candidate));
         json.member("reserved_bytes", candidate.reserved_bytes);
         json.member("headroom_bytes", usable_bytes(sweep_case.cluster) - candidate.reserved_bytes);
         json.member("cluster", sweep_case.cluster.name);
@@ -72,12 +72,15 @@ Table csv_row(const SweepQuestion& question, const Candidate& candidate) {
   add_knobs(false);
   add("seconds", seconds_cell(candidate.seconds));
   add("reserved_bytes", bytes_cell(candidate.reserved_bytes));
-  const RunCost cost = run_cost(sweep_case.plan, candidate.seconds, question.budget);
+  const RunCost cost = cost_of(question, candidate);
   if (cost.days) add("days", real_cell(*cost.days));
-  if (cost.price) add("price", real_cell(*cost.price));
-  if (cost.price_per_billion_tokens)
-    add("price_per_billion_tokens", real_cell(*cost.price_per_billion_tokens));
+  // Every row has the same columns, though not every cluster may have a price.
+  const bool priced = question.has_prices;
+  const auto cell_of = [](std::optional<double> amount) { return amount ? real_cell(*amount) : Cell{}; };
+  if (priced && cost.days) add("price", cell_of(cost.price));
+  if (priced) add("price_per_billion_tokens", cell_of(cost.price_per_billion_tokens));
   add_knobs(true);  // last, so that the released columns keep their places
+  for (auto& [name, cell] : checkpoint_cells(cost)) add(name, std::move(cell));
   return table;
 }
 

@@ -63,7 +63,7 @@ std::string short_options(const SweepQuestion& question, const Plan& plan) {
 
 using TitledCells = std::vector<std::pair<std::string_view, Cell>>;
 
-void add_figures(TitledCells& cells, const Estimate& priced, SweepGoal goal) {
+void add_figures(TitledCells& cells, const Estimate& priced, const SweepQuestion& question) {
   const RunCost& cost = priced.cost;
   const double tflops = priced.flops_per_gpu / 1e12;
   cells.emplace_back("step", seconds_cell(priced.step.seconds));
@@ -72,14 +72,17 @@ void add_figures(TitledCells& cells, const Estimate& priced, SweepGoal goal) {
   Cell memory = bytes_cell(priced.fullest_memory().reserved);
   memory.shown += priced.tight ? "!" : " ";
   cells.emplace_back("memory", memory);
+  if (cost.terms.losses) cells.emplace_back("goodput", percent_cell(cost.terms.goodput()));
   if (cost.days) cells.emplace_back("days", real_cell(*cost.days));
   if (cost.price) {
     cells.emplace_back(
         "price", Cell{format_grouped(static_cast<WideCount>(*cost.price)), real_cell(*cost.price).exact});
   } else if (cost.price_per_billion_tokens) {
     cells.emplace_back("per G tokens", real_cell(*cost.price_per_billion_tokens));
+  } else if (question.has_prices) {
+    cells.emplace_back(cost.days ? "price" : "per G tokens", Cell{});
   }
-  if (goal == SweepGoal::nic) {
+  if (question.goal == SweepGoal::nic) {
     WideCount bytes = 0;
     for (const LinkBytes& links : priced.cluster_traffic.values) bytes += links.nic;
     cells.emplace_back("over NICs", bytes_cell(bytes));
@@ -94,7 +97,7 @@ void add_row(Table& table, const SweepQuestion& question, const Candidate& candi
     cells.emplace_back("case", text_cell(question.cases[candidate.case_index].label));
   for (const auto& [title, word] : plan_words(question, candidate))
     cells.emplace_back(title, text_cell(word));
-  add_figures(cells, estimate_of(question, candidate), question.goal);
+  add_figures(cells, estimate_of(question, candidate), question);
   std::vector<Cell>& row = table.rows.emplace_back();
   for (auto& [title, cell] : cells) {
     if (table.rows.size() == 1) table.header.emplace_back(title);
