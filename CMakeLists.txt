@@ -14,9 +14,9 @@ set(CMAKE_CXX_EXTENSIONS OFF)
 set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 
+include(cmake/fetch_libraries.cmake)
 find_package(nlohmann_json REQUIRED)
 find_package(Threads REQUIRED)
-find_path(PROTOZERO_INCLUDE_DIR protozero/pbf_writer.hpp REQUIRED)
 find_path(TOML_INCLUDE_DIR toml++/toml.h REQUIRED)
 
 # Aggregates are often built from their first few fields, with defaults for the rest.
@@ -55,8 +55,9 @@ shardline_embed_presets("${PROJECT_BINARY_DIR}/generated/presets.cpp")
 shardline_sources(format_sources ${format_folders})
 add_library(shardline_formats STATIC ${format_sources} "${PROJECT_BINARY_DIR}/generated/presets.cpp"
             "${shardline_uchardet_object}" "${shardline_yaml_object}")
-target_link_libraries(shardline_formats PUBLIC shardline_engine PRIVATE nlohmann_json::nlohmann_json)
-target_include_directories(shardline_formats SYSTEM PRIVATE "${PROTOZERO_INCLUDE_DIR}" "${UCHARDET_INCLUDE_DIR}"
+target_link_libraries(shardline_formats PUBLIC shardline_engine PRIVATE nlohmann_json::nlohmann_json
+                      ${UCHARDET_LIBRARY})
+target_include_directories(shardline_formats SYSTEM PRIVATE "${UCHARDET_INCLUDE_DIR}"
                            "${YAML_INCLUDE_DIR}" "${TOML_INCLUDE_DIR}")
 
 include(cmake/library.cmake)
@@ -79,6 +80,11 @@ target_include_directories(shardline_cli SYSTEM PRIVATE "$<TARGET_PROPERTY:spdlo
 target_compile_definitions(shardline_cli PRIVATE SPDLOG_FMT_EXTERNAL SHARDLINE_VERSION="${PROJECT_VERSION}")
 add_executable(shardline src/cli/main.cpp)
 target_link_libraries(shardline PRIVATE shardline_cli)
+
+if(SKBUILD)
+  include(cmake/python.cmake)
+  return() # a wheel holds the program and the module alone
+endif()
 
 include(cmake/cuda.cmake)
 if(SHARDLINE_BENCH)

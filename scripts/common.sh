@@ -31,12 +31,12 @@ require_python() {
 }
 
 require_program_packages() {
-  require_packages g++ cmake ninja-build libcli11-dev nlohmann-json3-dev libspdlog-dev libfmt-dev libprotozero-dev \
+  require_packages g++ cmake ninja-build libcli11-dev nlohmann-json3-dev libspdlog-dev libfmt-dev \
     libuchardet-dev libyaml-dev libtomlplusplus-dev
 }
 
 require_test_packages() {
-  require_packages libopenblas-dev libboost-context-dev doctest-dev libsimgrid-dev libvalijson-dev zsh
+  require_packages libopenblas-dev libboost-context-dev doctest-dev libsimgrid-dev libvalijson-dev libprotozero-dev zsh
 }
 
 # configure FOLDER [CMAKE OPTION...]

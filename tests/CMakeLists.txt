@@ -1,6 +1,7 @@
 find_package(doctest REQUIRED)
 include(doctest)
 find_path(VALIJSON_INCLUDE_DIR valijson/validator.hpp REQUIRED)
+find_path(PROTOZERO_INCLUDE_DIR protozero/pbf_reader.hpp REQUIRED)
 
 # A folder with a CMakeLists.txt of its own builds what it needs itself. All else goes into shardline_tests.
 file(GLOB_RECURSE own_builds CONFIGURE_DEPENDS RELATIVE "${CMAKE_CURRENT_SOURCE_DIR}" CMakeLists.txt)
@@ -19,7 +20,7 @@ set_source_files_properties(support/main.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSI
 target_include_directories(shardline_tests PRIVATE .)
 target_link_libraries(shardline_tests PRIVATE shardline_cli shardline::shardline doctest::doctest
                       nlohmann_json::nlohmann_json)
-target_include_directories(shardline_tests SYSTEM PRIVATE "${VALIJSON_INCLUDE_DIR}")
+target_include_directories(shardline_tests SYSTEM PRIVATE "${VALIJSON_INCLUDE_DIR}" "${PROTOZERO_INCLUDE_DIR}")
 target_compile_definitions(shardline_tests PRIVATE
   SHARDLINE_BINARY="$<TARGET_FILE:shardline>" SHARDLINE_ROOT="${PROJECT_SOURCE_DIR}"
   SHARDLINE_VERSION="${PROJECT_VERSION}" DOCTEST_CONFIG_SUPER_FAST_ASSERTS)

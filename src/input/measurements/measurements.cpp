@@ -35,6 +35,8 @@ void check_same_hardware(const MeasuredRun& run, const Cluster& base) {
   Cluster stated = run.scenario.cluster;
   for (const FitLevel level : all_of_enum<FitLevel>()) copy_constants(base, stated, level);
   stated.name = base.name;
+  stated.gpu_watts = base.gpu_watts;
+  stated.price_per_gpu_hour = base.price_per_gpu_hour;
   if (stated == base) return;
   refuse(
       "{}: its cluster {} is other hardware than --cluster {}: make them agree, or drop the run's "

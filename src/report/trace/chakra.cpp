@@ -2,10 +2,10 @@
 
 #include <cmath>
 #include <map>
-#include <protozero/pbf_writer.hpp>
 
 #include "base/format.h"
 #include "output/json_writer.h"
+#include "report/trace/protobuf.h"
 #include "simulate/simulate.h"
 #include "simulate/task_graph.h"
 
@@ -17,18 +17,18 @@ constexpr double kMaxChakraNodes = 5e7;
 
 // Numbers from Chakra's schema, et_def.proto.
 namespace et {
-constexpr protozero::pbf_tag_type kVersion = 1;
-constexpr protozero::pbf_tag_type kId = 1;
-constexpr protozero::pbf_tag_type kName = 2;
-constexpr protozero::pbf_tag_type kType = 3;
-constexpr protozero::pbf_tag_type kDataDeps = 5;
-constexpr protozero::pbf_tag_type kDuration = 7;
-constexpr protozero::pbf_tag_type kAttribute = 10;
-constexpr protozero::pbf_tag_type kAttributeName = 1;
-constexpr protozero::pbf_tag_type kInt32 = 7;
-constexpr protozero::pbf_tag_type kInt64 = 9;
-constexpr protozero::pbf_tag_type kBool = 27;
-constexpr protozero::pbf_tag_type kString = 29;
+constexpr ProtobufWriter::Tag kVersion = 1;
+constexpr ProtobufWriter::Tag kId = 1;
+constexpr ProtobufWriter::Tag kName = 2;
+constexpr ProtobufWriter::Tag kType = 3;
+constexpr ProtobufWriter::Tag kDataDeps = 5;
+constexpr ProtobufWriter::Tag kDuration = 7;
+constexpr ProtobufWriter::Tag kAttribute = 10;
+constexpr ProtobufWriter::Tag kAttributeName = 1;
+constexpr ProtobufWriter::Tag kInt32 = 7;
+constexpr ProtobufWriter::Tag kInt64 = 9;
+constexpr ProtobufWriter::Tag kBool = 27;
+constexpr ProtobufWriter::Tag kString = 29;
 constexpr std::array kNodeTypes{4, 7, 5, 6};                                     // by Task::Kind
 constexpr EnumMap<Collective, std::int64_t> kCollectiveTypes{{0, 2, 7, 6, -1}};  // a send is no collective
 }  // namespace et
@@ -64,40 +64,32 @@ class RankTrace {
       : layout_(layout), book_(book), groups_(groups), rank_(rank) {}
 
   std::string encode(const std::vector<Task>& tasks) {
-    record([](protozero::pbf_writer& metadata) { metadata.add_string(et::kVersion, "1.0.0"); });
-    for (std::size_t id = 0; id < tasks.size(); ++id)
-      record([&](protozero::pbf_writer& node) { write_node(node, id, tasks[id]); });
-    return std::move(file_);
+    // Each message follows its length.
+    ProtobufWriter file;
+    file.sized(ProtobufWriter().nested(et::kVersion, "1.0.0").bytes());
+    for (std::size_t id = 0; id < tasks.size(); ++id) {
+      ProtobufWriter node;
+      write_node(node, static_cast<std::int64_t>(id), tasks[id]);
+      file.sized(node.bytes());
+    }
+    return file.bytes();
   }
 
  private:
-  /// Each message follows its length.
-  void record(const auto& write) {
-    message_.clear();
-    protozero::pbf_writer writer(message_);
-    write(writer);
-    protozero::add_varint_to_buffer(&file_, message_.size());
-    file_ += message_;
+  static void add_attribute(ProtobufWriter& node, std::string_view name, ProtobufWriter::Tag type, Count value) {
+    node.nested(et::kAttribute, ProtobufWriter().nested(et::kAttributeName, name).number(type, value.value()).bytes());
   }
 
-  static protozero::pbf_writer attribute(protozero::pbf_writer& node, const char* name) {
-    protozero::pbf_writer writer(node, et::kAttribute);
-    writer.add_string(et::kAttributeName, name);
-    return writer;
-  }
-
-  static void add_int32(protozero::pbf_writer& node, const char* name, Count value) {
-    attribute(node, name).add_int32(et::kInt32, static_cast<std::int32_t>(value.value()));
-  }
-
-  void write_node(protozero::pbf_writer& node, std::uint64_t id, const Task& task) {
+  void write_node(ProtobufWriter& node, std::int64_t id, const Task& task) {
     const bool computes = task.kind == Task::Kind::compute;
-    node.add_uint64(et::kId, id);
-    node.add_string(et::kName, computes ? "kernels" : std::string(book_.calls[task.call].name));
-    node.add_enum(et::kType, et::kNodeTypes.at(static_cast<std::size_t>(task.kind)));
-    node.add_packed_uint64(et::kDataDeps, task.after.begin(), task.after.end());
-    if (computes) node.add_uint64(et::kDuration, task.microseconds.index());
-    attribute(node, "is_cpu_op").add_bool(et::kBool, false);
+    node.number(et::kId, id);
+    node.nested(et::kName, computes ? "kernels" : book_.calls[task.call].name);
+    node.number(et::kType, et::kNodeTypes.at(static_cast<std::size_t>(task.kind)));
+    ProtobufWriter after;
+    for (const auto earlier : task.after) after.varint(earlier);
+    if (!task.after.empty()) node.nested(et::kDataDeps, after.bytes());
+    if (computes) node.number(et::kDuration, task.microseconds.value());
+    add_attribute(node, "is_cpu_op", et::kBool, 0);
     if (task.kind == Task::Kind::collective) {
       write_collective(node, book_.calls[task.call]);
     } else if (!computes) {
@@ -106,17 +98,15 @@ class RankTrace {
   }
 
   /// ASTRA-sim takes an all-gather's size as one rank's piece, and the others' as the whole buffer.
-  void write_collective(protozero::pbf_writer& node, const Call& call) {
+  void write_collective(ProtobufWriter& node, const Call& call) {
     const Count piece = std::llround(call.bytes / call.pieces.real());
-    attribute(node, "comm_type").add_int64(et::kInt64, et::kCollectiveTypes[call.collective]);
-    attribute(node, "comm_size")
-        .add_int64(et::kInt64,
-                   (call.collective == Collective::all_gather ? piece : piece * call.ranks).value());
-    attribute(node, "pg_name")
-        .add_string(et::kString, groups_.name(book_.channels[call.channel].group, rank_));
+    add_attribute(node, "comm_type", et::kInt64, et::kCollectiveTypes[call.collective]);
+    add_attribute(node, "comm_size", et::kInt64, call.collective == Collective::all_gather ? piece : piece * call.ranks);
+    const std::string group = groups_.name(book_.channels[call.channel].group, rank_);
+    node.nested(et::kAttribute, ProtobufWriter().nested(et::kAttributeName, "pg_name").nested(et::kString, group).bytes());
   }
 
-  void write_handover(protozero::pbf_writer& node, const Task& task) const {
+  void write_handover(ProtobufWriter& node, const Task& task) const {
     const Call& call = book_.calls[task.call];
     const Channel channel = book_.channels[call.channel];
     const Extent ring = layout_.grid[channel.group].inner;
@@ -124,19 +114,17 @@ class RankTrace {
     const Count place = floor_div(rank_, ring.stride) % ring.size;
     const Count turn = sends == (channel.pattern == Pattern::previous_stage) ? ring.size - 1 : 1;
     const Count peer = rank_ + ((place + turn) % ring.size - place) * ring.stride;
-    attribute(node, "comm_size").add_int64(et::kInt64, std::llround(call.bytes));
-    add_int32(node, "comm_src", sends ? rank_ : peer);
-    add_int32(node, "comm_dst", sends ? peer : rank_);
+    add_attribute(node, "comm_size", et::kInt64, std::llround(call.bytes));
+    add_attribute(node, "comm_src", et::kInt32, sends ? rank_ : peer);
+    add_attribute(node, "comm_dst", et::kInt32, sends ? peer : rank_);
     // Both directions of a two-stage pipeline join the same ranks.
-    add_int32(node, "comm_tag", Count{kInboxes} * task.sequence + call.inbox);
+    add_attribute(node, "comm_tag", et::kInt32, Count{kInboxes} * task.sequence + call.inbox);
   }
 
   const Layout& layout_;
   const CallBook& book_;
   ProcessGroups& groups_;
   Count rank_;
-  std::string message_;
-  std::string file_;
 };
 
 }  // namespace

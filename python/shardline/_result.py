@@ -1,0 +1,93 @@
+"""What the commands return."""
+
+from __future__ import annotations
+
+import html
+import json
+from collections.abc import Iterator, Mapping
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    import pandas
+
+    from ._core import Report
+
+
+class Result(Mapping[str, Any]):
+    """A command's answer. It is indexed as the command's JSON is, and `dict(result)` is that JSON.
+
+    It prints as the command's text, and a notebook shows its page with the charts.
+    """
+
+    def __init__(self, report: Report) -> None:
+        self._report = report
+
+    @cached_property
+    def _json(self) -> dict[str, Any]:
+        document: dict[str, Any] = json.loads(self._report.json())
+        return document
+
+    def __getitem__(self, key: str) -> Any:
+        return self._json[key]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._json)
+
+    def __len__(self) -> int:
+        return len(self._json)
+
+    def __repr__(self) -> str:
+        return self._report.text() + "".join(f"warning: {line}\n" for line in self.warnings)
+
+    def _repr_pretty_(self, printer: Any, _cycle: bool) -> None:
+        printer.text(repr(self))  # IPython would list it as a dict
+
+    @property
+    def warnings(self) -> list[str]:
+        """What the command writes to standard error."""
+        return self._report.warnings()
+
+    @property
+    def tables(self) -> list[str]:
+        """The names that `table` and `to_pandas` take."""
+        return self._report.table_names()
+
+    def _columns_and_rows(self, name: str | None, by: str | None) -> tuple[list[str], list[list[Any]]]:
+        table = json.loads(self._report.table_json(name or next(iter(self.tables), ""), by or ""))
+        return table["columns"], table["rows"]
+
+    def table(self, name: str | None = None, *, by: str | None = None) -> list[dict[str, Any]]:
+        """The rows of a table, by default the first. `by` is "rank", "node" or "leaf", for the matrix."""
+        columns, rows = self._columns_and_rows(name, by)
+        return [dict(zip(columns, row, strict=True)) for row in rows]
+
+    def to_pandas(self, name: str | None = None, *, by: str | None = None) -> pandas.DataFrame:
+        """The same as a data frame."""
+        import pandas
+
+        columns, rows = self._columns_and_rows(name, by)
+        return pandas.DataFrame(rows, columns=columns)
+
+    @cached_property
+    def html(self) -> str:
+        """The page that `--html` writes."""
+        return self._report.html()
+
+    def _repr_html_(self) -> str | None:
+        if not self._report.has_html():
+            return None
+        # A frame keeps the page's styles and script apart from the notebook's.
+        return (
+            f'<iframe srcdoc="{html.escape(self.html)}" sandbox="allow-scripts" title="shardline" '
+            'style="width: 100%; height: 900px; border: 0; resize: vertical"></iframe>'
+        )
+
+
+class Sweep(Result):
+    """The ranked plans, which are under "plans"."""
+
+    def scenario(self, index: int = 0) -> dict[str, Any]:
+        """The plan `self["plans"][index]` as a complete scenario, for `estimate` or `simulate`."""
+        document: dict[str, Any] = json.loads(self._report.scenario(range(len(self["plans"]))[index]))
+        return document

@@ -1,0 +1,25 @@
+"""These tests run against the installed package, from a folder outside the checkout: see scripts/test-python."""
+
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+
+@pytest.fixture
+def examples():
+    return Path(__file__).parents[2] / "examples"
+
+
+@pytest.fixture
+def command():
+    """Runs the `shardline` that pip installed."""
+
+    def run(*words, stdin=""):
+        program = Path(sys.executable).with_name("shardline")
+        return subprocess.run(
+            [program, *map(str, words)], input=stdin, capture_output=True, text=True, check=False
+        )
+
+    return run
