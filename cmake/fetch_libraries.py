@@ -7,8 +7,8 @@ from pathlib import Path
 import rattler
 from rattler.exceptions import GatewayError, InstallerError
 
-# Of the first five only the headers are used. The others need nothing newer than the compiler's runtimes, so no
-# package's dependencies are installed.
+# Of the first five only the headers are used. The others need nothing newer than the compiler's runtimes,
+# so no package's dependencies are installed.
 VERSIONS = {
     "cli11": "2.3.2",
     "fmt": "9.1.0",

@@ -8,7 +8,7 @@ import shardline
 
 SPEEDS = [25, 50, 100, 200, 400, 800]  # Gb/s per GPU
 JOB = {"gpus": 256, "seq": 8192, "global_batch": 256}
-PLANS = {
+PLANS: dict[str, dict[str, object]] = {
     "Megatron, tp 8 and pp 4": {"tp": 8, "pp": 4, "sp": True, "zero": 1},
     "FSDP": {"framework": "fsdp", "zero": 3, "recompute": "full"},
 }

@@ -30,6 +30,12 @@ require_python() {
   "$PYTHON" -m pip install --quiet "$@" >&2
 }
 
+# Lets build folders that are configured from now on share their objects.
+use_ccache() {
+  require_packages ccache
+  export CMAKE_CXX_COMPILER_LAUNCHER=ccache CCACHE_DIR=${CCACHE_DIR:-$root/build/ccache} CCACHE_BASEDIR=$root CCACHE_DEPEND=1
+}
+
 require_program_packages() {
   require_packages g++ cmake ninja-build libcli11-dev nlohmann-json3-dev libspdlog-dev libfmt-dev \
     libuchardet-dev libyaml-dev libtomlplusplus-dev

@@ -41,6 +41,7 @@ struct Predictor {
   double operator()(const BenchCall& call) const {
     return predict_case(*call.run, call.run->cases[call.index], cluster).seconds;
   }
+  double operator()(const OpCall& call) const { return predict_op(cluster, call.work, call.pace); }
   double operator()(const StepCall& call) const {
     return price_step(cluster, *call.layout, *call.footprint).seconds;
   }
@@ -52,6 +53,11 @@ FitLevel level_of(const Cluster& cluster, const Sample& sample) {
   if (const auto* call = std::get_if<CollectiveTest>(&sample.work)) {
     const Placement placement = place_call(cluster, *call);
     return placement.per_domain == placement.ranks ? FitLevel::nvlink : FitLevel::nic;
+  }
+  if (const auto* call = std::get_if<OpCall>(&sample.work)) {
+    if (const auto* collective = std::get_if<CollectiveOp>(&call->work))
+      return collective->ranks <= cluster.nvlink_domain ? FitLevel::nvlink : FitLevel::nic;
+    return std::holds_alternative<AttentionOp>(call->work) ? FitLevel::attention : FitLevel::kernels;
   }
   if (std::holds_alternative<StepCall>(sample.work)) return FitLevel::step;
   return std::holds_alternative<AttentionCall>(sample.work) ? FitLevel::attention : FitLevel::kernels;

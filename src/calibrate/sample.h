@@ -7,6 +7,7 @@
 #include "estimate/footprint.h"
 #include "spec/kernel.h"
 #include "validate/kernel_run.h"
+#include "validate/op_run.h"
 
 namespace shardline {
 
@@ -33,6 +34,11 @@ struct BenchCall {
   std::size_t index = 0;  ///< among its cases
 };
 
+struct OpCall {
+  OpWork work;
+  Pace pace{};
+};
+
 struct StepCall {
   std::shared_ptr<const Layout> layout;
   std::shared_ptr<const Footprint> footprint;
@@ -40,7 +46,7 @@ struct StepCall {
 
 /// One measured time.
 struct Sample {
-  std::variant<MatmulShape, AttentionCall, StreamingCall, CollectiveTest, BenchCall, StepCall> work;
+  std::variant<MatmulShape, AttentionCall, StreamingCall, CollectiveTest, BenchCall, OpCall, StepCall> work;
   double seconds = 0;
   std::string gpu;  ///< as the file labels them, if it does
   std::string network;

@@ -21,6 +21,7 @@ std::vector<Command> all_commands() {
       einsum_command(),
       reuse_command(),
       validate_kernels_command(),
+      validate_ops_command(),
       validate_runs_command(),
       calibrate_command(),
       list_command(),

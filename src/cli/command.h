@@ -32,6 +32,7 @@ Command locality_command();
 Command einsum_command();
 Command reuse_command();
 Command validate_kernels_command();
+Command validate_ops_command();
 Command validate_runs_command();
 Command calibrate_command();
 Command export_command();

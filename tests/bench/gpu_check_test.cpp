@@ -50,6 +50,7 @@ class StagedCheck {
              fmt::format("case $* in *--quick*) ;; *) {} ;; esac; cat run.json", before_full));
     stand_in("build/shardline-bench-cuda", "");
     stand_in("bin/compute-sanitizer", sanitizer);
+    stand_in("bin/python3", "exit 1");  // it has no PyTorch
   }
 
   void stand_in(const std::string& name, const std::string& commands) const {
@@ -101,6 +102,16 @@ TEST_CASE("gpu-check keeps what it has when a part fails") {
   check.stand_in("build/shardline", "exit 1");
   CHECK(check.run() == 1);
   check_holds(run_program("validate kernels --from " + check.file()).err, {"neither run", "failures"});
+}
+
+TEST_CASE("gpu-check times a scenario's ops where there is PyTorch, and outlives their failure") {
+  const StagedCheck check("true", "exit 0");
+  check.stand_in("bin/python3", R"([ "$1" = -c ] || { echo "$*" >check.json.words; exit 7; })");
+  CHECK(check.run() == 1);
+  check_holds(file_content(check.file() + ".words"),
+              {"-m shardline.measure", "llama3-70b.json", "--output check-ops.json"});
+  CHECK(check.written()["failures"] == nlohmann::json{"timing a scenario's ops ended with status 7"});
+  CHECK(check.written()["sanitizer"]["racecheck"] == "clean");
 }
 
 TEST_CASE("gpu-check writes nothing without a GPU") {

@@ -1,4 +1,4 @@
-"""These tests run against the installed package, from a folder outside the checkout: see scripts/test-python."""
+"""scripts/test-python runs these tests against the installed package, outside the checkout."""
 
 import subprocess
 import sys

@@ -17,12 +17,12 @@ FLAGS = [word for key, value in JOB.items() for word in (f"--{key}", value)]
 
 # Each of these would take minutes.
 LONG_CALLS = {
-    "sweep": """sweep(model="llama3-405b", cluster="h100", gpus=range(8192, 16385, 128), seq=8192, global_batch=8192,
-                      exhaustive=True)""",
-    "simulate": """simulate(model="deepseek-v3", cluster="h800", gpus=2048, pp=16, ep=64, split="balanced", seq=4096,
-                            global_batch=61440, placement="scattered", routing="ecmp", within=5)""",
-    "einsum": """einsum(",".join(chr(256 + i) + chr(256 + (i + 1) % 200) for i in range(200)), [(2, 2)] * 200,
-                        effort=1000)""",
+    "sweep": """sweep(model="llama3-405b", cluster="h100", gpus=range(8192, 16385, 128),
+                      seq=8192, global_batch=8192, exhaustive=True)""",
+    "simulate": """simulate(model="deepseek-v3", cluster="h800", gpus=2048, pp=16, ep=64, split="balanced",
+                    seq=4096, global_batch=61440, placement="scattered", routing="ecmp", within=5)""",
+    "einsum": """einsum(",".join(chr(256 + i) + chr(256 + (i + 1) % 200) for i in range(200)),
+                        [(2, 2)] * 200, effort=1000)""",
 }
 
 

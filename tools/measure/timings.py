@@ -17,7 +17,10 @@ from torch import Tensor
 from torch.nn import functional
 from torch.nn.attention import SDPBackend, sdpa_kernel
 
+from shardline.measure.timing import Call, Clock, backward
+
 DEVICE = "cuda"
+CLOCK = Clock(DEVICE)
 TYPES = {"bf16": torch.bfloat16, "fp32": torch.float32}
 
 # Tokens, and each linear layer's inputs and outputs.
@@ -45,40 +48,11 @@ GROUPS = [
     *((8, 1024, *sides) for sides in ((4096, 28672), (14336, 4096), (7168, 4096), (2048, 7168))),
 ]
 
-Call = Callable[[], object]
 Timings = Iterator[tuple[dict[str, Any], Call]]
 
 
 def random(*shape: int, dtype: str = "bf16", grad: bool = False) -> Tensor:
     return torch.randn(shape, dtype=TYPES[dtype], device=DEVICE, requires_grad=grad)
-
-
-def seconds_each(call: Call, count: int) -> float:
-    start, end = (torch.cuda.Event(enable_timing=True) for _ in range(2))
-    start.record()
-    for _ in range(count):
-        call()
-    end.record()
-    end.synchronize()
-    return float(start.elapsed_time(end)) / 1000 / count
-
-
-def burst(call: Call, calls: int = 3) -> float:
-    """The median of five bursts. Each is queued during a rest, which hides the host's time."""
-    call()
-    times = []
-    for _ in range(5):
-        torch.cuda._sleep(20_000_000)
-        times.append(seconds_each(call, calls))
-    return statistics.median(times)
-
-
-def sustained(call: Call, duration: float = 0.2) -> float:
-    """The mean over `duration`, after as long again of the same load."""
-    call()
-    count = math.ceil(duration / seconds_each(call, 3))
-    seconds_each(call, count)
-    return seconds_each(call, count)
 
 
 def host_seconds(call: Call) -> float:
@@ -90,10 +64,6 @@ def host_seconds(call: Call) -> float:
         call()
         times.append(time.perf_counter() - start)
     return statistics.median(times)
-
-
-def backward(result: Tensor, *inputs: Tensor) -> Call:
-    return partial(torch.autograd.grad, result, inputs, torch.randn_like(result), retain_graph=True)
 
 
 def products(shortest: int = 0) -> Timings:
@@ -233,12 +203,12 @@ def launches() -> Iterator[dict[str, Any]]:
             "host, no autograd": host_seconds(plain),
             "host, forward": host_seconds(recorded),
             "host, backward": host_seconds(backward(chain(op, leaf), leaf)),
-            "gpu, queued": burst(plain, calls=1),
+            "gpu, queued": CLOCK.burst(plain, calls=1),
         }
         graph = torch.cuda.CUDAGraph()
         with torch.cuda.graph(graph):
             plain()
-        seconds["gpu, graph"] = burst(graph.replay, calls=1)
+        seconds["gpu, graph"] = CLOCK.burst(graph.replay, calls=1)
         for how, total in seconds.items():
             side, _, mode = how.partition(", ")
             yield {"op": name, "side": side, "mode": mode, "seconds": f"{total / count:.3g}"}
@@ -247,11 +217,11 @@ def launches() -> Iterator[dict[str, Any]]:
 def long_product() -> Iterator[dict[str, Any]]:
     """One large product without a pause, in half seconds: shows how the clock settles."""
     call = partial(torch.mm, random(8192, 8192), random(8192, 8192).T)
-    count = math.ceil(0.5 / burst(call))
+    count = math.ceil(0.5 / CLOCK.burst(call))
     elapsed = 0.0
     for _ in range(8):
         with card.watch() as readings:
-            seconds = seconds_each(call, count)
+            seconds = CLOCK.seconds_each(call, count)
         elapsed += seconds * count
         yield {"after_s": f"{elapsed:.2f}", "tflops": f"{2 * 8192**3 / seconds / 1e12:.1f}"} | readings
 
@@ -269,18 +239,18 @@ def main() -> None:
     options.folder.mkdir(parents=True, exist_ok=True)
     source = f"{torch.cuda.get_device_name()} torch {torch.__version__}"
     tables = {
-        "gemm-burst": timed(products(), burst),
-        "streaming": timed(streaming(), burst),
-        "composites": timed(composites(), burst),
-        "reductions": timed(reductions(), burst),
-        "host-link": timed(host_link(), burst),
-        "attention-flash-burst": timed(attention(SDPBackend.FLASH_ATTENTION), burst),
-        "attention-cudnn-burst": timed(attention(SDPBackend.CUDNN_ATTENTION), burst),
-        "grouped-burst": timed(grouped_products(), burst),
+        "gemm-burst": timed(products(), CLOCK.burst),
+        "streaming": timed(streaming(), CLOCK.burst),
+        "composites": timed(composites(), CLOCK.burst),
+        "reductions": timed(reductions(), CLOCK.burst),
+        "host-link": timed(host_link(), CLOCK.burst),
+        "attention-flash-burst": timed(attention(SDPBackend.FLASH_ATTENTION), CLOCK.burst),
+        "attention-cudnn-burst": timed(attention(SDPBackend.CUDNN_ATTENTION), CLOCK.burst),
+        "grouped-burst": timed(grouped_products(), CLOCK.burst),
         "long-product": long_product(),
-        "gemm-sustained": timed(products(shortest=768), sustained),
-        "attention-cudnn-sustained": timed(attention(SDPBackend.CUDNN_ATTENTION), sustained),
-        "grouped-sustained": timed(grouped_products(), partial(sustained, duration=0.1)),
+        "gemm-sustained": timed(products(shortest=768), CLOCK.sustained),
+        "attention-cudnn-sustained": timed(attention(SDPBackend.CUDNN_ATTENTION), CLOCK.sustained),
+        "grouped-sustained": timed(grouped_products(), partial(CLOCK.sustained, duration=0.1)),
         "launches": launches(),
     }
     for name, rows in tables.items():

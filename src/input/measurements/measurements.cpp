@@ -6,6 +6,7 @@
 #include "estimate/split_by_cost.h"
 #include "input/measurements/kernel_run.h"
 #include "input/measurements/measured_runs.h"
+#include "input/measurements/op_run.h"
 #include "input/measurements/timing_csv.h"
 #include "syntax/json.h"
 
@@ -26,6 +27,19 @@ std::vector<Sample> bench_samples(KernelRun gpu_run, const std::string& name, co
       warnings.push_back(
           fmt::format("{}: {} gave a wrong result, and is left out", name, in_quotes(measured.name)));
     if (measured.correct && measured.tuned) samples.push_back({BenchCall{run, i}, measured.timing.seconds});
+  }
+  return samples;
+}
+
+std::vector<Sample> op_samples(const OpRun& run, const std::string& name, const Cluster& base,
+                               std::vector<std::string>& warnings) {
+  if (!run.is_of_gpu()) refuse("{}: these ops were timed on a CPU, and a cluster file describes GPUs", name);
+  if (const std::optional<std::string> mismatch = other_gpu(run, base))
+    warnings.push_back(name + ": " + *mismatch);
+  std::vector<Sample> samples;
+  for (const TimedOp& op : run.ops) {
+    if (op.burst_seconds) samples.push_back({OpCall{op.work, Pace::burst}, *op.burst_seconds});
+    if (op.sustained_seconds) samples.push_back({OpCall{op.work, Pace::sustained}, *op.sustained_seconds});
   }
   return samples;
 }
@@ -79,6 +93,8 @@ bool opens_json(std::string_view text) {
 
 std::vector<Sample> json_samples(const TextFile& file, const MeasurementContext& context,
                                  std::vector<std::string>& warnings) {
+  if (file.text.find("\"platform\"") != std::string::npos && file.text.find("\"ops\"") != std::string::npos)
+    return op_samples(read_op_run(parse_json(file)), file.name, context.base, warnings);
   if (std::optional<KernelRun> run = gpu_run_in(file))
     return bench_samples(std::move(*run), file.name, context.base, warnings);
   return step_samples(file, context, warnings);
