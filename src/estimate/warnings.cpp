@@ -29,9 +29,12 @@ void warn_of_hardware(std::vector<std::string>& warnings, const Cluster& cluster
 
 void warn_of_model(std::vector<std::string>& warnings, const Model& model) {
   if (!model.towers_left_out.empty()) {
-    warnings.push_back(fmt::format("only the text model is priced: the {} tower is left out",
+    warnings.push_back(fmt::format("only the text model is priced, without the {} tower",
                                    join(model.towers_left_out.names(), " tower and the ")));
   }
+  if (model.head != Head::logits)
+    warnings.push_back(fmt::format(
+        "head={}: the model has no logits, and its loss is priced as one small kernel", name_of(model.head)));
   if (model.mamba) warnings.emplace_back("no measurement stands behind the time of Mamba 1's scan");
 }
 
@@ -72,6 +75,8 @@ void warn_of_idle_options(std::vector<std::string>& warnings, const Layout& layo
   idle(plan.recompute != Recompute::selective, "recompute_modules", "recompute is not selective");
   idle(asks(Module::mla_up) && !has_latents(layout.model), "recompute_modules=mla_up",
        "the model has no mla");
+  idle(asks(Module::norm) && layout.fuses(Fusion::norm_linear) && !has_free_norms(layout.model),
+       "recompute_modules=norm", "each norm is part of the projection after it");
   idle(asks(Module::moe) && !layout.model.moe, "recompute_modules=moe", "the model has no experts");
 }
 

@@ -61,15 +61,25 @@ TensorId feed_forward(Builder& b, TensorId x, const LayerSpec& layer) {
   throw std::logic_error("the layer has no feed-forward part");
 }
 
+/// Whether the mixer starts with one projection, and not with several that share its input.
+bool starts_with_one_projection(const Model& model, Mixer mixer) {
+  return attends(mixer) ? !has_latents(model) : mixer != Mixer::kda;
+}
+
+TensorId input_norm(Builder& b, TensorId x, bool feeds_one_projection) {
+  if (!feeds_one_projection || !b.layout().fuses(Fusion::norm_linear)) return hidden_norm(b, "input_norm", x);
+  return norm(b, x, {.name = "input_norm", .width = b.model().hidden, .summed_over_tp = b.plan().sp});
+}
+
 /// `body` with its norms and the residual connection round it.
 template <class Body>
-TensorId sublayer(Builder& b, TensorId x, const Body& body) {
+TensorId sublayer(Builder& b, TensorId x, bool one_projection, const Body& body) {
   if (b.model().streams > 1)
-    return hyper_connect(b, x, [&](TensorId in) { return body(hidden_norm(b, "input_norm", in)); });
+    return hyper_connect(b, x, [&](TensorId in) { return body(input_norm(b, in, one_projection)); });
   const BlockStyle style = b.model().block;
   const bool norm_before = style != BlockStyle::post_norm && style != BlockStyle::output_norm;
   const bool norm_after = style == BlockStyle::output_norm || style == BlockStyle::sandwich_norm;
-  TensorId branch = body(norm_before ? hidden_norm(b, "input_norm", x) : x);
+  TensorId branch = body(norm_before ? input_norm(b, x, one_projection) : x);
   if (norm_after) branch = hidden_norm(b, "output_norm", branch);
   const TensorId sum = add_residual(b, x, branch);
   if (style != BlockStyle::post_norm) return sum;
@@ -101,8 +111,12 @@ TensorId transformer_layer(Builder& b, TensorId x, LayerSpec layer, bool recompu
     if (side_by_side && mixes && feeds) {
       y = parallel_layer(b, y, layer);
     } else {
-      if (mixes) y = sublayer(b, y, [&](TensorId in) { return reduce_over_tp(b, mix_tokens(b, in, layer)); });
-      if (feeds) y = sublayer(b, y, [&](TensorId in) { return feed_forward(b, in, layer); });
+      if (mixes)
+        y = sublayer(b, y, starts_with_one_projection(b.model(), layer.mixer),
+                     [&](TensorId in) { return reduce_over_tp(b, mix_tokens(b, in, layer)); });
+      if (feeds)
+        y = sublayer(b, y, layer.feed_forward == FeedForward::mlp,
+                     [&](TensorId in) { return feed_forward(b, in, layer); });
     }
     const std::optional<LayerEmbedding>& table = b.model().layer_embedding;
     return table ? add_layer_embedding(b, y, *table) : y;

@@ -50,7 +50,8 @@ DType default_grad_dtype(const Framework& framework, DType values) {
 }  // namespace
 
 bool Layout::fuses(Fusion fusion) const {
-  const bool elementwise = fusion != Fusion::projections && fusion != Fusion::gradient_accumulation;
+  const bool elementwise = fusion != Fusion::projections && fusion != Fusion::gradient_accumulation &&
+                           fusion != Fusion::norm_linear;
   return framework.fusions.contains(fusion) || (plan.compile && elementwise);
 }
 

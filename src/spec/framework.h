@@ -13,10 +13,20 @@ namespace shardline {
 enum class Fp32Gradients : std::uint8_t { always, with_bf16, never };
 constexpr auto names_of(Fp32Gradients /*tag*/) { return name_list("always", "with_bf16", "never"); }
 
-/// Work that runs as one kernel where plain PyTorch modules would run several.
-enum class Fusion : std::uint8_t { projections, norm, rope, activation, softmax, gradient_accumulation };
+/// Work that runs as one kernel where plain PyTorch modules would run several. With `norm_linear`, a norm
+/// that feeds just one projection is part of that module, so selective recompute cannot repeat it alone.
+enum class Fusion : std::uint8_t {
+  projections,
+  norm,
+  rope,
+  activation,
+  softmax,
+  gradient_accumulation,
+  norm_linear
+};
 constexpr auto names_of(Fusion /*tag*/) {
-  return name_list("projections", "norm", "rope", "activation", "softmax", "gradient_accumulation");
+  return name_list("projections", "norm", "rope", "activation", "softmax", "gradient_accumulation",
+                   "norm_linear");
 }
 
 enum class Feature : std::uint8_t {

@@ -235,6 +235,12 @@ inline Count expert_input(const Model& model) {
 /// Whether queries are projected up from a latent, which selective recompute can repeat.
 inline bool has_latents(const Model& model) { return model.mla || model.compression; }
 
+/// Whether some layer has a norm that is not there for a single projection.
+inline bool has_free_norms(const Model& model) {
+  return model.moe || has_latents(model) || mixers_of(model).contains(Mixer::kda) ||
+         model.block != BlockStyle::pre_norm || model.layer_embedding;
+}
+
 Count count_layers(const Model& model, Mixer mixer);
 Count count_attention_layers(const Model& model);
 Count count_layers(const Model& model, FeedForward feed_forward);

@@ -25,12 +25,12 @@ double nic_bytes(const Cluster& cluster, const Layout& layout, const ModelGraph&
 }
 
 /// Whether recomputing the module can free memory. A flash kernel keeps no scores in the first place.
-bool can_free_memory(const Model& model, const Plan& plan, Module module) {
+bool can_free_memory(const Model& model, const Framework& framework, const Plan& plan, Module module) {
   switch (module) {
     case Module::attention: return plan.attention == AttentionKernel::naive;
     case Module::mla_up: return has_latents(model);
     case Module::moe: return model.moe.has_value();
-    case Module::norm:
+    case Module::norm: return has_free_norms(model) || !framework.fusions.contains(Fusion::norm_linear);
     case Module::activation:
     case Module::mlp:
     case Module::per_op: break;
@@ -145,7 +145,8 @@ bool Tuner::starts_from_leanest() {
 EnumSet<Module> Tuner::usable_modules() {
   EnumSet<Module> modules;
   for (const Module module : all_of_enum<Module>()) {
-    if (can_free_memory(bench_.question.model, plan_, module) && set_modules({module}))
+    if (can_free_memory(bench_.question.model, bench_.question.framework, plan_, module) &&
+        set_modules({module}))
       modules.insert(module);
   }
   return modules;

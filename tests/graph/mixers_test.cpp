@@ -95,6 +95,22 @@ TEST_CASE("Mamba 2 saves what mamba_ssm's fused function saves") {
         kSeq * (2 * values + 4 * 9));
 }
 
+TEST_CASE("Megatron recomputes a norm only where it is not part of a projection") {
+  // Megatron-Bridge (NVIDIA, Apache-2.0) measured 60.213 and 59.268 GiB for this model without and with it.
+  const auto saved = [](const std::string& modules) {
+    const Scenario s = make_scenario(
+        R"("nemotron3-nano")",
+        R"("seq": 8192, "global_batch": 1, "recompute": "selective", "recompute_modules": )" + modules);
+    const Layout layout = make_layout(s.model, s.framework, s.plan);
+    const ModelGraph graph = build_graph(layout);
+    Count bytes = 0;
+    for (const BlockRun run : layout.stages[0].blocks)
+      bytes += run.count * block_activations(graph[run.id]).saved;
+    return bytes.real() / (1 << 30);
+  };
+  CHECK(saved(R"(["moe"])") - saved(R"(["moe", "norm"])") == near(60.213 - 59.268, 0.01));
+}
+
 TEST_CASE("a layer that shares keys and values does not count their memory again") {
   // The stream and its norm; the queries before and after their norm; attention's result. Then fp32 factors.
   const Count values = 2 * 256 + 3 * 256;

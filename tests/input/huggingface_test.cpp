@@ -72,7 +72,7 @@ TEST_CASE("a multimodal config gives its text model, and says what it leaves out
   CHECK(model_from(config).tied);
   check_holds(run_program("model -", config).out, {"left out", "vision tower"});
   check_holds(join(run_estimate(config, R"("seq": 64, "global_batch": 1)").warnings),
-              {"vision tower is left out"});
+              {"without the vision tower"});
   CHECK(model_from(R"({"model_type": "qwen2_vl", "num_hidden_layers": 3})").layers == 3);
   CHECK(model_from(R"({"model_type": "mistral3", "text_config": {"model_type": "ministral3"}})").layers ==
         34);

@@ -190,11 +190,11 @@ TEST_CASE("flags that change kernels are modelled or warned of") {
     return join(scenario_with(flags).framework.fusions.names());
   };
   CHECK(fusions("--swiglu --no-bias-swiglu-fusion --no-rope-fusion") ==
-        "projections, norm, softmax, gradient_accumulation");
+        "projections, norm, softmax, gradient_accumulation, norm_linear");
   CHECK(fusions("--no-masked-softmax-fusion --no-gradient-accumulation-fusion") ==
-        "projections, norm, rope, activation");
+        "projections, norm, rope, activation, norm_linear");
   CHECK(fusions("--quick-geglu --disable-bias-linear --position-embedding-type yarn") ==
-        "projections, norm, softmax, gradient_accumulation");
+        "projections, norm, softmax, gradient_accumulation, norm_linear");
   CHECK(scenario_with("").plan.attention == AttentionKernel::naive);
   CHECK(scenario_with("--bf16").plan.attention == AttentionKernel::flash);
   check_holds(join(from_script(small_launch("--fp8-recipe mxfp8 --moe-router-dtype fp64")).notes.warnings),

@@ -6,68 +6,185 @@ Usage: transformers_layers.py OUTPUT. Attention is eager, so it writes all its s
 import contextlib
 import json
 import sys
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from types import ModuleType
+from typing import Any
 
 import torch
 import transformers
 from torch.utils.flop_counter import FlopCounterMode
 
 LENGTHS = (128, 256)
-SMALL = {"vocab_size": 96, "hidden_size": 64, "intermediate_size": 80, "num_attention_heads": 4, "pad_token_id": 0}
+SMALL: dict[str, Any] = {
+    "vocab_size": 96,
+    "hidden_size": 64,
+    "intermediate_size": 80,
+    "num_attention_heads": 4,
+    "pad_token_id": 0,
+}
 GROUPED = {"num_key_value_heads": 2, "head_dim": 24}
-EXPERTS = {"n_routed_experts": 8, "num_experts_per_tok": 2, "moe_intermediate_size": 40, "n_group": 1, "topk_group": 1}
-LATENT = {"num_key_value_heads": 4, "q_lora_rank": 48, "kv_lora_rank": 32, "qk_rope_head_dim": 8,
-          "qk_nope_head_dim": 12, "v_head_dim": 20}  # fmt: skip
+EXPERTS = {
+    "n_routed_experts": 8,
+    "num_experts_per_tok": 2,
+    "moe_intermediate_size": 40,
+    "n_group": 1,
+    "topk_group": 1,
+}
+LATENT = {
+    "num_key_value_heads": 4,
+    "q_lora_rank": 48,
+    "kv_lora_rank": 32,
+    "qk_rope_head_dim": 8,
+    "qk_nope_head_dim": 12,
+    "v_head_dim": 20,
+}
 INDEXER = {"index_n_heads": 3, "index_head_dim": 16, "index_topk": 10}
-DELTA = {"linear_num_key_heads": 2, "linear_num_value_heads": 6, "linear_key_head_dim": 8, "linear_value_head_dim": 12,
-         "layer_types": ["linear_attention", "full_attention"], "num_hidden_layers": 2}  # fmt: skip
-QWEN_EXPERTS = {"num_experts": 8, "num_experts_per_tok": 2, "moe_intermediate_size": 40,
-                "shared_expert_intermediate_size": 56}  # fmt: skip
-GEMMA = {**GROUPED, "global_head_dim": 32, "sliding_window": 16, "vocab_size_per_layer_input": 96,
-         "num_hidden_layers": 4, "layer_types": ["sliding_attention", "full_attention"] * 2}  # fmt: skip
-CONFIGS = [
-    {"model_type": "nemotron_h", **GROUPED, **EXPERTS, "hybrid_override_pattern": "M*-E", "mamba_num_heads": 8,
-     "mamba_head_dim": 12, "n_groups": 2, "ssm_state_size": 20, "chunk_size": 32, "moe_latent_size": 24,
-     "moe_shared_expert_intermediate_size": 56},
-    {"model_type": "jamba", "num_key_value_heads": 2, "num_hidden_layers": 2, "attn_layer_period": 2,
-     "attn_layer_offset": 1, "num_experts": 4, "mamba_d_state": 6, "mamba_dt_rank": 10},
+DELTA = {
+    "linear_num_key_heads": 2,
+    "linear_num_value_heads": 6,
+    "linear_key_head_dim": 8,
+    "linear_value_head_dim": 12,
+    "layer_types": ["linear_attention", "full_attention"],
+    "num_hidden_layers": 2,
+}
+QWEN_EXPERTS = {
+    "num_experts": 8,
+    "num_experts_per_tok": 2,
+    "moe_intermediate_size": 40,
+    "shared_expert_intermediate_size": 56,
+}
+GEMMA = {
+    **GROUPED,
+    "global_head_dim": 32,
+    "sliding_window": 16,
+    "vocab_size_per_layer_input": 96,
+    "num_hidden_layers": 4,
+    "layer_types": ["sliding_attention", "full_attention"] * 2,
+}
+CONFIGS: list[dict[str, Any]] = [
+    {
+        "model_type": "nemotron_h",
+        **GROUPED,
+        **EXPERTS,
+        "hybrid_override_pattern": "M*-E",
+        "mamba_num_heads": 8,
+        "mamba_head_dim": 12,
+        "n_groups": 2,
+        "ssm_state_size": 20,
+        "chunk_size": 32,
+        "moe_latent_size": 24,
+        "moe_shared_expert_intermediate_size": 56,
+    },
+    {
+        "model_type": "jamba",
+        "num_key_value_heads": 2,
+        "num_hidden_layers": 2,
+        "attn_layer_period": 2,
+        "attn_layer_offset": 1,
+        "num_experts": 4,
+        "mamba_d_state": 6,
+        "mamba_dt_rank": 10,
+    },
     {"model_type": "qwen3_next", **GROUPED, **DELTA, **QWEN_EXPERTS},
     {"model_type": "qwen3_5_text", **GROUPED, **DELTA, "attention_bias": True},
-    {"model_type": "kimi_linear", **LATENT, "q_lora_rank": None, "num_experts": 8, "num_experts_per_token": 2,
-     "moe_intermediate_size": 40, "linear_num_heads": 3, "linear_head_dim": 16, "num_hidden_layers": 2,
-     "layer_types": ["linear_attention", "full_attention"]},
-    {"model_type": "deepseek_v32", **LATENT, **EXPERTS, **INDEXER, "num_hidden_layers": 2, "first_k_dense_replace": 1},
-    {"model_type": "glm_moe_dsa", **LATENT, **EXPERTS, **INDEXER, "num_hidden_layers": 3, "first_k_dense_replace": 1,
-     "indexer_types": ["full", "shared", "full"]},
-    {"model_type": "deepseek_v4", **EXPERTS, **INDEXER, "intermediate_size": 40, "head_dim": 32, "qk_rope_head_dim": 8,
-     "q_lora_rank": 48, "o_groups": 2, "o_lora_rank": 20, "sliding_window": 16, "hc_mult": 3, "num_hidden_layers": 3,
-     "compress_ratios": [0, 4, 128], "num_hash_layers": 0},
-    {"model_type": "mimo_v2_flash", **GROUPED, **EXPERTS, "v_head_dim": 16, "sliding_window": 16, "num_hidden_layers": 2},
-    {"model_type": "gemma4_text", **GEMMA, "hidden_size_per_layer_input": 12, "num_kv_shared_layers": 2,
-     "use_double_wide_mlp": True},
-    {"model_type": "gemma4_text", **GEMMA, "hidden_size_per_layer_input": 0, "attention_k_eq_v": True,
-     "num_global_key_value_heads": 1, "enable_moe_block": True, "num_experts": 8, "top_k_experts": 2,
-     "moe_intermediate_size": 40},
-]  # fmt: skip
+    {
+        "model_type": "kimi_linear",
+        **LATENT,
+        "q_lora_rank": None,
+        "num_experts": 8,
+        "num_experts_per_token": 2,
+        "moe_intermediate_size": 40,
+        "linear_num_heads": 3,
+        "linear_head_dim": 16,
+        "num_hidden_layers": 2,
+        "layer_types": ["linear_attention", "full_attention"],
+    },
+    {
+        "model_type": "deepseek_v32",
+        **LATENT,
+        **EXPERTS,
+        **INDEXER,
+        "num_hidden_layers": 2,
+        "first_k_dense_replace": 1,
+    },
+    {
+        "model_type": "glm_moe_dsa",
+        **LATENT,
+        **EXPERTS,
+        **INDEXER,
+        "num_hidden_layers": 3,
+        "first_k_dense_replace": 1,
+        "indexer_types": ["full", "shared", "full"],
+    },
+    {
+        "model_type": "deepseek_v4",
+        **EXPERTS,
+        **INDEXER,
+        "intermediate_size": 40,
+        "head_dim": 32,
+        "qk_rope_head_dim": 8,
+        "q_lora_rank": 48,
+        "o_groups": 2,
+        "o_lora_rank": 20,
+        "sliding_window": 16,
+        "hc_mult": 3,
+        "num_hidden_layers": 3,
+        "compress_ratios": [0, 4, 128],
+        "num_hash_layers": 0,
+    },
+    {
+        "model_type": "mimo_v2_flash",
+        **GROUPED,
+        **EXPERTS,
+        "v_head_dim": 16,
+        "sliding_window": 16,
+        "num_hidden_layers": 2,
+    },
+    {
+        "model_type": "gemma4_text",
+        **GEMMA,
+        "hidden_size_per_layer_input": 12,
+        "num_kv_shared_layers": 2,
+        "use_double_wide_mlp": True,
+    },
+    {
+        "model_type": "gemma4_text",
+        **GEMMA,
+        "hidden_size_per_layer_input": 0,
+        "attention_k_eq_v": True,
+        "num_global_key_value_heads": 1,
+        "enable_moe_block": True,
+        "num_experts": 8,
+        "top_k_experts": 2,
+        "moe_intermediate_size": 40,
+    },
+]
 
 # The reference functions that stand in for the scans' kernels. Their products are recorded apart.
-SCANS = ("mamba2_chunk_scan", "mamba_scan_forward", "torch_chunk_gated_delta_rule", "chunk_kimi_delta_attention")
+SCANS = (
+    "mamba2_chunk_scan",
+    "mamba_scan_forward",
+    "torch_chunk_gated_delta_rule",
+    "chunk_kimi_delta_attention",
+)
 
 
-def solve_flops(_system, right, **_options):
+def solve_flops(_system: Any, right: Any, **_options: Any) -> int:
     """A kernel inverts the triangular matrix, and then multiplies by the inverse."""
-    return 2 * right.numel() * right[-2]
+    return int(2 * right.numel() * right[-2])
 
 
-def products(counter):
+def products(counter: Any) -> int:
     """A convolution over each channel by itself is no matrix product."""
     counts = counter.get_flop_counts().get("Global", {})
     return sum(flops for op, flops in counts.items() if op != torch.ops.aten.convolution)
 
 
 @contextlib.contextmanager
-def scans_metered(module, counter, scans):
-    def metered(function):
-        def call(*arguments, **options):
+def scans_metered(module: ModuleType, counter: Any, scans: list[int]) -> Iterator[None]:
+    def metered(function: Callable[..., Any]) -> Callable[..., Any]:
+        def call(*arguments: Any, **options: Any) -> Any:
             before = products(counter)
             result = function(*arguments, **options)
             scans.append(products(counter) - before)
@@ -81,12 +198,16 @@ def scans_metered(module, counter, scans):
     vars(module).update(originals)
 
 
-def layer_flops(model, length):
+def layer_flops(model: Any, length: int) -> list[list[int]]:
     """For each layer: the FLOPs of its products outside the scan, and of those inside."""
-    counter = FlopCounterMode(display=False, custom_mapping={torch.ops.aten.linalg_solve_triangular: solve_flops})
-    starts, scans, rows, hooks = [], [], [], []
+    counter = FlopCounterMode(
+        display=False, custom_mapping={torch.ops.aten.linalg_solve_triangular: solve_flops}
+    )
+    starts: list[int] = []
+    scans: list[int] = []
+    rows, hooks = [], []
 
-    def finish(*_):
+    def finish(*_: Any) -> None:
         rows.append([products(counter) - starts.pop() - sum(scans), sum(scans)])
         scans.clear()
 
@@ -100,24 +221,28 @@ def layer_flops(model, length):
     return rows
 
 
-def record(config):
+def record(config: dict[str, Any]) -> dict[str, Any]:
     model = transformers.AutoModelForCausalLM.from_config(
-        transformers.AutoConfig.for_model(**config), attn_implementation="eager", experts_implementation="eager"
+        transformers.AutoConfig.for_model(**config),
+        attn_implementation="eager",
+        experts_implementation="eager",
     )
     return {
         "config": config,
         "parameters": model.num_parameters(),
-        "layer_weights": [sum(weight.numel() for weight in layer.parameters()) for layer in model.base_model.layers],
+        "layer_weights": [
+            sum(weight.numel() for weight in layer.parameters()) for layer in model.base_model.layers
+        ],
         "layer_flops": {length: layer_flops(model, length) for length in LENGTHS},
     }
 
 
-def main():
+def main() -> None:
     transformers.logging.set_verbosity_error()
     torch.manual_seed(1)
     cases = [json.dumps(record({**SMALL, **config})) for config in CONFIGS]
-    with open(sys.argv[1], "w", encoding="utf-8") as file:
-        file.write(f'{{"transformers": "{transformers.__version__}", "cases": [\n' + ",\n".join(cases) + "\n]}\n")
+    opening = f'{{"transformers": "{transformers.__version__}", "cases": [\n'
+    Path(sys.argv[1]).write_text(opening + ",\n".join(cases) + "\n]}\n", encoding="utf-8")
 
 
 if __name__ == "__main__":

@@ -224,7 +224,8 @@ void read_head(const Field& field, Model& model) {
   if (!classes || names.empty()) return;
   const std::string name = read_string(classes->member(names.front()));
   const auto has = [&](std::string_view word) { return name.find(word) != std::string::npos; };
-  if (has("CausalLM") || has("LMHead") || has("ConditionalGeneration")) return;
+  if (has("Bidirectional")) classes->refuse("attention in both directions is not modelled");
+  if (has("CausalLM") || has("LMHead") || has("DoubleHeads") || has("ConditionalGeneration")) return;
   if (has("ForSequenceClassification") || has("Reward")) {
     model.head = Head::sequence_scores;
   } else if (has("ForTokenClassification") || has("ForQuestionAnswering")) {

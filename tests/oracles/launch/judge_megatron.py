@@ -1,4 +1,4 @@
-"""Gives an export to the start of Megatron's pretrain_gpt.py or pretrain_hybrid.py, up to where it would build the model."""
+"""Gives an export to the start of Megatron's training program, up to where it would build the model."""
 
 # mypy: disable-error-code="import-not-found"
 # ruff: noqa: E402 - the stand-ins must be in place before Megatron is imported
