@@ -93,7 +93,7 @@ std::string launch_warning(std::string_view framework, const LaunchRule& rule) {
 std::vector<std::string> plan_warnings(const Cluster& cluster, const Layout& layout) {
   std::vector<std::string> warnings;
   for (const LaunchRule* rule : broken_rules(cluster, layout))
-    warnings.push_back(launch_warning(layout.framework.name, *rule));
+    warnings.push_back(launch_warning(shown_name(layout.framework), *rule));
   for (std::string& warning : pricing_warnings(cluster, layout)) warnings.push_back(std::move(warning));
   return warnings;
 }
@@ -113,6 +113,9 @@ std::vector<std::string> pricing_warnings(const Cluster& cluster, const Layout& 
     warnings.push_back(fmt::format("seq={} is longer than the model's {} learned positions", plan.seq,
                                    layout.model.learned_positions));
   }
+  const Model& model = layout.model;
+  if (plan.lora && count_attention_layers(model) + count_layers(model, Mixer::none) < model.layers)
+    warnings.emplace_back("lora puts no adapters on the mixers that are not attention: their projections stay frozen");
   warn_of_idle_options(warnings, layout);
   return warnings;
 }

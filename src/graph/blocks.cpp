@@ -7,6 +7,7 @@
 #include "graph/layer.h"
 #include "graph/layer_embedding.h"
 #include "graph/linear.h"
+#include "graph/offload.h"
 #include "graph/streams.h"
 #include "graph/vocabulary.h"
 
@@ -56,7 +57,7 @@ bool trains_upstream(const Layout& layout) {
 
 BlockGraph build_block(const Layout& layout, const BlockSpec& block) {
   Builder b(layout);
-  const auto stream = [&] { return b.tensor("input", layout.stream_values()); };
+  const auto stream = [&] { return b.tensor({"input", layout.stream_values(), layout.stream_dtype}); };
   std::optional<TensorId> input;
   std::optional<TensorId> output;
   switch (block.role) {
@@ -75,7 +76,9 @@ BlockGraph build_block(const Layout& layout, const BlockSpec& block) {
       break;
     case BlockRole::head: head(b, input.emplace(stream())); break;
   }
-  return std::move(b).finish(input, output, trains_upstream(layout));
+  BlockGraph graph = std::move(b).finish(input, output, trains_upstream(layout));
+  if (!block.is_root()) graph.offloaded_bytes = offloaded_activations(layout.plan, graph);
+  return graph;
 }
 
 bool last_stage_copies_embedding(const Layout& layout) {
