@@ -85,6 +85,7 @@ KeyChoice choose_keys(Builder& b, const Indexer& indexer, const IndexerInputs& i
 
 void train_indexer(Builder& b, const Indexer& indexer, const KeyChoice& choice, TensorId queries,
                    TensorId keys, Count key_dim) {
+  if (!b.trains(Part::attention)) return;
   const Count tokens = b.layout().tokens();
   const DType dtype = b[queries].dtype;
   const SparseShape scored{tokens, choice.slots, exact_div(b.model().heads, b.plan().tp), key_dim, 0, dtype};

@@ -41,6 +41,7 @@ TEST_CASE("each type's windows stand where transformers puts them") {
   CHECK(window_pattern("mistral", R"("sliding_window": null)") == "FFFFFF");
   CHECK(window_pattern("llama", R"("sliding_window": 8)") == "FFFFFF");
   CHECK(window_pattern("mimo_v2_flash", "") == "FwwwwF");
+  CHECK(window_pattern("deepseek_v4", R"("compress_ratios": [0.0, 4, 128, 0, 4.0, 128, 0])") == "wFFwFF");
   CHECK(window_pattern("olmo3", "") == "wwwFww");
   CHECK(window_pattern("smollm3", R"("use_sliding_window": true, "sliding_window": 8)") == "FFFwFF");
   CHECK(window_pattern("gemma2", "") == "wFwFwF");

@@ -59,9 +59,11 @@ std::vector<Mixer> compressed_mixers(const HfConfig& config, Count layers) {
       mixers.push_back(layer < 2 || divides(2, layer) ? Mixer::compressed : Mixer::compressed_sparse);
     return mixers;
   }
-  for (Value item : read_list(*list)) {
-    item.kind = Value::Kind::string;
-    mixers.push_back(kinds.at(read_choice(list->member(item), named ? names : ratios)));
+  for (const Value& item : read_list(*list)) {
+    Value word = item;
+    word.kind = Value::Kind::string;
+    if (!named) word.text = fmt::format("{}", read_count(list->member(item), 0, 128));
+    mixers.push_back(kinds.at(read_choice(list->member(word), named ? names : ratios)));
   }
   if (count_of(mixers) < layers) list->refuse("it has {} entries for {} layers", mixers.size(), layers);
   return mixers;
