@@ -30,6 +30,7 @@ void embed_for_layers(Builder& b, TensorId embedded, const LayerEmbedding& table
   b.on_backward([&b, inputs] {
     const TensorId gradient = b.new_gradient(inputs);
     b.stream("layer_inputs", {inputs}, {gradient}, 0, Reuse::inplace);
+    b.mark_training();  // the layers read these inputs until now, even if the table is frozen
     b.add_gradient(inputs, gradient);
   });
 }

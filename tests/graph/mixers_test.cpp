@@ -123,6 +123,13 @@ TEST_CASE("a layer that shares keys and values does not count their memory again
         64 * (2 * values + 4 * (1 + 8 + 8)));
 }
 
+TEST_CASE("the inputs of all layers stay in memory, also where their table is frozen") {
+  const Scenario s = make_scenario(R"("gemma4-e4b")",
+                                   R"("seq": 64, "global_batch": 1, "lora": {"rank": 8, "targets": ["q"]})");
+  const Layout layout = make_layout(s.model, s.framework, s.plan);
+  CHECK(block_activations(build_block(layout, {BlockRole::embedding})).saved == 64 * 42 * 256 * 2);
+}
+
 TEST_CASE("under CP a scan trades tokens for heads, there and back in both passes") {
   // Megatron sends z, x, B, C and dt, and gets y back. With 4 ranks, the 2 groups are each sent twice.
   const std::string mamba2 = lone_mixer(Mixer::mamba2, kMamba2);
