@@ -41,6 +41,7 @@ TEST_CASE("each type's windows stand where transformers puts them") {
   CHECK(window_pattern("mistral", R"("sliding_window": null)") == "FFFFFF");
   CHECK(window_pattern("llama", R"("sliding_window": 8)") == "FFFFFF");
   CHECK(window_pattern("mimo_v2_flash", "") == "FwwwwF");
+  CHECK(window_pattern("deepseek_v4", R"("compress_ratios": [0.0, 4, 128, 0, 4.0, 128, 0])") == "wFFwFF");
   CHECK(window_pattern("olmo3", "") == "wwwFww");
   CHECK(window_pattern("smollm3", R"("use_sliding_window": true, "sliding_window": 8)") == "FFFwFF");
   CHECK(window_pattern("gemma2", "") == "wFwFwF");
@@ -72,7 +73,7 @@ TEST_CASE("a multimodal config gives its text model, and says what it leaves out
   CHECK(model_from(config).tied);
   check_holds(run_program("model -", config).out, {"left out", "vision tower"});
   check_holds(join(run_estimate(config, R"("seq": 64, "global_batch": 1)").warnings),
-              {"vision tower is left out"});
+              {"without the vision tower"});
   CHECK(model_from(R"({"model_type": "qwen2_vl", "num_hidden_layers": 3})").layers == 3);
   CHECK(model_from(R"({"model_type": "mistral3", "text_config": {"model_type": "ministral3"}})").layers ==
         34);
