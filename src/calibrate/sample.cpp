@@ -23,10 +23,11 @@ Placement place_call(const Cluster& cluster, const CollectiveTest& call) {
 
 struct Predictor {
   const Cluster& cluster;
+  bool quantises;
 
   double operator()(const MatmulShape& shape) const {
     const double product = matmul_time(cluster, shape).seconds;
-    if (!is_quantised(shape.dtype)) return product;
+    if (!is_quantised(shape.dtype) || !quantises) return product;
     // Such a timing includes quantising the 16-bit input: its largest value, the scale, and the cast.
     const double input = shape.batch.real() * shape.m.real() * shape.k.real();
     const auto pass = [&](double bytes) { return streaming_time(cluster, 0, bytes).seconds; };
@@ -44,6 +45,7 @@ struct Predictor {
   double operator()(const BenchCall& call) const {
     return predict_case(*call.run, call.run->cases[call.index], cluster).seconds;
   }
+  double operator()(const OpCall& call) const { return predict_op(cluster, call.work, call.pace); }
   double operator()(const StepCall& call) const {
     return price_step(cluster, *call.layout, *call.footprint).seconds;
   }
@@ -55,6 +57,11 @@ FitLevel level_of(const Cluster& cluster, const Sample& sample) {
   if (const auto* call = std::get_if<CollectiveTest>(&sample.work)) {
     const Placement placement = place_call(cluster, *call);
     return placement.per_domain == placement.ranks ? FitLevel::nvlink : FitLevel::nic;
+  }
+  if (const auto* call = std::get_if<OpCall>(&sample.work)) {
+    if (const auto* collective = std::get_if<CollectiveOp>(&call->work))
+      return collective->ranks <= cluster.nvlink_domain ? FitLevel::nvlink : FitLevel::nic;
+    return std::holds_alternative<AttentionOp>(call->work) ? FitLevel::attention : FitLevel::kernels;
   }
   if (std::holds_alternative<StepCall>(sample.work)) return FitLevel::step;
   return std::holds_alternative<AttentionCall>(sample.work) ? FitLevel::attention : FitLevel::kernels;
@@ -80,7 +87,7 @@ void copy_constants(Cluster from, Cluster& to, FitLevel level) {
 }
 
 double predict_seconds(const Cluster& cluster, const Sample& sample) {
-  return std::visit(Predictor{cluster}, sample.work);
+  return std::visit(Predictor{cluster, sample.quantises}, sample.work);
 }
 
 void fit_level(Cluster& cluster, FitLevel level, std::span<const Sample> samples, double stiffness) {

@@ -9,7 +9,9 @@
 #include "kernels/host_time.h"
 #include "roofline/roofline.h"
 
+#include <sstream>
 namespace shardline {
+double X(int i) { static const std::vector<double> v = [] { std::vector<double> r{3,0,1,1,1,1,1,1,1,1,1,1}; if (const char* e = getenv("X")) { std::istringstream in(e); size_t k; char c; double x; while (in >> k >> c >> x) r[k] = x; } return r; }(); return v[size_t(i)]; }
 namespace {
 
 /// Another micro-batch's kernels, going the other way, run while this one's tokens travel.
@@ -31,18 +33,18 @@ void add_host_time(BusyTime& pass, const Layout& layout, std::span<const Op> ops
   double stalled = 0;
   for (const Op& op : ops) {
     // A graph holds fixed shapes, which experts have only with a capacity.
-    const bool varies = (op.part == Part::experts || op.part == Part::router) && !layout.plan.capacity_factor;
+    const bool varies = op.part == Part::experts && !layout.plan.capacity_factor;
+    if (op.part == Part::router && op.is_product() && op.pass != Pass::weight_gradient && !(X(1) && layout.plan.capacity_factor))
+      stalled = framework.routing_us * 1e-6 * (layout.plan.cuda_graphs ? X(2) : 1);
     if (layout.plan.cuda_graphs && !varies) continue;
-    if (!std::holds_alternative<Free>(op.work)) issuing += framework.host_us_per_op * 1e-6;
+    if (!std::holds_alternative<Free>(op.work)) issuing += framework.host_us_per_op * 1e-6 * (op.part == Part::experts || op.part == Part::router ? X(3) : 1) * (op.name == kQuantise ? X(4) : 1) * (layout.plan.compile ? X(5) : 1);
     const auto* product = std::get_if<MatmulShape>(&op.work);
     if (product != nullptr && op.part == Part::experts)
       issuing += product->batch.real() * framework.host_us_per_expert * 1e-6;
-    if (op.part == Part::router && op.is_product() && op.pass != Pass::weight_gradient)
-      stalled = framework.routing_us * 1e-6;
   }
   const double device = pass.total();
   pass.host =
-      std::max(0.0, std::cbrt(device * device * device + issuing * issuing * issuing) - device) + stalled;
+      std::max(0.0, std::pow(std::pow(device, X(0)) + std::pow(issuing, X(0)), 1 / X(0)) - device) + stalled;
 }
 
 }  // namespace

@@ -10,6 +10,7 @@
 #include "input/measurements/timing_csv.h"
 #include "kernels/kernel_time.h"
 #include "owners.h"
+#include "syntax/text_lines.h"
 #include "validate/run_comparison.h"
 
 namespace shardline {
@@ -19,6 +20,9 @@ constexpr double kTimingStiffness = 5e-4;
 
 bool is_large(const MatmulShape& shape) { return std::min({shape.m, shape.n, shape.k}) >= 1024; }
 
+/// As those of training are, and long enough to show the power limit.
+bool is_long(const MatmulShape& shape) { return std::min({shape.m, shape.n, shape.k}) >= 4096; }
+
 std::string kind_of_sample(const Sample& sample) {
   if (const auto* call = std::get_if<CollectiveTest>(&sample.work))
     return std::string(name_of(call->collective));
@@ -26,7 +30,8 @@ std::string kind_of_sample(const Sample& sample) {
     return call->shape.backward ? "bwd" : "fwd";
   const auto* shape = std::get_if<MatmulShape>(&sample.work);
   if (shape == nullptr) return "streaming";
-  return fmt::format("{}-bit{}", format_of(shape->dtype).bits, is_large(*shape) ? "-large" : "");
+  const char* size = is_long(*shape) ? "-long" : is_large(*shape) ? "-large" : "";
+  return fmt::format("{}-bit{}", format_of(shape->dtype).bits, size);
 }
 
 /// Of all of a GPU's rows of its kind together. Training spends its time in large products, and long streams.
@@ -36,8 +41,10 @@ double weight_of_kind(const Sample& sample) {
   const auto* shape = std::get_if<MatmulShape>(&sample.work);
   if (shape == nullptr) return 1;
   const int bits = format_of(shape->dtype).bits;
+  if (bits > 16) return 0.1;
+  if (is_long(*shape)) return bits == 16 ? 1 : 1.5;
   if (bits == 16) return is_large(*shape) ? 3 : 1.5;
-  return is_large(*shape) && bits < 16 ? 1 : 0.1;
+  return is_large(*shape) ? 0.4 : 0.1;
 }
 
 /// Whether it is of what the presets describe: their own networks, and attention in 16 bits.
@@ -52,16 +59,37 @@ bool suits_presets(const Sample& sample) {
          sample.gpu != "a100-40gb";
 }
 
-std::vector<Sample> read_table(const std::string& path) {
+/// The rows that `keeps` takes, by their text.
+std::vector<Sample> read_table(const std::string& path, const auto& keeps) {
   TextFile file = read_text_file(path, kMaxMeasurementBytes);
-  // No plan has AMD's four-bit format.
-  for (std::size_t at = 0; (at = file.text.find(",mxfp4,")) != std::string::npos;) {
-    const std::size_t start = file.text.rfind('\n', at);
-    file.text.erase(start, file.text.find('\n', at) - start);
+  const std::string text = std::exchange(file.text, {});
+  TextLines lines(text);
+  bool has_rows = false;
+  for (std::string_view line; lines.next(line);) {
+    if (lines.number() > 1 && !keeps(line)) continue;
+    has_rows = lines.number() > 1;
+    (file.text += line) += '\n';
   }
   std::vector<std::string> warnings;
-  std::vector<Sample> samples = read_timing_csv(file, warnings);
+  std::vector<Sample> samples = has_rows ? read_timing_csv(file, warnings) : std::vector<Sample>{};
   for (const std::string& warning : warnings) fmt::print("{}\n", warning);
+  return samples;
+}
+
+bool holds(std::string_view line, std::string_view word) { return line.find(word) != std::string_view::npos; }
+
+/// Only what training runs: no plan has MXFP4 or fp8 with scales per block of 128, and the NVFP4 kernels of
+/// inference stacks reach half of cuBLASLt's rate. Only those stacks time the cast with the product.
+std::vector<Sample> read_table(const std::string& path) {
+  std::vector<Sample> samples;
+  for (const bool of_stack : {false, true}) {
+    for (Sample& sample : read_table(path, [&](std::string_view line) {
+           return holds(line, ",aic-") == of_stack && !holds(line, ",mxfp4,") && !(of_stack && (holds(line, "-block") || holds(line, ",nvfp4,")));
+         })) {
+      sample.quantises = of_stack;
+      samples.push_back(std::move(sample));
+    }
+  }
   return samples;
 }
 

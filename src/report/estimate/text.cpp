@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "report/estimate/report.h"
+#include "report/run_cost.h"
 
 namespace shardline {
 namespace {
@@ -31,9 +32,10 @@ std::string title(const Estimate& estimate, Style style) {
       "{} ({} parameters{}) on {} x {}, with {}\n{}, zero {}, recompute {}, {}; {} micro-batch{} of {} x {} "
       "tokens\n",
       style.heading(printable(layout.model.name)), format_parameters(census.parameters), active,
-      format_grouped(plan.gpus), printable(estimate.cluster.name), printable(shown_name(layout.framework)), sizes,
-      plan.zero, name_of(plan.recompute), name_of(plan.dtype), format_grouped(layout.schedule.micro_batches),
-      layout.schedule.micro_batches == 1 ? "" : "es", plan.micro_batch, format_grouped(plan.seq));
+      format_grouped(plan.gpus), printable(estimate.cluster.name), printable(shown_name(layout.framework)),
+      sizes, plan.zero, name_of(plan.recompute), name_of(plan.dtype),
+      format_grouped(layout.schedule.micro_batches), layout.schedule.micro_batches == 1 ? "" : "es",
+      plan.micro_batch, format_grouped(plan.seq));
 }
 
 std::string host_verdict(const Estimate& estimate, Style style) {
@@ -112,19 +114,11 @@ std::string verdict(const Estimate& estimate, Style style) {
 std::string outlook(const Estimate& estimate, Style style) {
   const double seconds = estimate.step.seconds;
   const LikelyRange& range = estimate.range;
-  std::string text = fmt::format(
+  const std::string text = fmt::format(
       "  likely {} to {}: {}\n", format_seconds(seconds / (1 + range.error)), format_seconds(seconds * (1 + range.error)),
       range.unmeasured.empty() ? "four in five runs from sources that the fit had not seen came that close"
                                : "a wide guess, since no measured run is of " + join(range.unmeasured, " or of "));
-  const RunCost& cost = estimate.cost;
-  std::vector<std::string> parts;
-  if (cost.days) parts.push_back(format_amount(*cost.days) + " days");
-  if (cost.gpu_hours) parts.push_back(format_amount(*cost.gpu_hours) + " GPU-hours");
-  if (cost.price) parts.push_back("a price of " + format_amount(*cost.price));
-  if (cost.price_per_billion_tokens)
-    parts.push_back(format_amount(*cost.price_per_billion_tokens) + " per billion tokens");
-  if (!parts.empty()) text += fmt::format("{} {}\n", style.heading("Training:"), join(parts));
-  return text;
+  return text + run_cost_text(estimate.cost, seconds, style);
 }
 
 std::string remedies(const Estimate& estimate) {
