@@ -50,14 +50,16 @@ std::vector<Constant> step_constants(Cluster& cluster) {
 std::vector<Constant> step_constants(Framework& framework) {
   // No kernel moves less than it must, and no collective is faster in training than alone.
   return {{"host_us_per_op", &framework.host_us_per_op, 5, 300},
+          {"host_us_per_routed_op", &framework.host_us_per_routed_op, 1, 500},
           {"host_us_per_expert", &framework.host_us_per_expert, 1, 100},
           {"host_us_per_gather", &framework.host_us_per_gather, 1, 2000},
           {"routing_us", &framework.routing_us, 10, 5000},
           {"handover_us", &framework.handover_us, 10, 20000},
-          {"step_overhead_ms", &framework.step_overhead_ms, 1, 300},
+          {"step_overhead_ms", &framework.step_overhead_ms, 1, 100},
           {"streaming_passes", &framework.streaming_passes, 1, 5},
           {"cast_passes", &framework.cast_passes, 1, 5},
           {"permute_passes", &framework.permute_passes, 1, 8},
+          {"attention_speed", &framework.attention_speed, 0.4, 1},
           {"grouped_speed", &framework.grouped_speed, 0.3, 1},
           {"optimizer_passes", &framework.optimizer_passes, 1, 10},
           {"nvlink_stretch", &framework.nvlink_stretch, 1, 4},

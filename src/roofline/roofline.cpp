@@ -27,6 +27,13 @@ double passes_of(const Framework& framework, const Op& op) {
   return framework.streaming_passes * (routes ? framework.permute_passes : 1);
 }
 
+double attention_speed(const Cluster& cluster, const Framework& framework, const AttentionShape& shape) {
+  if (!framework.portable_attention) return framework.attention_speed;
+  // FlashAttention-2 takes one width for keys and values, so the narrower are padded.
+  const double useful = (shape.qk_dim + shape.v_dim).real() / (2 * std::max(shape.qk_dim, shape.v_dim).real());
+  return framework.attention_speed * cluster.portable_attention_speed * useful;
+}
+
 OpRow one_call(const Cluster& cluster, const Op& op, std::string name, const KernelTime& time) {
   return {std::move(name), 1, op.flops, op.bytes, machine_balance(cluster, unit_dtype(op)), time};
 }
@@ -59,8 +66,7 @@ const bool grouped = op.part == Part::experts && op.pass != Pass::update;
 return matmul_time(cluster, shape, Pace::sustained, grouped ? framework.grouped_speed : 1); },
                  [&](const MixerKernel& kernel) { return mixer_time(cluster, kernel, Pace::sustained); },
                  [&](const AttentionShape& shape) {
-                   return attention_time(cluster, shape, bytes, Pace::sustained,
-                                         framework.portable_attention ? cluster.portable_attention_speed : 1);
+                   return attention_time(cluster, shape, bytes, Pace::sustained, attention_speed(cluster, framework, shape));
                  }},
       op.work);
 }

@@ -9,9 +9,7 @@
 #include "kernels/host_time.h"
 #include "roofline/roofline.h"
 
-#include <sstream>
 namespace shardline {
-double X(int i) { static const std::vector<double> v = [] { std::vector<double> r{3,0,1,1,1,1,1,1,1,1,1,1}; if (const char* e = getenv("X")) { std::istringstream in(e); size_t k; char c; double x; while (in >> k >> c >> x) r[k] = x; } return r; }(); return v[size_t(i)]; }
 namespace {
 
 /// Another micro-batch's kernels, going the other way, run while this one's tokens travel.
@@ -25,26 +23,34 @@ void overlap_expert_traffic(BlockTime& time, const Overlaps& overlaps) {
   }
 }
 
+/// The time in which the host issues an op.
+double issuing_us(const Layout& layout, const Op& op) {
+  const Framework& framework = layout.framework;
+  // A cast is part of the call of its layer. A graph holds fixed shapes, which experts have only with a capacity.
+  if (std::holds_alternative<Free>(op.work) || op.name == kQuantise) return 0;
+  if (layout.plan.cuda_graphs && (op.part != Part::experts || layout.plan.capacity_factor)) return 0;
+  if (op.part != Part::experts && op.part != Part::router) return framework.host_us_per_op;
+  const auto* product = std::get_if<MatmulShape>(&op.work);
+  const double matrices = product != nullptr && op.part == Part::experts ? product->batch.real() : 0;
+  return framework.host_us_per_op + framework.host_us_per_routed_op + matrices * framework.host_us_per_expert;
+}
+
 /// The host runs ahead of the GPU, so its time shows only as it nears the GPU's own. Where it must wait for
 /// the router's counts, it loses its lead.
 void add_host_time(BusyTime& pass, const Layout& layout, std::span<const Op> ops) {
-  const Framework& framework = layout.framework;
   double issuing = 0;
   double stalled = 0;
   for (const Op& op : ops) {
-    // A graph holds fixed shapes, which experts have only with a capacity.
-    const bool varies = op.part == Part::experts && !layout.plan.capacity_factor;
-    if (op.part == Part::router && op.is_product() && op.pass != Pass::weight_gradient && !(X(1) && layout.plan.capacity_factor))
-      stalled = framework.routing_us * 1e-6 * (layout.plan.cuda_graphs ? X(2) : 1);
-    if (layout.plan.cuda_graphs && !varies) continue;
-    if (!std::holds_alternative<Free>(op.work)) issuing += framework.host_us_per_op * 1e-6 * (op.part == Part::experts || op.part == Part::router ? X(3) : 1) * (op.name == kQuantise ? X(4) : 1) * (layout.plan.compile ? X(5) : 1);
-    const auto* product = std::get_if<MatmulShape>(&op.work);
-    if (product != nullptr && op.part == Part::experts)
-      issuing += product->batch.real() * framework.host_us_per_expert * 1e-6;
+    issuing += issuing_us(layout, op) * 1e-6;
+    if (op.part == Part::router && op.is_product() && op.pass != Pass::weight_gradient)
+      stalled = layout.framework.routing_us * 1e-6;
   }
+  // Nearly the maximum: on an H200, a step whose kernels took three quarters of the host's time took no
+  // longer than one with next to no kernels.
+  constexpr double sharpness = 8;
   const double device = pass.total();
-  pass.host =
-      std::max(0.0, std::pow(std::pow(device, X(0)) + std::pow(issuing, X(0)), 1 / X(0)) - device) + stalled;
+  const double both = std::pow(std::pow(device, sharpness) + std::pow(issuing, sharpness), 1 / sharpness);
+  pass.host = std::max(0.0, both - device) + stalled;
 }
 
 }  // namespace
@@ -87,7 +93,7 @@ BlockTime block_time(const Layout& layout, const BlockGraph& block, std::span<co
 }
 
 BlockTime with_host_costs(const Cluster& cluster, const Layout& layout, const BlockSpec& block,
-                           const WeightTotals& weights, BlockTime time) {
+                          const WeightTotals& weights, BlockTime time) {
   if (layout.plan.zero == 3) {
     const double hooks = weights.matrices.real() * layout.framework.host_us_per_gather * 1e-6;
     time.forward.host += hooks;

@@ -121,6 +121,7 @@ struct Framework {
 
   // What the framework adds to the kernels' and collectives' own time. The defaults add nothing.
   double host_us_per_op = 0;
+  double host_us_per_routed_op = 0;  ///< more, for an op of a router or of the experts
   double host_us_per_expert = 0;  ///< more, for each matrix of a grouped product
   double host_us_per_gather = 0;  ///< ZeRO-3's hooks, for each matrix and pass
   double routing_us = 0;          ///< per expert layer and pass: the host waits for the token counts
@@ -129,6 +130,7 @@ struct Framework {
   double streaming_passes = 1;  ///< real traffic of elementwise work over the compulsory one
   double cast_passes = 1;  ///< more again, for the casts to a quantised type
   double permute_passes = 1;  ///< and for the work of routers and experts
+  double attention_speed = 1;  ///< of its flash kernel, over the portable or the best one
   double grouped_speed = 1;  ///< of the experts' products, over a batched product's
   double optimizer_passes = 1;
   double nvlink_stretch = 1;  ///< in training, ranks arrive at different times

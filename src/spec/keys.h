@@ -371,6 +371,7 @@ void visit_keys(MaybeConst<Framework> auto& framework, auto&& visit) {
   visit({"host_us_per_gather", "stall of ZeRO-3 per matrix and pass", 0, 1e6}, framework.host_us_per_gather);
   visit({"portable_attention", "its flash kernel is not the GPU's own"}, framework.portable_attention);
   visit({"host_us_per_op", "host time to issue one op", 0, 1e6}, framework.host_us_per_op);
+  visit({"host_us_per_routed_op", "more for an op of a router or of experts", 0, 1e6}, framework.host_us_per_routed_op);
   visit({"routing_us", "stall per expert layer and pass", 0, 1e6}, framework.routing_us);
   visit({"handover_us", "stall per pipeline send", 0, 1e6}, framework.handover_us);
   visit({"step_overhead_ms", "host work between steps", 0, 1e6}, framework.step_overhead_ms);
@@ -378,6 +379,7 @@ void visit_keys(MaybeConst<Framework> auto& framework, auto&& visit) {
         framework.streaming_passes);
   visit({"cast_passes", "a further factor on casts to a quantised type", 1, 100}, framework.cast_passes);
   visit({"permute_passes", "a further factor on that of routers and experts", 1, 100}, framework.permute_passes);
+  visit({"attention_speed", "its flash kernel over the usual one", 0.01, 1}, framework.attention_speed);
   visit({"grouped_speed", "the experts' products over a batched one", 0.01, 1}, framework.grouped_speed);
   visit({"optimizer_passes", "real traffic over compulsory, for the optimizer", 0.1, 100}, framework.optimizer_passes);
   visit({"nvlink_stretch", "collectives in training over alone", 0.1, 100}, framework.nvlink_stretch);

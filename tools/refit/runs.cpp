@@ -30,7 +30,7 @@ void start_from_guesses(std::span<const Constant> constants) {
                                                           {"send_stretch", 1.2},
                                                           {"all_to_all_stretch", 1.3},
                                                           {"dispatch_stretch", 1.3},
-                                                          {"overlap_cost", 0.2}};
+                                                          {"overlap_cost", 0.2}, {"attention_speed", 0.9}, {"host_us_per_routed_op", 50}};
   for (const Constant& constant : constants) *constant.value = guesses.at(constant.key);
 }
 

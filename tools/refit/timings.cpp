@@ -84,7 +84,8 @@ std::vector<Sample> read_table(const std::string& path) {
   std::vector<Sample> samples;
   for (const bool of_stack : {false, true}) {
     for (Sample& sample : read_table(path, [&](std::string_view line) {
-           return holds(line, ",aic-") == of_stack && !holds(line, ",mxfp4,") && !(of_stack && (holds(line, "-block") || holds(line, ",nvfp4,")));
+           return holds(line, ",aic-") == of_stack && !holds(line, ",mxfp4,") &&
+                  !(of_stack && (holds(line, "-block") || holds(line, ",nvfp4,")));
          })) {
       sample.quantises = of_stack;
       samples.push_back(std::move(sample));
@@ -120,8 +121,12 @@ class SharedConstants {
             places_.try_emplace({owner_of(*cluster, level, own.key), own.key}, shared_.size());
         if (is_new) {
           shared_.push_back(own);
-          // Refresh and turn-around keep every DRAM below this, whatever a cache lends to small rows.
-          if (own.key == "memory_efficiency") shared_.back().most = 0.9;
+          // Every GPU with timings of long streams lies within this. Small products alone would say
+          // otherwise.
+          if (own.key == "memory_efficiency") {
+            shared_.back().least = 0.7;
+            shared_.back().most = 0.9;
+          }
           shared_.back().value = &values_.emplace_back(*own.value);
         }
         copies_[cluster].emplace_back(place->second, own);
@@ -195,6 +200,20 @@ void refit_hopper_in_training(PresetSet& set) {
                                   measured.portable_attention_speed)
                 .seconds;
           });
+  for (auto& [name, cluster] : set.clusters) {
+    const bool is_hopper = cluster.die == measured.die && cluster.bf16_tflops == measured.bf16_tflops;
+    // The clock follows the cube root of the power while the voltage falls too, and the power itself after
+    // that. The square root lies between.
+    const double power = is_hopper ? cluster.gpu_watts / measured.gpu_watts : 1;
+    cluster.sustained_speed = measured.sustained_speed * std::sqrt(power);
+    set.note("clusters", name, {"sustained_speed", &cluster.sustained_speed}, is_hopper && power == 1);
+    if (is_hopper || cluster.die == "blackwell") {
+      // Such a kernel uses Ampere's instructions, which are as fast on an SM of either die.
+      const auto best_per_sm = [](const Cluster& one) { return one.attention_efficiency * one.bf16_tflops / one.sms.real(); };
+      cluster.portable_attention_speed = measured.portable_attention_speed * best_per_sm(measured) / best_per_sm(cluster);
+    }
+    set.note("clusters", name, {"portable_attention_speed", &cluster.portable_attention_speed}, is_hopper);
+  }
 }
 
 }  // namespace
