@@ -25,6 +25,10 @@ TensorId qk_norm(Builder& b, TensorId x, Count head_dim) {
   return norm(b, x, {"qk_norm", exact_div(b[x].elements, tokens)});
 }
 
+bool uses_keys_as_values(const Model& model, const LayerSpec& layer) {
+  return model.keys_as_values && layer.mixer == Mixer::attention;
+}
+
 /// Queries, then the keys and the values if the layer makes them, then the output gate if it has one.
 TensorList project_heads(Builder& b, TensorId x, const LayerSpec& layer, const Heads& heads) {
   const Model& model = b.model();
@@ -41,7 +45,7 @@ TensorList project_heads(Builder& b, TensorId x, const LayerSpec& layer, const H
     sizes.push_back(tokens * heads.kv_count * dim);
   };
   if (!layer.shares) add("k_proj", heads.qk_dim);
-  if (!layer.shares && !(model.keys_as_values && layer.mixer == Mixer::attention)) add("v_proj", heads.v_dim);
+  if (!layer.shares && !uses_keys_as_values(model, layer)) add("v_proj", heads.v_dim);
   if (gate > 0) sizes.push_back(tokens * gate);
 
   const bool fused = b.layout().fuses(Fusion::projections) && linears.size() > 1;
@@ -50,7 +54,7 @@ TensorList project_heads(Builder& b, TensorId x, const LayerSpec& layer, const H
     for (const Linear& part : linears) width += part.out;
     linears = {{"qkv_proj", model.hidden, width, bias}};
   }
-  TensorList outputs = column_linears(b, x, std::move(linears));
+  TensorList outputs = column_linears(b, x, linears);
   // With more ranks than KV heads each rank projects a piece of a head, and gathers to get the rest.
   const bool pieces = tp > kv_heads && !layer.shares;
   for (std::size_t i = fused ? 0 : 1; pieces && i < outputs.size(); ++i) {
@@ -83,7 +87,7 @@ TensorId grouped_query_attention(Builder& b, TensorId x, const LayerSpec& layer)
     heads.v = b.borrow({"shared_values", slots * heads.v_dim, b[heads.q].dtype}, heads.q);
   } else {
     heads.k = encode(projected[1]);
-    heads.v = projected[model.keys_as_values && layer.mixer == Mixer::attention ? 1 : 2];
+    heads.v = projected[uses_keys_as_values(model, layer) ? 1 : 2];
     if (model.value_norm) heads.v = norm(b, heads.v, {"value_norm", heads.v_dim, false});
   }
   declare_sinks(b, layer.mixer);

@@ -23,7 +23,7 @@ struct Compressor {
   bool overlaps = false;  ///< a token also counts towards the next entry, through a second set of channels
 
   /// Of the values and their gates together.
-  [[nodiscard]] Count projected_width() const { return 2 * (overlaps ? 2 : 1) * dim; }
+  [[nodiscard]] Count projected_width() const { return 2 * dim * (overlaps ? 2 : 1); }
 
   TensorId pool(Builder& b, TensorId projected, bool summed_over_tp) const {
     const Plan& plan = b.plan();

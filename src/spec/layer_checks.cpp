@@ -54,7 +54,7 @@ void check_each_layer(const Model& model, const std::vector<LayerSpec>& layers) 
     }
     const bool plain =
         (layer.mixer == Mixer::attention || layer.mixer == Mixer::window) && !has_latents(model);
-    if (mtp || !(plain || layer.mixer == Mixer::sparse))
+    if (mtp || (!plain && layer.mixer != Mixer::sparse))
       refuse_layer("cannot share: that is for sparse layers, and for attention and window without latents");
     if (!sources.contains(layer.mixer)) refuse_layer("shares, but no layer with its mixer comes before it");
   }

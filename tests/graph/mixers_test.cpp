@@ -46,7 +46,7 @@ constexpr const char* kSparse = R"("indexer": {"heads": 4, "head_dim": 16, "top_
 /// In values of two bytes per token, for 64 tokens on each rank.
 Count values_moved(const std::string& model, const std::string& plan, Axis axis, Collective collective) {
   const Estimate result = run_estimate(model, R"("global_batch": 1, )" + plan);
-  return exact_div(payload(result.stages[0], {axis, collective, {Part::attention}}), 2 * 64);
+  return exact_div(payload(result.stages[0], {axis, collective, {Part::attention}}), Count{2} * 64);
 }
 
 }  // namespace
@@ -90,7 +90,7 @@ TEST_CASE("listed pairs equal a count of the mask") {
 TEST_CASE("Mamba 2 saves what mamba_ssm's fused function saves") {
   // The stream and its norm, the projection to z, x, B, C and dt, the scan's result, and its norm. The
   // convolution's result is made again. Each norm keeps an fp32 factor: one, and one for each of 8 groups.
-  const Count values = 2 * 2688 + (2 * 4096 + 2 * 8 * 128 + 64) + 2 * 4096;
+  const Count values = Count{2} * 2688 + Count{2 * 4096 + 2 * 8 * 128 + 64} + Count{2} * 4096;
   CHECK(block_activations(layer_with("nemotron3-nano", Mixer::mamba2, kSeq)).saved ==
         kSeq * (2 * values + 4 * 9));
 }
@@ -113,7 +113,7 @@ TEST_CASE("Megatron recomputes a norm only where it is not part of a projection"
 
 TEST_CASE("a layer that shares keys and values does not count their memory again") {
   // The stream and its norm; the queries before and after their norm; attention's result. Then fp32 factors.
-  const Count values = 2 * 256 + 3 * 256;
+  const Count values = Count{2} * 256 + Count{3} * 256;
   const Scenario s = make_scenario(
       R"({"layers": 2, "hidden": 256, "heads": 8, "vocab": 512, "qk_norm": "head",
           "pattern": [{}, {"shares": true, "feed_forward": "none"}]})",
@@ -269,7 +269,7 @@ TEST_CASE("every command answers for each mixed family") {
         fmt::format("--model {} --cluster h100 --gpus 2 --tp 2 --sp --seq 256 --global-batch 1", model);
     for (const std::string& command : {std::string("simulate"), std::string("reuse"),
                                        "estimate --html " + scratch.path(model + ".html")}) {
-      const Outcome outcome = run_program(command + " " + job);
+      const Outcome outcome = run_program(fmt::format("{} {}", command, job));
       INFO(command, " ", model, " ", outcome.err);
       CHECK(outcome.err.find("error") == std::string::npos);
       CHECK(outcome.out.find("iB") != std::string::npos);
