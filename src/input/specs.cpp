@@ -5,6 +5,7 @@
 #include <algorithm>
 #include "base/text.h"
 #include "input/fields.h"
+#include "input/huggingface/hub.h"
 #include "input/huggingface/huggingface.h"
 #include "presets/presets.h"
 #include "spec/changed_keys.h"
@@ -32,6 +33,14 @@ TextFile resolve(const Field& field, PresetKind kind) {
   if (!name.empty() && std::filesystem::exists(path, ignored)) {
     const bool checkpoint = kind == PresetKind::model && std::filesystem::is_directory(path, ignored);
     return read_text_file((checkpoint ? path / "config.json" : path).string());
+  }
+  if (kind == PresetKind::model && std::ranges::count(name, '/') == 1 && !name.starts_with('.') && !name.starts_with('/') && !wanted.ends_with(".json")) {
+    Value found = field.value;
+    found.origin = std::make_shared<Origin>(Origin{found.origin->name, ""});
+    found.text = find_hub_model(name).value_or("");
+    if (!found.text.empty()) return resolve({found, field.path}, kind);
+    field.refuse("there is no file {}, and as a hub name it is neither a preset nor in the Hugging Face cache: pass "
+                 "its config.json", in_quotes(path.string()));
   }
   if (name.find('/') != std::string::npos || wanted.ends_with(".json")) {
     field.refuse("there is no file {}", in_quotes(path.string()));

@@ -201,7 +201,7 @@ std::vector<SweepCase> all_combinations(const Scenario& base, const std::vector<
 
 }  // namespace
 
-SweepQuestion read_sweep_question(const std::optional<Value>& document, const std::vector<Value>& flags) {
+SweepQuestion read_sweep_question(const std::optional<Value>& document, const std::vector<Value>& flags, const SweepBase& make_base) {
   std::optional<Value> rest = document;
   SweepQuestion question;
   std::vector<Value> firsts;
@@ -223,7 +223,7 @@ SweepQuestion read_sweep_question(const std::optional<Value>& document, const st
       if (key != "node_gbit_per_s") firsts.push_back(varied.back().front());
     }
   }
-  const Scenario base = read_scenario(rest, firsts);
+  const Scenario base = make_base ? make_base(firsts) : read_scenario(rest, firsts);
   if (base.plan.gpus == 0)
     refuse("a sweep needs the number of GPUs: pass --gpus 512, a list, or a range such as 64..4096");
   if (!base.model.moe && !question.allowed[Knob::etp].is_free())

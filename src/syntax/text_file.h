@@ -1,7 +1,9 @@
 #pragma once
 
 #include <cstddef>
+#include <functional>
 #include <string>
+#include <string_view>
 
 #include "base/units.h"
 
@@ -15,6 +17,12 @@ struct TextFile {
   std::string folder;  ///< paths in the text are relative to this
   std::string text;    ///< UTF-8, without a byte-order mark
 };
+
+/// Hands over the bytes of a file, or of standard input for "-", a piece at a time.
+void read_in_pieces(const std::string& path, const std::function<void(std::string_view)>& take);
+
+/// With no text yet.
+TextFile named_file(const std::string& path);
 
 /// Reads a file, or standard input for "-". A missing or oversized file is an InputError.
 TextFile read_text_file(const std::string& path, std::size_t most_bytes = kMaxFileBytes);

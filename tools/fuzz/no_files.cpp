@@ -5,6 +5,12 @@
 
 namespace shardline {
 
+TextFile named_file(const std::string& /*path*/) { return {}; }
+
+void read_in_pieces(const std::string& /*path*/, const std::function<void(std::string_view)>& /*take*/) {
+  refuse("the fuzzer opens no files");
+}
+
 TextFile read_text_file(const std::string& /*path*/, std::size_t /*most_bytes*/) {
   refuse("the fuzzer opens no files");
 }

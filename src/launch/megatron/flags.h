@@ -1,49 +1,30 @@
 #pragma once
 
-#include "syntax/shell/script.h"
-#include "syntax/value.h"
+#include "launch/job/settings.h"
+#include "syntax/shell/words.h"
 
 namespace shardline {
 
-/// What a reader of the estimate must know about the script.
-struct ScriptNotes {
-  std::vector<std::string> warnings;
-  std::vector<std::string> ignored_flags;
-};
-
-/// The flags of a script's training command. Asking for one that is in doubt is an InputError, so a doubt
-/// matters only where the answer depends on it.
-class MegatronFlags {
+/// Megatron's flags, whichever file they come from. They are asked for by today's names, without the dashes in
+/// front; a list's items are parted by blanks.
+class MegatronFlags : public Settings {
  public:
-  explicit MegatronFlags(const TextFile& file);
+  MegatronFlags(const std::string& file, Remarks& remarks);
 
-  bool has(std::string_view name);
-  std::optional<Field> find(std::string_view name);  ///< a list's items are parted by blanks
-  std::string text(std::string_view name, std::string_view otherwise);
-  Count count(std::string_view name, Count otherwise, Count least = 1);
-  Count required(std::string_view name, std::string_view or_else);
-  double real(std::string_view name, double otherwise);
-
-  /// The value that `choices` pairs with the flag's.
-  std::string_view choice(std::string_view name, std::string_view otherwise,
-                          std::initializer_list<std::pair<std::string_view, std::string_view>> choices);
-
-  void warn(std::string_view message);
-  [[nodiscard]] ScriptNotes notes() const;
-  [[nodiscard]] const std::string& file() const { return file_; }
-
- private:
-  struct Given {
-    Value value;
-    ShellText trust;
-    bool used = false;
-  };
+  /// A flag of a command line, with the words up to the next one.
   void add(const ShellText& flag, std::vector<ShellText> values);
 
-  std::string file_;
-  std::map<std::string, Given, std::less<>> given_;
-  std::set<std::string> assumed_;
-  std::vector<std::string> warnings_;
+  /// An argument as Megatron holds it after parsing, under the name of its field. A log or a dumped config
+  /// lists hundreds that nobody set, so only those count that are modelled, or that are on and not so by default.
+  void add_parsed(std::string_view field, Value value, Trust trust = {});
+
+  /// What a reader has worked out from other keys.
+  void imply(const std::string& name, std::string text = {});
+
+  bool is_old = false;  ///< a name was used that Megatron dropped before Megatron-Core
 };
+
+/// `--Flag_name=1` gives `Flag-name`.
+std::string megatron_name(std::string_view flag);
 
 }  // namespace shardline

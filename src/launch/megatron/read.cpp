@@ -1,8 +1,7 @@
 #include "launch/megatron/read.h"
 
-#include <algorithm>
-
-#include "input/specs.h"
+#include "base/text.h"
+#include "launch/megatron/read_deepspeed.h"
 #include "launch/megatron/read_model.h"
 #include "launch/megatron/read_plan.h"
 #include "syntax/scalars.h"
@@ -36,42 +35,48 @@ EnumSet<Fusion> script_fusions(MegatronFlags& flags, const Scenario& scenario) {
 
 }  // namespace
 
-ScriptScenario read_megatron(const TextFile& file, const std::vector<Value>& typed,
-                             std::optional<Count> vocab) {
-  const Value typed_object{.kind = Value::Kind::object, .items = typed};
-  const Field command_line{typed_object, ""};
-  MegatronFlags flags(file);
+Job read_megatron_flags(MegatronFlags& flags, JobDraft& job, MegatronKin kin, const Value* deepspeed_config) {
+  const bool old = flags.is_old && (flags.is_in_doubt("transformer-impl") || flags.text("transformer-impl", "") != "transformer_engine");
+  const bool deepspeed = flags.has("deepspeed");
+  if (kin == MegatronKin::megatron && old) kin = MegatronKin::old_megatron;
+  if (deepspeed) kin = MegatronKin::deepspeed;
+  if (deepspeed_config != nullptr && !deepspeed)
+    refuse("{}: it has no --deepspeed, so {} would not be used", flags.file(), deepspeed_config->origin->name);
+  flags.is_old = old || deepspeed;
+  const std::string usual = flags.is_old ? "megatron-legacy" : "megatron";
+  job.start(deepspeed ? "deepspeed" : usual);
 
-  Scenario scenario;
-  const std::optional<Field> model = peek(command_line, "model");
-  scenario.model = model ? read_model(*model) : megatron_model(flags, vocab);
-  if (vocab) scenario.model.vocab = *vocab;
-  const std::optional<Field> cluster = peek(command_line, "cluster");
-  if (!cluster) refuse("a script names no cluster: pass --cluster (see `shardline list`)");
-  scenario.cluster = read_cluster(*cluster);
-
-  const std::optional<Field> framework = peek(command_line, "framework");
-  scenario.framework = framework ? read_framework(*framework) : load_framework("megatron");
+  Scenario& scenario = job.scenario;
+  const bool own_model = job.open("model");
+  if (!own_model) job.name_model({});
+  job.attempt([&] {
+    if (own_model) scenario.model = megatron_model(flags, job.vocab());
+  });
   scenario.framework.fusions = script_fusions(flags, scenario);
-  if (!model && !vocab && flags.has("padded-vocab-size"))
+  if (own_model && !job.vocab() && flags.has("padded-vocab-size"))
     scenario.framework.vocab_multiple = 1;
   else if (const std::optional<Field> multiple = flags.find("make-vocab-size-divisible-by"))
     scenario.framework.vocab_multiple = read_count(*multiple, 1, 4096);
   if (flags.has("no-overlap-p2p-communication")) scenario.framework.overlaps_interleaved_sends = false;
 
-  scenario.plan = scenario.framework.defaults;
-  read_script_plan({flags, command_line, scenario.model, scenario.plan});
-  ScriptNotes notes = flags.notes();
-  const auto& ignored = notes.ignored_flags;
-  if (!model && std::find(ignored.begin(), ignored.end(), "--num-query-groups") != ignored.end())
-    notes.warnings.push_back(flags.file() +
-                             ": Megatron ignores --num-query-groups without --group-query-attention");
-  for (const std::string_view form : {"declare -n", "local -n", "$["}) {
-    if (file.text.find(form) == std::string::npos) continue;
-    notes.warnings.push_back(
-        fmt::format("{}: `{}` is not followed, so check the values that it could set", flags.file(), form));
-  }
-  return {std::move(scenario), std::move(notes)};
+  const ScriptPlan script{flags, job, scenario.model, scenario.plan};
+  read_script_plan(script);
+  if (deepspeed) job.attempt([&] { read_script_deepspeed(script, deepspeed_config); });
+  if (own_model && job.remarks.unread.contains("--num-query-groups") && !scenario.model.mla)
+    flags.warn("Megatron ignores --num-query-groups without --group-query-attention");
+  return job.finish(megatron_dialect(kin));
+}
+
+Job read_megatron_script(const TextFile& file, const JobRequest& request, const Value* deepspeed_config) {
+  JobDraft job(request, printable(file.name));
+  MegatronFlags flags(printable(file.name), job.remarks);
+  const std::optional<Value> written = add_script_flags(file, flags, job);
+  if (deepspeed_config == nullptr && written) deepspeed_config = &*written;
+  return read_megatron_flags(flags, job, MegatronKin::megatron, deepspeed_config);
+}
+
+Job read_megatron(const TextFile& file, const std::vector<Value>& typed, std::optional<Count> vocab) {
+  return read_megatron_script(file, {typed, vocab}, nullptr);
 }
 
 }  // namespace shardline

@@ -33,10 +33,17 @@ std::vector<Count> layers_marked_zero(const Field& field, Count layers) {
 }
 
 void read_megatron_experts(MegatronFlags& flags, Model& model) {
-  if (!flags.has("num-experts")) return;
+  // DeepSpeed's fork takes a list, in which one expert means none.
+  const std::optional<Field> experts = flags.find("num-experts");
+  if (!experts) return;
+  const std::vector<Value> counts = read_list(*experts);
+  if (counts.size() != 1) experts->refuse("layers with different numbers of experts are not modelled");
+  const Count count = read_count(experts->member(counts.front()), 1, static_cast<std::int64_t>(kMaxExperts));
+  if (count == 1 && (flags.is_old || experts->value.text.starts_with('['))) return;
   Moe& moe = model.moe.emplace();
-  moe.experts = needed(flags, "num-experts", kMaxExperts);
-  moe.top_k = bounded(flags, "moe-router-topk", 2, kMaxExperts);
+  moe.experts = count;
+  moe.top_k = bounded(flags, "moe-router-topk", flags.is_old ? 1 : 2, kMaxExperts);
+  if (flags.has("deepspeed")) moe.every = bounded(flags, "expert-interval", 2, kMaxLayers);
   moe.expert_ffn = bounded(flags, "moe-ffn-hidden-size", model.ffn, kMaxWidth);
   moe.shared_ffn = bounded(flags, "moe-shared-expert-intermediate-size", 0, kMaxWidth);
   moe.shared_experts = moe.shared_ffn > 0 ? 1 : 0;
@@ -69,7 +76,6 @@ void read_megatron_window(MegatronFlags& flags, Model& model) {
 }
 
 void read_megatron_attention(MegatronFlags& flags, Model& model) {
-  model.heads = needed(flags, "num-attention-heads", kMaxHeads);
   model.attention_sinks =
       flags.choice("softmax-type", "", {{"vanilla", ""}, {"off_by_one", ""}, {"learnable", "sinks"}}) ==
       "sinks";
@@ -83,6 +89,7 @@ void read_megatron_attention(MegatronFlags& flags, Model& model) {
     return;
   }
   if (flags.has("group-query-attention")) model.kv_heads = bounded(flags, "num-query-groups", 1, kMaxHeads);
+  model.kv_heads = bounded(flags, "num-key-value-heads", model.kv_heads, kMaxHeads);
   model.head_dim = bounded(flags, "kv-channels", 0, kMaxHeads);
   if (flags.has("qk-layernorm")) model.qk_norm = QkNorm::head;
   if (flags.has("qk-l2-norm")) model.qk_norm = QkNorm::weightless;
@@ -90,12 +97,12 @@ void read_megatron_attention(MegatronFlags& flags, Model& model) {
 
 Count megatron_vocab(MegatronFlags& flags) {
   for (const std::string_view name : {"padded-vocab-size", "vocab-size"}) {
-    if (flags.has(name)) return needed(flags, name, kMaxWidth);
+    if (flags.mentions(name)) return needed(flags, name, kMaxWidth);
   }
-  refuse(
-      "{}: the script leaves the vocabulary to its tokenizer: pass --vocab N (GPT-2 has 50257, Llama 2 and "
-      "Mixtral 32000, Llama 3 128256)",
-      flags.file());
+  flags.remarks().ask("the vocabulary",
+                      "it is left to the tokenizer: pass --vocab N (GPT-2 has 50257, Llama 2 and Mixtral 32000, "
+                      "Llama 3 128256)");
+  return 1;
 }
 
 }  // namespace
@@ -103,12 +110,15 @@ Count megatron_vocab(MegatronFlags& flags) {
 Model megatron_model(MegatronFlags& flags, std::optional<Count> vocab) {
   Model model;
   model.name = flags.file().substr(flags.file().rfind('/') + 1);
+  model.vocab = vocab ? *vocab : megatron_vocab(flags);
+  model.heads = needed(flags, "num-attention-heads", kMaxHeads);
   model.layers = needed(flags, "num-layers", kMaxLayers);
   model.hidden = needed(flags, "hidden-size", kMaxWidth);
   const bool swiglu = flags.has("swiglu");
-  model.gated = swiglu || flags.has("quick-geglu");
+  model.gated = swiglu || flags.has(flags.among("quick-geglu geglu glu-activation"));
+  model.embedding_norm = flags.has("embed-layernorm");
   const Count usual_ffn = swiglu ? Count(model.hidden.value() * 8 / 3 / 64 * 64) : 4 * model.hidden;
-  model.ffn = bounded(flags, "ffn-hidden-size", usual_ffn, kMaxWidth);
+  model.ffn = bounded(flags, flags.among("ffn-hidden-size intermediate-size"), usual_ffn, kMaxWidth);
   if (model.ffn == 0) {
     refuse("{}: with --swiglu, --hidden-size {} gives an MLP of width 0: add --ffn-hidden-size", flags.file(),
            model.hidden);
@@ -122,9 +132,11 @@ Model megatron_model(MegatronFlags& flags, std::optional<Count> vocab) {
 
   const std::string_view positions = flags.choice(
       "position-embedding-type", "learned",
-      {{"learned_absolute", "learned"}, {"rope", "rotary"}, {"yarn", "rotary"}, {"none", "none"}});
+      {{"learned_absolute", "learned"}, {"rope", "rotary"}, {"yarn", "rotary"}, {"none", "none"}, {"absolute", "learned"}, {"rotary", "rotary"}, {"alibi", "alibi"}});
   if (positions == "none") flags.warn("--position-embedding-type none is priced as rope");
-  if (!flags.has("use-rotary-position-embeddings") && positions == "learned") {
+  if (positions == "alibi" || flags.has("use-alibi-mask")) {
+    model.positions = Positions::alibi;
+  } else if (!flags.has("use-rotary-position-embeddings") && positions == "learned") {
     model.positions = Positions::learned;
     model.learned_positions = needed(flags, "max-position-embeddings", kMaxSeq);
   }
@@ -138,7 +150,6 @@ Model megatron_model(MegatronFlags& flags, std::optional<Count> vocab) {
   // Megatron's latent projections never have a bias.
   if (!model.mla && (!flags.has("disable-bias-linear") || flags.has("add-qkv-bias")))
     model.biases.insert(BiasSite::qkv);
-  model.vocab = vocab ? *vocab : megatron_vocab(flags);
   return completed(std::move(model));
 }
 

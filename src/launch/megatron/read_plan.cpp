@@ -1,26 +1,51 @@
 #include "launch/megatron/read_plan.h"
 
-#include "input/fields.h"
 #include "launch/megatron/read_pipeline.h"
+#include "syntax/scalars.h"
 
 namespace shardline {
 namespace {
 
+/// What the log or Slurm says, or else what the launcher starts.
+std::optional<Count> script_gpus(MegatronFlags& flags) {
+  if (flags.mentions("world-size")) return flags.count("world-size", 1);
+  const std::string per_node = flags.among("nproc-per-node num-gpus");
+  const std::string nodes = flags.among("nnodes num-nodes");
+  // DeepSpeed's launcher takes all that a host file lists, and torchrun can take all that a node has.
+  if (!flags.mentions(per_node) || (flags.mentions("hostfile") && !flags.mentions(nodes)) ||
+      flags.is_in_doubt(per_node) || flags.is_in_doubt(nodes) || names_key("gpu auto", flags.text(per_node, "")))
+    return {};
+  return flags.count(per_node, 1) * flags.count(nodes, 1);
+}
+
+Count script_global_batch(const ScriptPlan& script, Count gpus) {
+  // Pairs of a point in the run and a batch size, as in "0:384 200B:768".
+  if (const std::optional<Field> schedule = script.flags.find("step-batch-size-schedule")) {
+    Value last = schedule->value;
+    last.text.erase(0, last.text.rfind(':') + 1);
+    script.flags.warn("the batch grows over the run: only the last one is priced", FlagRole::minor);
+    return read_count({last, schedule->path}, 1, kMaxGlobalBatch);
+  }
+  const Plan& plan = script.plan;
+  return script.flags.count("global-batch-size", plan.micro_batch * ceil_div(gpus, plan.tp * plan.cp * plan.pp));
+}
+
 void read_script_sizes(const ScriptPlan& script) {
   if (script.open("seq")) script.set("seq", script.flags.required("seq-length", "--seq"));
-  if (script.open("global_batch"))
-    script.set("global_batch", script.flags.required("global-batch-size", "--global-batch"));
   if (script.open("micro_batch"))
     script.set("micro_batch", script.flags.required("micro-batch-size", "--micro-batch"));
   for (const auto& [key, flag] : {std::pair{"tp", "tensor-model-parallel-size"},
                                   {"pp", "pipeline-model-parallel-size"},
                                   {"cp", "context-parallel-size"},
-                                  {"ep", "expert-model-parallel-size"},
-                                  {"etp", "expert-tensor-parallel-size"}}) {
-    if (script.open(key) && script.flags.has(flag)) script.set(key, script.flags.count(flag, 1));
+                                  {"cp", "ds-sequence-parallel-size"},
+                                  {"ep", "expert-model-parallel-size"}}) {
+    if (script.open(key) && script.flags.count(flag, 1) > 1) script.set(key, script.flags.count(flag, 1));
   }
-  if (script.open("gpus") && script.open("dp"))
-    script.set("gpus", script.flags.required("nproc-per-node", "--gpus") * script.flags.count("nnodes", 1));
+  if (script.open("etp") && script.model.moe && script.flags.has("expert-tensor-parallel-size"))
+    script.set("etp", script.flags.count("expert-tensor-parallel-size", 1));
+  const bool counted = !script.open("gpus") || !script.open("dp");
+  const Count gpus = script.job.settle_gpus(counted ? std::nullopt : script_gpus(script.flags));
+  if (script.open("global_batch")) script.set("global_batch", script_global_batch(script, gpus));
   if (script.open("sp")) script.plan.sp = script.plan.tp > 1 && script.flags.has("sequence-parallel");
   if (script.open("rank_order") && script.flags.has("use-tp-pp-dp-mapping"))
     script.set("rank_order", "tp-cp-ep-pp-dp");
@@ -56,7 +81,7 @@ void read_script_sharding(const ScriptPlan& script) {
   script.plan.dp_overlap = script.flags.has("overlap-grad-reduce") || script.plan.zero >= 2;
   if (script.plan.zero == 1 && script.plan.dp_overlap && !script.flags.has("overlap-param-gather"))
     script.flags.warn(
-        "the weights' all-gather is priced as overlapped, though --overlap-param-gather is absent");
+        "the weights' all-gather is priced as overlapped, though --overlap-param-gather is absent", FlagRole::minor);
 }
 
 DType script_gradient_type(const ScriptPlan& script) {
@@ -73,14 +98,16 @@ void read_script_precision(const ScriptPlan& script) {
       refuse("{}: keep one of --bf16 and --fp16", script.flags.file());
     script.plan.dtype = script.flags.has("fp16") ? DType::fp16 : DType::fp32;
     if (script.flags.has("bf16")) script.plan.dtype = DType::bf16;
-    if (script.flags.has("fp8-format")) {
+    if (script.flags.has(script.flags.among("fp8-format fp8-hybrid fp8-e4m3"))) {
       if (script.plan.dtype != DType::bf16)
         refuse("{}: --fp8-format is modelled only with --bf16", script.flags.file());
       script.plan.dtype = DType::fp8;
     }
   }
   if (script.open("grad_dtype")) script.plan.grad_dtype = script_gradient_type(script);
-  if (script.open("optimizer"))
+  if (script.open("optimizer") && script.flags.text("optimizer", "") == "ademamix")
+    script.flags.warn("AdEMAMix is priced as Adam, without its third moment: 4 more bytes per parameter, before sharding");
+  else if (script.open("optimizer"))
     script.set("optimizer", script.flags.choice("optimizer", "adam",
                                                 {{"adam", "adam"}, {"sgd", "sgd"}, {"lion", "lion"}}));
   if (!script.open("optimizer_dtype")) return;
@@ -90,10 +117,13 @@ void read_script_precision(const ScriptPlan& script) {
 }
 
 void read_script_recompute(const ScriptPlan& script) {
-  if (script.open("recompute"))
+  if (script.open("recompute")) {
+    // Before there was selective recompute, naming a method was enough.
+    const bool full = script.flags.has("checkpoint-activations") || (script.flags.is_old && script.flags.has("recompute-method"));
     script.set("recompute", script.flags.has("recompute-activations")
                                 ? "selective"
-                                : script.flags.text("recompute-granularity", "none"));
+                                : script.flags.text("recompute-granularity", full ? "full" : "none"));
+  }
   if (script.plan.recompute == Recompute::full && script.open("recompute_layers")) {
     const Count layers = script.flags.count("recompute-num-layers", 1);
     if (script.flags.choice("recompute-method", "", {{"uniform", ""}, {"block", "block"}}) == "block") {
@@ -116,7 +146,8 @@ void read_script_recompute(const ScriptPlan& script) {
 void read_script_kernels(const ScriptPlan& script) {
   if (script.open("attention")) {
     // Transformer Engine's fused attention takes no fp32.
-    const std::string_view best = script.plan.dtype == DType::fp32 ? "naive" : "flash";
+    const bool writes_scores = script.flags.is_old ? !script.flags.has("use-flash-attn") : script.plan.dtype == DType::fp32;
+    const std::string_view best = writes_scores ? "naive" : "flash";
     script.set("attention", script.flags.choice("attention-backend", best,
                                                 {{"auto", best},
                                                  {"flash", "flash"},
@@ -128,7 +159,7 @@ void read_script_kernels(const ScriptPlan& script) {
     script.set(
         "cp_comm",
         script.flags.choice(
-            "cp-comm-type", "ring",
+            "cp-comm-type", script.flags.count("ds-sequence-parallel-size", 1) > 1 ? "a2a" : "ring",
             {{"p2p", "ring"}, {"a2a", "a2a"}, {"allgather", "all_gather"}, {"all_gather", "all_gather"}}));
   if (script.open("tp_overlap")) script.plan.tp_overlap = script.flags.has("tp-comm-overlap");
   if (script.open("fused_loss")) script.plan.fused_loss = script.flags.has("cross-entropy-loss-fusion");
@@ -136,21 +167,29 @@ void read_script_kernels(const ScriptPlan& script) {
   const bool on_scores = script.flags.real("attention-dropout", 0.1) > 0;
   const bool on_residuals = script.flags.real("hidden-dropout", 0.1) > 0;
   script.plan.dropout = on_scores || on_residuals;
-  if (on_scores != on_residuals) script.flags.warn("only one of the two dropouts is on, but both are priced");
+  if (on_scores != on_residuals) script.flags.warn("only one of the two dropouts is on, but both are priced", FlagRole::minor);
+}
+
+void read_script_offload(const ScriptPlan& script) {
+  if (!script.open("offload") || !script.flags.has("optimizer-cpu-offload")) return;
+  script.plan.offload.insert(Offload::optimizer);
+  if (script.flags.real("optimizer-offload-fraction", 1) < 1)
+    script.flags.warn("the whole optimizer is priced on the host, so the run needs more GPU memory");
 }
 
 void read_script_experts(const ScriptPlan& script) {
-  if (!script.flags.has("moe-grouped-gemm") && script.model.moe && script.model.moe->experts > script.plan.ep)
+  if (!script.flags.mentions("moe-grouped-gemm") && script.model.moe && script.model.moe->experts > script.plan.ep)
     script.flags.warn(
         "a GPU's experts are priced as one grouped product, though --moe-grouped-gemm is absent");
+  if (!script.flags.is_in_doubt("moe-grouped-gemm")) script.flags.has("moe-grouped-gemm");
   if (script.open("dispatch")) {
     script.set("dispatch",
                script.flags.choice(
-                   "moe-token-dispatcher-type", "all_gather",
+                   "moe-token-dispatcher-type", script.flags.is_old ? "all_to_all" : "all_gather",
                    {{"allgather", "all_gather"}, {"alltoall", "all_to_all"}, {"flex", "all_to_all"}}));
   }
   if (script.open("dispatch_once"))
-    script.plan.dispatch_once = script.flags.text("moe-token-dispatcher-type", "") == "flex";
+    script.plan.dispatch_once = script.open("dispatch") && script.flags.text("moe-token-dispatcher-type", "") == "flex";
   if (script.open("ep_overlap"))
     script.plan.ep_overlap = script.flags.has("overlap-moe-expert-parallel-comm");
   if (!script.open("capacity_factor") || !script.flags.has("moe-expert-capacity-factor")) return;
@@ -161,22 +200,11 @@ void read_script_experts(const ScriptPlan& script) {
 
 }  // namespace
 
-void ScriptPlan::set(const std::string& key, std::string_view text) const {
-  Value item = flag_value(key, std::string(text));
-  item.origin = std::make_shared<Origin>(Origin{fmt::format("{}: plan.{}", flags.file(), key), ""});
-  const Value object{.kind = Value::Kind::object, .items = {item}};
-  read_keys({object, ""}, plan, Reading::changes);
-}
-
 void read_script_plan(const ScriptPlan& script) {
-  read_keys(script.typed, script.plan, Reading::changes, {"model", "cluster", "framework"});
-  read_script_sizes(script);
-  read_script_pipeline(script);
-  read_script_sharding(script);
-  read_script_precision(script);
-  read_script_recompute(script);
-  read_script_kernels(script);
-  if (script.model.moe) read_script_experts(script);
+  for (const auto part : {read_script_sizes, read_script_pipeline, read_script_sharding, read_script_precision,
+                          read_script_recompute, read_script_kernels, read_script_offload})
+    script.job.attempt([&] { part(script); });
+  if (script.model.moe) script.job.attempt([&] { read_script_experts(script); });
 }
 
 }  // namespace shardline

@@ -2,7 +2,6 @@
 
 #include "launch/megatron/table.h"
 
-#include <algorithm>
 #include <array>
 
 namespace shardline {
@@ -13,7 +12,7 @@ constexpr auto kFlagRules = std::to_array<FlagRule>({
      "num-layers hidden-size ffn-hidden-size num-attention-heads num-query-groups kv-channels seq-length "
      "max-position-embeddings normalization position-embedding-type vocab-size padded-vocab-size "
      "make-vocab-size-divisible-by window-size window-attn-skip-freq mtp-num-layers softmax-type q-lora-rank "
-     "kv-lora-rank qk-head-dim qk-pos-emb-head-dim v-head-dim num-experts moe-router-topk "
+     "kv-lora-rank qk-head-dim qk-pos-emb-head-dim v-head-dim moe-router-topk "
      "moe-ffn-hidden-size "
      "moe-shared-expert-intermediate-size moe-layer-freq moe-token-dispatcher-type "
      "moe-expert-capacity-factor "
@@ -25,7 +24,15 @@ constexpr auto kFlagRules = std::to_array<FlagRule>({
      "recompute-granularity recompute-method recompute-num-layers attention-backend attention-dropout "
      "hidden-dropout fp8-format optimizer exp-avg-dtype exp-avg-sq-dtype main-grads-dtype nproc-per-node "
      "nnodes"},
-    {FlagRole::list, "recompute-modules cp-comm-type"},
+    {FlagRole::list, "recompute-modules cp-comm-type num-experts step-batch-size-schedule"},
+    // Of forks, older releases and other launchers. names.cpp has those that were only renamed.
+    {FlagRole::value,
+     "world-size num-gpus num-nodes hostfile zero-stage remote-device ds-sequence-parallel-size pp-partition-method "
+     "num-key-value-heads intermediate-size glu-activation expert-interval moe-train-capacity-factor "
+     "optimizer-offload-fraction transformer-impl tokenizer-type"},
+    {FlagRole::toggle,
+     "deepspeed no-pipeline-parallel checkpoint-activations use-flash-attn optimizer-cpu-offload embed-layernorm geglu "
+     "use-alibi-mask fp8-hybrid fp8-e4m3 disable-moe-token-dropping"},
     {FlagRole::toggle,
      "group-query-attention swiglu quick-geglu untie-embeddings-and-output-weights disable-bias-linear "
      "add-qkv-bias qk-layernorm qk-l2-norm use-rotary-position-embeddings multi-latent-attention "
@@ -44,26 +51,31 @@ constexpr auto kFlagRules = std::to_array<FlagRule>({
     {FlagRole::refused, "heterogeneous-* moe-latent-size attention-output-gate yaml-cfg",
      "the model cannot be told from the flags: remove the flag, and give the model with --model"},
     {FlagRole::refused, "fp4-* tensor-parallel-num-weight-shards", "this is not modelled: remove the flag"},
-    {FlagRole::refused, "deepspeed* zero-stage",
-     "DeepSpeed's settings are not read: use plan flags with --framework deepspeed"},
     {FlagRole::matters, "fp8-param-gather", "weights are priced as kept and gathered in 16 bits"},
     {FlagRole::matters, "fp8-recipe", "all recipes are priced alike, though their scales and kernels differ"},
-    {FlagRole::matters, "moe-router-dtype", "a wider router takes more time and memory than is priced"},
-    {FlagRole::matters, "rampup-batch-size step-batch-size-schedule", "only the full global batch is priced"},
+    {FlagRole::minor, "moe-router-dtype", "a wider router takes more time and memory than is priced"},
+    {FlagRole::minor, "rampup-batch-size", "only the full global batch is priced"},
     {FlagRole::matters,
-     "cpu-offloading* optimizer-cpu-offload optimizer-offload-* fine-grained-activation-offloading offload-* "
+     "cpu-offloading* checkpoint-in-cpu partition-activations distribute-checkpointed-activations fine-grained-activation-offloading offload-* "
      "distribute-saved-activations",
      "everything is priced as staying on its GPU, so the run needs less memory and more time"},
-    {FlagRole::matters, "no-bias-* transformer-impl spec use-legacy-models",
+    {FlagRole::minor, "no-bias-* spec use-legacy-models",
      "Transformer Engine's fused kernels are priced"},
-    {FlagRole::matters, "moe-router-group-topk moe-router-num-groups",
+    {FlagRole::minor, "moe-router-group-topk moe-router-num-groups",
      "tokens are priced as going to any expert"},
-    {FlagRole::matters, "use-precision-aware-optimizer main-params-dtype",
+    {FlagRole::minor, "use-precision-aware-optimizer main-params-dtype",
      "master weights are priced in fp32"},
-    {FlagRole::matters,
+    {FlagRole::matters, "kd mos *-teacher export-kd-*", "the teacher model is not priced"},
+    {FlagRole::matters, "use-bnb-optimizer", "the moments are priced in fp32, so the run needs less memory"},
+    {FlagRole::matters, "random-ltd *curriculum-learning* adaptive-seq-len variable-seq-lengths",
+     "every sequence is priced at the full length"},
+    {FlagRole::matters, "moe-layer-recompute", "pass --recompute selective --recompute-modules moe for it"},
+    {FlagRole::matters, "mlp-type sliding-window enable-zbh1-pipeline ds-sequence-parallel-fpdt bitfit freeze-*",
+     "the plain model and schedule are priced"},
+    {FlagRole::minor,
      "cuda-graph-* enable-cuda-graph moe-shared-expert-overlap moe-enable-deepep first-last-layers-bf16 "
      "fp32-residual-connection microbatch-group-size-per-virtual-pipeline-stage ddp-* "
-     "cross-entropy-fusion-impl use-flash-attn attention-softmax-in-fp32 empty-unused-memory-level "
+     "cross-entropy-fusion-impl deterministic-mode defer-embedding-wgrad-compute delay-wgrad-compute no-async-tensor-model-parallel-allreduce no-scatter-gather-tensors-in-pipeline moe-router-fusion use-nccl-ub fsdp-* megatron-fsdp-* outer-dp-sharding-strategy hierarchical-context-parallel-sizes overlap-param-gather-with-optimizer-step overlap-p2p-communication-warmup-flush disable-bias-linear-fc disable-bias-attn-fc apply-residual-connection-post-layernorm attention-softmax-in-fp32 empty-unused-memory-level "
      "moe-permute-fusion",
      "it may change the time or the memory"},
     {FlagRole::idle_value,
@@ -77,6 +89,19 @@ constexpr auto kFlagRules = std::to_array<FlagRule>({
      "moe-router-score-function moe-flex-dispatcher-backend "
      "moe-router-topk-scaling-factor moe-router-bias-update-rate mtp-loss-scaling-factor "
      "node-rank master-addr master-port rdzv-* max-restarts tee"},
+    // Here the number of values differs between forks, or there may be several.
+    {FlagRole::idle_toggle,
+     "data-* dataset* *-data *-data-path *-weighted-split-paths* *-path *-dir ckpt-* no-ckpt-* dist-ckpt-* *-ckpt-worker "
+     "async-* save-* exit-* override-* use-checkpoint-* no-check-for-* check-* rerun-mode timing-log-* logging-level "
+     "no-log-* num-dataset-builder-threads valid-num-workers eval-* epochs keep-last reset-* deepspeed-* zero-* DDP-impl "
+     "*-query-key-layer-scaling abort-on-unmet-fused-kernel-constraints sync-tp-duplicated-parameters "
+     "contigious-checkpointing synchronize-each-layer universal-checkpoint use-cpu-initialization init-* "
+     "patch-tokenizer-type extra-vocab-size vocab-extra-ids max-padding-length squared-relu xielu openai-gelu qknorm-impl "
+     "ademamix-* goldfish-* norm-target-loss loss-on-targets-only layernorm-* mup* use-mup warmup create-moe-param-group "
+     "moe-loss-coeff moe-eval-capacity-factor moe-min-capacity enable-shared-expert enable-experimental te-rng-tracker "
+     "disable-gloo-process-groups decrease-batch-size-if-needed skip-train-iteration-range wgrad-deferral-limit "
+     "no-persist-layer-norm moe-per-layer-logging moe-router-force-load-balancing tp-comm-overlap-cfg include "
+     "pretrained-checkpoint local-rank sft"},
     {FlagRole::idle_toggle,
      "use-mcore-models mock-data log-* profile manual-gc finetune no-load-* no-save-* no-mmap-bin-files "
      "no-create-attention-mask-in-dataloader no-position-embedding "
@@ -85,24 +110,8 @@ constexpr auto kFlagRules = std::to_array<FlagRule>({
      "async-save eod-mask-loss standalone"},
 });
 
-constexpr FlagRule kUnknownFlag{FlagRole::matters, "", "the flag is unknown, and may change the answer"};
-
-bool names_flag(std::string_view names, std::string_view flag) {
-  while (!names.empty()) {
-    const std::string_view name = names.substr(0, names.find(' '));
-    if (name.ends_with('*') ? flag.starts_with(name.substr(0, name.size() - 1)) : flag == name) return true;
-    names.remove_prefix(std::min(name.size() + 1, names.size()));
-  }
-  return false;
-}
-
 }  // namespace
 
-const FlagRule& megatron_rule(std::string_view name) {
-  for (const FlagRule& rule : kFlagRules) {
-    if (names_flag(rule.names, name)) return rule;
-  }
-  return kUnknownFlag;
-}
+const FlagRule& megatron_rule(std::string_view name) { return find_rule(kFlagRules, name); }
 
 }  // namespace shardline

@@ -32,7 +32,7 @@ struct Formula {
   std::int64_t operand(int depth) {
     if (depth > kMaxShellDepth) return fail();
     if (eat("(")) {
-      const std::int64_t value = sum(depth + 1);
+      const std::int64_t value = choice(depth + 1);
       return eat(")") ? value : fail();
     }
     std::string digits(rest.substr(0, name_length(rest)));
@@ -78,6 +78,26 @@ struct Formula {
       if (__builtin_add_overflow(value, times(product(depth), plus ? 1 : -1), &value)) return fail();
     }
   }
+
+  std::int64_t comparison(int depth) {
+    const std::int64_t left = sum(depth);
+    for (const std::string_view sign : {"<=", ">=", "==", "!=", "<", ">"}) {
+      if (!eat(sign)) continue;
+      const std::int64_t right = sum(depth);
+      if (sign == "!=") return left != right ? 1 : 0;
+      if (left == right) return sign.ends_with('=') ? 1 : 0;
+      return sign.starts_with(left < right ? '<' : '>') ? 1 : 0;
+    }
+    return left;
+  }
+
+  std::int64_t choice(int depth) {
+    const std::int64_t condition = comparison(depth);
+    if (!eat("?")) return condition;
+    const std::int64_t first = choice(depth + 1);
+    const std::int64_t second = eat(":") ? choice(depth + 1) : fail();
+    return condition != 0 ? first : second;
+  }
 };
 
 bool starts_with_assignment(std::string_view text) {
@@ -107,7 +127,7 @@ std::vector<std::string> formula_targets(std::string_view formula) {
 
 std::optional<std::int64_t> evaluate_arithmetic(std::string_view formula, const VariableText& variable) {
   Formula parser{formula, variable};
-  const std::int64_t value = parser.sum(0);
+  const std::int64_t value = parser.choice(0);
   if (!parser.valid || !trim(parser.rest).empty()) return {};
   return value;
 }

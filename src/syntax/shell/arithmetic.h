@@ -10,7 +10,7 @@ namespace shardline {
 
 using VariableText = std::function<std::string(std::string_view name)>;
 
-/// Decimal integers and variables under + - * / % ** and brackets. Anything else, an overflow or a division
+/// Decimal integers and variables under + - * / % **, one comparison, ?: and brackets. Anything else, an overflow or a division
 /// by zero has no value.
 std::optional<std::int64_t> evaluate_arithmetic(std::string_view formula, const VariableText& variable);
 

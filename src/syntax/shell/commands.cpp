@@ -12,6 +12,13 @@ std::string assigned_name(std::string_view word) {
   return std::string(word.substr(0, rest.starts_with('=') || rest.starts_with("+=") ? length : 0));
 }
 
+/// Whether the next word is a script, as after `bash -c`.
+bool awaits_script(const std::vector<ShellText>& words) {
+  return !words.empty() && among(words.back().text, {"-c", "-lc", "-ec", "-xc", "-ic"}) &&
+         std::any_of(words.end() - std::min<std::ptrdiff_t>(std::ssize(words), 5), words.end(),
+                     [](const ShellText& word) { return word.text.ends_with("sh"); });
+}
+
 }  // namespace
 
 ShellPieces ShellCommands::next_word() {
@@ -22,7 +29,29 @@ ShellPieces ShellCommands::next_word() {
 ShellText ShellCommands::next_operand() {
   ShellText word = joined(next_word());
   if (!word.assumed.empty()) script_.assumed.insert(word.assumed);
+  if (operands.doubt.empty()) operands.doubt = word.doubt;
+  if (operands.assumed.empty()) operands.assumed = word.assumed;
   return word;
+}
+
+ShellText ShellCommands::next_optional_operand() {
+  std::string name(cursor_.text());
+  std::erase_if(name, [](char c) { return c == '"' || c == '{' || c == '}'; });
+  if (name.ends_with("+x")) name.resize(name.size() - 2);
+  if (!running() || !name.starts_with('$') || name_length(name.substr(1)) + 1 != name.size() ||
+      !variables_.is_outside(name.substr(1)))
+    return next_operand();
+  operands.assumed = name.substr(0, 80);
+  script_.assumed.insert(operands.assumed);
+  return {.line = cursor_.take().line};
+}
+
+void ShellCommands::here_document() {
+  const ShellToken& body = cursor_.take();
+  if (!running()) return;
+  std::string text;
+  for (const char c : body.text) text += c == '"' ? std::string("\\\"") : std::string(1, c);
+  script_.documents.push_back(variables_.expand(text, body.line, true));
 }
 
 bool ShellCommands::assignment() {
@@ -44,6 +73,7 @@ bool ShellCommands::assignment() {
     value = variables_.expand(rest.substr(append ? 2 : 1), from);
   }
   if (running()) variables_.assign(name, std::move(value), append);
+  if (skipping) variables_.pass_over(name);
   if (running() && element) variables_.forget(name, from);
   return true;
 }
@@ -65,8 +95,8 @@ void ShellCommands::forget_targets(const std::vector<ShellText>& words, std::uin
     for (const ShellText& word : words) forget_names(word.text, from);
   } else if (program == "printf" && words.size() > 2 && words[1].text == "-v") {
     forget_names(words[2].text, from);
-  } else if (program == "eval") {
-    for (const ShellText& word : words) forget_names(assigned_name(word.text), from);
+  } else if (program == "shift" && !variables_.in_function) {
+    variables_.shift_arguments(words.size() == 1);
   }
 }
 
@@ -81,18 +111,39 @@ void ShellCommands::skip_environment() {
 /// Before they are split, which takes memory. Quoted blanks count too, because `eval` splits at them.
 void ShellCommands::count_words(const ShellPieces& pieces) {
   bool in_word = true;
-  words_ += pieces.empty() ? 0U : 1U;
+  script_.words += pieces.empty() ? 0U : 1U;
   for (const ShellText& piece : pieces) {
     for (const char c : piece.text) {
       const bool blank = c == ' ' || c == '\t' || c == '\n';
-      words_ += !blank && !in_word ? 1U : 0U;
+      script_.words += !blank && !in_word ? 1U : 0U;
       in_word = !blank;
     }
   }
-  if (words_ > kMaxShellWords) cursor_.refuse("the commands pass the limit of {} words", kMaxShellWords);
+  if (script_.words > kMaxShellWords) cursor_.refuse("the commands pass the limit of {} words", kMaxShellWords);
 }
 
-/// Without the redirections.
+/// What is known goes in as text. The rest goes in by name, so that its doubt stays with its own words.
+void ShellCommands::add_inner_text(const ShellPieces& pieces) {
+  if (!inner) return;
+  std::string& text = inner->text;
+  text += ' ';
+  for (const ShellText& piece : pieces) {
+    const bool plain = piece.text.find_first_of("$`'\";&|") == std::string::npos;
+    if (piece.doubt.empty() && (piece.assumed.empty() || !plain)) {
+      if (!piece.assumed.empty()) script_.assumed.insert(piece.assumed);
+      for (const char c : piece.text) {
+        text += c == '\n' && !piece.quoted ? ' ' : c;
+        if ((c == '\'' || c == '"') && (inner->open_quote == 0 || inner->open_quote == c))
+          inner->open_quote = inner->open_quote == 0 ? c : '\0';
+      }
+    } else {
+      const std::string name = variables_.stand_in(piece);
+      text += inner->open_quote == '\'' ? "'\"" + name + "\"'" : name;
+    }
+  }
+}
+
+/// Without the redirections, and without the text that goes to `inner`.
 std::vector<ShellText> ShellCommands::command_words() {
   std::vector<ShellText> words;
   while (!cursor_.done() && !cursor_.sees({";", ";;", "&", "&&", "|", "||", "(", ")"})) {
@@ -101,8 +152,17 @@ std::vector<ShellText> ShellCommands::command_words() {
     if (!cursor_.sees_word()) continue;
     const ShellPieces pieces = next_word();
     count_words(pieces);
-    const std::vector<ShellText> more = split_words(pieces);
-    if (!redirected) words.insert(words.end(), more.begin(), more.end());
+    if (redirected) continue;
+    const bool evaluates = words.size() == 1 && words[0].text == "eval";
+    if (!inner && (evaluates || awaits_script(words))) {
+      inner = {.outer = words, .keeps_variables = evaluates};
+      add_inner_text(pieces);
+    } else if (evaluates) {
+      add_inner_text(pieces);
+    } else {
+      const std::vector<ShellText> more = split_words(pieces);
+      words.insert(words.end(), more.begin(), more.end());
+    }
   }
   return words;
 }
@@ -130,11 +190,13 @@ Truth ShellCommands::simple_command() {
   std::vector<ShellText> words = command_words();
   if (words.empty()) return Truth::yes;
   const std::string program = words[0].text;
-  if (program == "exit" && variables_.condition.empty()) exited = true;
+  if (program == "exit" && variables_.condition.empty() && !guessing) exited = true;
   forget_targets(words, from);
   const bool constant = among(program, {"true", "false"}) && words[0].doubt.empty();
   if (constant && !words[0].assumed.empty()) script_.assumed.insert(words[0].assumed);
-  script_.commands.push_back(std::move(words));
+  if (program == "echo" || program == "printf") inner.reset();
+  script_.words += outer.size();
+  script_.commands.push_back({std::move(words), outer});
   return constant ? truth(program == "true") : Truth::maybe;
 }
 

@@ -8,7 +8,12 @@ namespace shardline {
 /// A place among a script's tokens.
 class ShellCursor {
  public:
-  explicit ShellCursor(const TextFile& file) : name_(file.name), tokens_(shell_tokens(file)) {}
+  /// Text that `eval` or `bash -c` reads has no lines of its own, and takes `on_line` for all.
+  explicit ShellCursor(const TextFile& file, std::uint32_t on_line = 0)
+      : name_(file.name), tokens_(shell_tokens(file)) {
+    if (on_line == 0) return;
+    for (ShellToken& token : tokens_) token.line = on_line;
+  }
 
   [[nodiscard]] bool done() const { return at_ >= tokens_.size(); }
   [[nodiscard]] std::uint32_t line() const { return tokens_[std::min(at_, tokens_.size() - 1)].line; }
@@ -23,6 +28,8 @@ class ShellCursor {
   [[nodiscard]] bool sees_word(std::size_t ahead = 0) const {
     return at_ + ahead < tokens_.size() && !tokens_[at_ + ahead].is_operator;
   }
+
+  [[nodiscard]] bool sees_document() const { return !done() && tokens_[at_].is_document; }
 
   const ShellToken& take() {
     if (done()) refuse("the script ends in the middle of a command");

@@ -1,6 +1,7 @@
 #include "syntax/shell/script.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "base/text.h"
 #include "syntax/shell/commands.h"
@@ -11,28 +12,46 @@ namespace {
 /// Follows the control flow: lists, pipelines, branches, loops and functions.
 class ShellWalker {
  public:
-  explicit ShellWalker(const TextFile& file)
-      : cursor_(file), variables_(file.name), commands_(cursor_, variables_) {}
+  ShellWalker(const TextFile& file, ShellVariables& variables, ShellScript& script, std::uint32_t on_line = 0)
+      : name_(file.name),
+        cursor_(file, on_line),
+        variables_(variables),
+        script_(script),
+        commands_(cursor_, variables, script) {}
 
-  ShellScript all() {
+  void all() {
     list();
     if (!cursor_.done()) cursor_.refuse("{} is not expected here", in_quotes(cursor_.text()));
-    return commands_.take_script();
   }
 
  private:
-  /// Walks `part`, which runs if `runs` holds.
-  Truth under(Truth runs, std::uint32_t from, Truth (ShellWalker::*part)()) {
+  /// Walks `part`, which runs if `runs` holds. `cause` has the doubt and the assumption behind that.
+  Truth under(Truth runs, std::uint32_t from, Truth (ShellWalker::*part)(), const ShellText& cause = {}) {
     const bool skipping = commands_.skipping;
+    const bool guessing = commands_.guessing;
     const std::string condition = variables_.condition;
     commands_.skipping = skipping || runs == Truth::no;
-    if (runs == Truth::maybe)
+    commands_.guessing = guessing || !cause.assumed.empty();
+    if (runs == Truth::maybe) {
       variables_.condition =
-          fmt::format("it depends on line {}, which only running the script decides", from);
+          cause.doubt.empty()
+              ? fmt::format("it depends on line {}, which only running the script decides", from)
+              : cause.doubt;
+    }
     const Truth result = (this->*part)();
     commands_.skipping = skipping;
+    commands_.guessing = guessing;
     variables_.condition = condition;
     return result;
+  }
+
+  void walk_inner(InnerScript inner, std::uint32_t from) {
+    const std::size_t before = variables_.changes();
+    ShellWalker walker({name_, "", std::move(inner.text)}, variables_, script_, from);
+    walker.depth_ = depth_;
+    walker.commands_.outer = inner.keeps_variables ? commands_.outer : std::move(inner.outer);
+    walker.all();
+    if (!inner.keeps_variables) variables_.forget_since(before, from);
   }
 
   Truth list() {
@@ -40,13 +59,19 @@ class ShellWalker {
     while (!cursor_.done() &&
            !cursor_.sees({"then", "elif", "else", "fi", "do", "done", "esac", ";;", ")", "}"})) {
       if (cursor_.eat(";") || cursor_.eat("&") || cursor_.eat("|")) continue;
+      if (cursor_.sees_document()) {
+        commands_.here_document();
+        continue;
+      }
       const std::uint32_t from = cursor_.line();
       const Mark start = mark();
+      commands_.operands = {};
       result = pipeline();
       while (cursor_.sees({"&&", "||"})) {
         const bool both = cursor_.take().text == "&&";
         cursor_.skip_line_ends();
-        const Truth next = under(both ? result : negated(result), from, &ShellWalker::pipeline);
+        const ShellText cause = commands_.operands;
+        const Truth next = under(both ? result : negated(result), from, &ShellWalker::pipeline, cause);
         result = both ? std::min(result, next) : std::max(result, next);
       }
       if (cursor_.sees({"&"})) leave_subshell(start, from);
@@ -107,9 +132,12 @@ class ShellWalker {
       cursor_.skip(1);
       if (cursor_.eat("(")) cursor_.expect(")");
       cursor_.skip_line_ends();
+      const bool in_function = std::exchange(variables_.in_function, true);
       under(Truth::maybe, from, &ShellWalker::command);
+      variables_.in_function = in_function;
     } else {
       result = commands_.simple_command();
+      if (std::optional<InnerScript> inner = std::exchange(commands_.inner, {})) walk_inner(*std::move(inner), from);
     }
     --depth_;
     return result;
@@ -117,13 +145,15 @@ class ShellWalker {
 
   void branches(std::uint32_t from) {
     Truth open = Truth::yes;
+    ShellText cause;
     do {
       const Truth holds = under(open, from, &ShellWalker::list);
+      cause = joined({cause, commands_.operands});
       cursor_.expect("then");
-      under(std::min(open, holds), from, &ShellWalker::list);
+      under(std::min(open, holds), from, &ShellWalker::list, cause);
       open = std::min(open, negated(holds));
     } while (cursor_.eat("elif"));
-    if (cursor_.eat("else")) under(open, from, &ShellWalker::list);
+    if (cursor_.eat("else")) under(open, from, &ShellWalker::list, cause);
     cursor_.expect("fi");
   }
 
@@ -137,7 +167,7 @@ class ShellWalker {
       Truth holds = matches(subject, commands_.next_operand());
       while (cursor_.eat("|")) holds = std::max(holds, matches(subject, commands_.next_operand()));
       cursor_.expect(")");
-      under(std::min(open, holds), from, &ShellWalker::list);
+      under(std::min(open, holds), from, &ShellWalker::list, subject);
       open = std::min(open, negated(holds));
       cursor_.eat(";;");
     }
@@ -158,20 +188,27 @@ class ShellWalker {
     bool grouped = false;
     while (!cursor_.sees({"]", "]]"}) && (doubled || cursor_.sees_word())) {
       grouped = grouped || cursor_.sees({"("});
-      words.push_back(commands_.next_operand());
+      const bool optional = !words.empty() && words.back().text == "-z";
+      words.push_back(optional ? commands_.next_optional_operand() : commands_.next_operand());
     }
     if (cursor_.sees({"]", "]]"})) cursor_.skip(1);
     return grouped || words.size() > kMaxShellDepth ? Truth::maybe : test_result(words);
   }
 
+  std::string name_;
   ShellCursor cursor_;
-  ShellVariables variables_;
+  ShellVariables& variables_;
+  ShellScript& script_;
   ShellCommands commands_;
   int depth_ = 0;
 };
 
 }  // namespace
 
-ShellScript read_shell_script(const TextFile& file) { return ShellWalker(file).all(); }
+ShellScript read_shell_script(const TextFile& file, ShellVariables& variables) {
+  ShellScript script;
+  ShellWalker(file, variables, script).all();
+  return script;
+}
 
 }  // namespace shardline

@@ -6,13 +6,20 @@
 
 namespace shardline {
 
-struct ShellScript {
-  std::vector<std::vector<ShellText>> commands;  ///< those that run or may run, expanded
-  std::set<std::string> assumed;                 ///< variables whose defaults decided a condition
+struct ShellCommand {
+  std::vector<ShellText> words;
+  std::vector<ShellText> outer;  ///< in `srun -N 2 bash -c TEXT`, the words before TEXT, for each command in it
 };
 
-/// Follows a script's assignments and conditions. Nothing is run, and neither the environment nor any other
-/// file is read.
-ShellScript read_shell_script(const TextFile& file);
+struct ShellScript {
+  std::vector<ShellCommand> commands;  ///< those that run or may run, expanded
+  std::vector<ShellPieces> documents;  ///< the bodies of here-documents, expanded
+  std::set<std::string> assumed;       ///< variables whose defaults decided a condition
+  std::size_t words = 0;               ///< of all commands
+};
+
+/// Follows a script's assignments and conditions, starting from `variables`. Nothing is run, and neither the
+/// environment nor any other file is read.
+ShellScript read_shell_script(const TextFile& file, ShellVariables& variables);
 
 }  // namespace shardline

@@ -69,7 +69,7 @@ class ShellLexer {
     } else if (c == '\n') {
       tokens_.push_back({";", line, true});
       take(1);
-      skip_here_document();
+      here_document();
     } else if (rest().starts_with("<<") && !rest().starts_with("<<<")) {
       take(rest().find_first_not_of("<- \t"));
       here_end_ = word();
@@ -106,12 +106,20 @@ class ShellLexer {
     return text;
   }
 
-  void skip_here_document() {
+  void here_document() {
+    if (here_end_.empty()) return;
+    ShellToken body{.line = line_, .is_operator = true, .is_document = true};
     while (!here_end_.empty() && at_ < text_.size()) {
       const std::string line = take(rest().find('\n'));
       take(1);
-      if (trim(line) == here_end_) here_end_.clear();
+      if (trim(line) == here_end_) {
+        here_end_.clear();
+      } else {
+        body.text += line + '\n';
+      }
     }
+    tokens_.push_back(std::move(body));
+    tokens_.push_back({";", line_, true});
   }
 
   std::string name_;

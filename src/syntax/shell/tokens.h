@@ -16,13 +16,14 @@ struct ShellToken {
   std::string text;
   std::uint32_t line = 0;
   bool is_operator = false;
+  bool is_document = false;  ///< the body of a here-document, which follows its command's line
 };
 
 inline bool among(std::string_view word, std::initializer_list<std::string_view> words) {
   return std::find(words.begin(), words.end(), word) != words.end();
 }
 
-/// Drops comments, continuations and the bodies of here-documents.
+/// Drops comments and continuations.
 std::vector<ShellToken> shell_tokens(const TextFile& file);
 
 /// Just past the quote, `${...}` or `$(...)` that opens at `at`, or npos if it never closes.

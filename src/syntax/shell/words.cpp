@@ -22,7 +22,7 @@ void absorb(ShellText& whole, const ShellText& part, std::string_view text) {
 ShellText unresolved_text(std::string_view written, std::uint32_t line) {
   return {std::string(written),
           line,
-          in_quotes(written) + " has no value without running the script",
+          in_quotes(written) + " has no value",
           "",
           true,
           true};
@@ -111,6 +111,7 @@ ShellPieces ShellVariables::expand(std::string_view word, std::uint32_t line, bo
 std::size_t ShellVariables::substitute(std::string_view rest, std::uint32_t line, bool quoted,
                                        ShellPieces& out) {
   std::size_t used = std::min(1 + std::max<std::size_t>(name_length(rest.substr(1)), 1), rest.size());
+  if (rest.size() > 1 && is_decimal(rest.substr(1, 1))) used = 2;  // $10 is $1 and a zero
   if (rest.starts_with("${") || rest.starts_with("$(") || rest[0] == '`')
     used = std::min(end_of_group(rest, 0), rest.size());
   const std::string_view written = rest.substr(0, used);
@@ -128,26 +129,55 @@ std::size_t ShellVariables::substitute(std::string_view rest, std::uint32_t line
   return used;
 }
 
+std::optional<ShellPieces> ShellVariables::value_of(const std::string& name, std::uint32_t line) {
+  std::string given = name;
+  if (is_decimal(name) && name.size() < 4 && name != "0") {
+    if (in_function || !shifted_) return ShellPieces{unresolved_text("$" + name, line)};
+    given = std::to_string(std::stoul(name) + *shifted_);
+  }
+  if (const auto found = pinned_.find(given); found != pinned_.end()) {
+    read_.insert(given);
+    return ShellPieces{{.text = found->second, .line = line}};
+  }
+  const auto found = values_.find(name);
+  if (found == values_.end()) return {};
+  return found->second;
+}
+
+void ShellVariables::shift_arguments(bool by_one) {
+  shifted_ = by_one && shifted_ && condition.empty() ? std::optional(*shifted_ + 1) : std::nullopt;
+}
+
+bool ShellVariables::is_outside(const std::string& name) const {
+  return !name.empty() && name[0] > '9' && !values_.contains(name) && !pinned_.contains(name);
+}
+
+std::string ShellVariables::stand_in(const ShellText& piece) {
+  const std::string name = fmt::format("_stand_in_{}", values_.size());
+  spend({piece}, piece.line);
+  values_[name] = {piece};
+  return "${" + name + "}";
+}
+
 std::optional<ShellPieces> ShellVariables::parameter(std::string_view inside, std::uint32_t line,
                                                      bool quoted) {
   const std::string name(inside.substr(0, name_length(inside)));
   std::string_view form = inside.substr(name.size());
-  const auto found = values_.find(name);
-  const bool is_set = found != values_.end();
   const bool elements = form == "[@]" || form == "[*]";
   const bool colon = form.starts_with(':');
   if (colon) form.remove_prefix(1);
   const bool has_default = form.starts_with('-') || form.starts_with('=');
   if (name.empty() || !(form.empty() || elements || has_default || form.starts_with('?'))) return {};
-  if (has_default && (!is_set || (colon && joined(found->second).text.empty()))) {
+  std::optional<ShellPieces> held = value_of(name, line);
+  if (has_default && (!held || (colon && joined(*held).text.empty()))) {
     ShellPieces value = expand(form.substr(1), line, quoted);
     if (value.empty()) value.push_back({.line = line, .quoted = quoted});
-    if (!is_set) value.front().assumed = "$" + name.substr(0, 80);  // each word gets a copy
+    if (!held) value.front().assumed = "$" + name.substr(0, 80);  // each word gets a copy
     if (form.starts_with('=')) assign(name, value);
     return value;
   }
-  if (!is_set) return {};
-  ShellPieces value = found->second;
+  if (!held && !passed_over_.contains(name)) return {};
+  ShellPieces value = std::move(held).value_or(ShellPieces{});
   if (value.empty() && !elements) value.push_back({.line = line});
   for (ShellText& piece : value) piece.quoted = quoted && !elements;
   return value;
@@ -158,14 +188,18 @@ std::optional<ShellPieces> ShellVariables::arithmetic(std::string_view inside, s
   const std::string formula = std::exchange(result.text, "");
   forget_assigned_in(formula, line);
   const std::optional<std::int64_t> number = evaluate_arithmetic(formula, [&](std::string_view name) {
-    const ShellPieces pieces = parameter(name, line, true).value_or(ShellPieces{});
+    const ShellPieces pieces = parameter(name, line, true).value_or(ShellPieces{unresolved_text(fmt::format("${}", name), line)});
     spend(pieces, line);
     const ShellText value = joined(pieces);
     absorb(result, value, "");
     forget_assigned_in(value.text, line);  // the shell reads a variable's text as a formula too
     return value.text;
   });
-  if (!number) return {};
+  if (!number) {
+    ShellText unknown = unresolved_text(fmt::format("$({})", inside), line);
+    if (!result.doubt.empty()) unknown.doubt = result.doubt;
+    return ShellPieces{unknown};
+  }
   result.text = std::to_string(*number);
   return ShellPieces{result};
 }
@@ -174,6 +208,13 @@ void ShellVariables::assign(const std::string& name, ShellPieces value, bool app
   if (integers_.contains(name) && (append || !is_decimal(joined(value).text))) {
     forget(name, joined(value).line);
     return;
+  }
+  // The user knows an argument or a command's output by the variable that holds it.
+  if (value.size() == 1 && value[0].unresolved && value[0].doubt.starts_with(in_quotes(value[0].text))) {
+    const std::string& source = value[0].text;
+    if (source.starts_with("$(") || source.find_first_not_of("${}0123456789") == std::string::npos ||
+        source.starts_with('`'))
+      value[0].doubt = fmt::format("${} has no value (it is {})", name.substr(0, 80), in_quotes(source));
   }
   changed_.push_back(name);
   ShellPieces& held = values_[name];

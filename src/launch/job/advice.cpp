@@ -1,0 +1,124 @@
+#include "launch/job/advice.h"
+
+#include <algorithm>
+
+#include "estimate/split_by_cost.h"
+#include "input/fields.h"
+#include "input/sweep_question.h"
+
+namespace shardline {
+namespace {
+
+/// Below this, a gain is not worth a change.
+constexpr double kLeastGain = 0.01;
+
+bool is_knob(const Value& flag) { return std::ranges::count(names_of(Knob{}), flag.key) > 0; }
+
+/// `firsts` has one value for each key that the sweep does not choose.
+Job own_job(const std::vector<Value>& flags, std::vector<Value> firsts,
+            const std::function<Job(const std::vector<Value>&)>& read) {
+  std::erase_if(firsts, is_knob);
+  try {
+    return read(firsts);
+  } catch (const InputError&) {
+    std::ranges::copy_if(flags, std::back_inserter(firsts), [](const Value& flag) {
+      return is_knob(flag) && flag.items.empty() && flag.text.find_first_of(",.") == std::string::npos;
+    });
+    return read(firsts);
+  }
+}
+
+/// The job's plan with all that the sweep chooses as if nobody had set it.
+Scenario open_scenario(const Job& job, const std::vector<Value>& firsts) {
+  Scenario scenario = job.scenario;
+  Plan& plan = scenario.plan;
+  plan.gpus = lay_out(scenario).plan.gpus;
+  Knobs knobs = knobs_of(plan);
+  const Knobs usual = knobs_of(scenario.framework.defaults);
+  for (const Knob knob : all_of_enum<Knob>()) {
+    if (!is_option(knob) || knob == Knob::recompute_layers || knob == Knob::ep_overlap) knobs[knob] = usual[knob];
+  }
+  set_knobs(plan, knobs);
+  plan.split = {};
+  Value changes{.kind = Value::Kind::object};
+  for (const std::string& key : job.dialect.switches) {
+    if (std::ranges::count(firsts, key, &Value::key) == 0) changes.items.push_back(flag_value(key, "true"));
+  }
+  std::ranges::copy_if(firsts, std::back_inserter(changes.items), is_knob);
+  read_keys({changes, ""}, plan, Reading::changes);
+  return scenario;
+}
+
+/// In shardline's own keys, for a plan that the tool's export cannot write.
+ToolSettings plan_settings(const Plan& plan) {
+  ToolSettings settings;
+  visit_keys(plan, [&]<class Type>(const Key& key, const Type& field) {
+    if constexpr (NamedEnum<Type>) {
+      settings[std::string(key.name)] = name_of(field);
+    } else if constexpr (std::is_same_v<Type, Count> || std::is_same_v<Type, bool>) {
+      settings[std::string(key.name)] = fmt::format("{}", field);
+    }
+  });
+  settings["recompute_modules"] = join(plan.recompute_modules.names(), ",");
+  settings["split"] = plan.split.layers.empty() ? std::string(name_of(plan.split.rule)) : join(plan.split.layers, ",");
+  return settings;
+}
+
+std::vector<SettingChange> changes_between(const ToolSettings& own, const ToolSettings& best) {
+  std::vector<SettingChange> changes;
+  for (const auto& [key, value] : best) {
+    const auto before = own.find(key);
+    if (before == own.end()) {
+      changes.push_back({key, {}, value});
+    } else if (before->second != value) {
+      changes.push_back({key, before->second, value});
+    }
+  }
+  for (const auto& [key, value] : own) {
+    if (!best.contains(key)) changes.push_back({key, value, {}});
+  }
+  return changes;
+}
+
+}  // namespace
+
+SweepQuestion job_sweep_question(const std::vector<Value>& flags,
+                                 const std::function<Job(const std::vector<Value>&)>& read, Job& job) {
+  SweepQuestion question = read_sweep_question({}, flags, [&](const std::vector<Value>& firsts) {
+    job = own_job(flags, firsts, read);
+    return open_scenario(job, firsts);
+  });
+  question.warnings.insert(question.warnings.begin(), job.notes.warnings.begin(), job.notes.warnings.end());
+  const Knobs own = knobs_of(lay_out(job.scenario).plan);
+  EnumSet<Knob> open_options;
+  for (const Knob knob : all_of_enum<Knob>()) {
+    const bool fixed = job.dialect.fixed.contains(knob);
+    if (question.open_options.contains(knob) && !fixed) open_options.insert(knob);
+    if (is_option(knob) || !question.allowed[knob].is_free()) continue;
+    question.allowed[knob] = fixed ? Allowed{{{own[knob], own[knob]}}} : job.dialect.allowed[knob];
+  }
+  question.open_options = open_options;
+  return question;
+}
+
+std::optional<JobAdvice> advise(const Job& job, const SweepQuestion& question, const SweepResult& result) {
+  if (result.best.empty()) return {};
+  const Candidate& best = result.safe ? *result.safe : *std::min_element(result.best.begin(), result.best.end());
+  JobAdvice advice{job.dialect.tool, estimate(job.scenario), estimate(scenario_of(question, best)), result.safe.has_value()};
+  const Estimate& own = advice.own;
+  advice.gain = advice.best.tokens_per_second / own.tokens_per_second - 1;
+  if (job.log && job.log->of_this_plan) advice.measured_seconds = measured_in(*job.log).step_seconds;
+  // A job that has run does fit, whatever is predicted.
+  const bool runs = own.fits || advice.measured_seconds;
+  if (runs && advice.gain < kLeastGain && question.goal == SweepGoal::time) return advice;
+  try {
+    advice.changes = changes_between(job.dialect.settings(own.layout, own.cluster),
+                                     job.dialect.settings(advice.best.layout, advice.best.cluster));
+  } catch (const InputError&) {
+    advice.tool = "shardline";
+    advice.changes = changes_between(plan_settings(own.layout.plan), plan_settings(advice.best.layout.plan));
+  }
+  return advice;
+}
+
+}  // namespace shardline

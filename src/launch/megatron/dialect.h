@@ -1,0 +1,12 @@
+#pragma once
+
+#include "launch/job/job.h"
+
+namespace shardline {
+
+/// The programs that take Megatron's settings, each under its own names.
+enum class MegatronKin : std::uint8_t { megatron, old_megatron, deepspeed, nemo, bridge };
+
+Dialect megatron_dialect(MegatronKin kin);
+
+}  // namespace shardline
