@@ -20,7 +20,7 @@ struct Option {
   std::string type = "N";  ///< how help names the value
   std::string group = "Options";
   bool required = false;
-  bool repeats = false;                   ///< a positional that takes several words, each a value of its own
+  bool repeats = false;                   ///< it may be given several times
   std::vector<std::string_view> choices;  ///< what the shell offers for the value
 
   [[nodiscard]] std::string flag() const;

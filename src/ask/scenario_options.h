@@ -1,18 +1,25 @@
 #pragma once
 
 #include "ask/arguments.h"
-#include "launch/megatron/read.h"
+#include "launch/job/job.h"
 #include "spec/scenario.h"
 
 namespace shardline {
 
-/// The scenario file, and a flag for the model, the cluster, the framework and each plan key.
+/// The scenario file or a job, and a flag for the model, the cluster, the framework and each plan key.
 std::vector<Option> scenario_options();
 
-/// Those of them that were typed, without the file.
+/// Those of them that were typed, without the file and the job's options.
 std::vector<Value> scenario_flags(const Arguments& arguments);
 
-Scenario scenario_from(const Arguments& arguments);
+/// Whether `--job` or `--megatron` is given. Refuses the options that need one of them if not.
+bool names_job(const Arguments& arguments);
+
+/// Loads the job's files, and returns what reads them with some of `scenario_flags`.
+std::function<Job(const std::vector<Value>&)> job_reader_from(const Arguments& arguments);
+
+/// The job, or else the scenario as a job with no notes.
+Job job_from(const Arguments& arguments);
 
 /// `--cluster`, for a command where it is h100 by default.
 Cluster cluster_from(const Arguments& arguments);
@@ -21,14 +28,9 @@ Cluster cluster_from(const Arguments& arguments);
 std::vector<Option> network_options();
 void apply_network_flags(const Arguments& arguments, Cluster& cluster);
 
-/// `--megatron` and `--vocab`.
-std::vector<Option> script_options();
-
-/// As `scenario_from`, for a command that also takes `script_options`.
-ScriptScenario script_or_scenario_from(const Arguments& arguments);
-
-/// `warnings`, after one that lists the script's flags that were ignored.
-std::vector<std::string> with_ignored_flags(const ScriptNotes& notes, std::vector<std::string> warnings);
+/// `warnings`, and for `--megatron` one more that lists all flags that were ignored.
+std::vector<std::string> with_ignored_flags(const Arguments& arguments, const ScriptNotes& notes,
+                                            std::vector<std::string> warnings);
 
 /// `--tokens` and `--price`.
 std::vector<Option> budget_options();

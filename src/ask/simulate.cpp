@@ -28,7 +28,6 @@ TableChoice table_choice_from(const Arguments& arguments) {
 std::vector<Option> simulate_options() {
   std::vector<Option> options = scenario_options();
   for (Option& option : network_options()) options.push_back(std::move(option));
-  for (Option& option : script_options()) options.push_back(std::move(option));
   options.push_back({Option::Kind::value, "within",
                      "find the slowest NICs, and the most oversubscription, that cost no more than this",
                      "PERCENT"});
@@ -42,7 +41,7 @@ Answer ask_simulate(const Arguments& arguments, bool for_page) {
       (arguments.find("table") || arguments.find("by") || arguments.is_on("csv")))
     options.matrix = grain;
   const std::optional<double> within = percentage_from(arguments, "within");
-  ScriptScenario given = script_or_scenario_from(arguments);
+  Job given = job_from(arguments);
   apply_network_flags(arguments, given.scenario.cluster);
 
   const auto notes = std::make_shared<const ScriptNotes>(std::move(given.notes));
@@ -57,7 +56,7 @@ Answer ask_simulate(const Arguments& arguments, bool for_page) {
       within ? std::optional(cheapest_fabric(*simulation, *within)) : std::nullopt;
 
   Answer answer;
-  answer.warnings = with_ignored_flags(*notes, simulation->warnings);
+  answer.warnings = with_ignored_flags(arguments, *notes, simulation->warnings);
   answer.json = [=] { return simulation_json(*simulation, cheapest); };
   answer.text = [=](Style style) { return simulation_text(*simulation, cheapest, style); };
   if (for_page) {

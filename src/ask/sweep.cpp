@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "estimate/warnings.h"
 #include "input/sweep_question.h"
+#include "report/job/report.h"
 #include "report/sweep/page.h"
 #include "report/sweep/report.h"
 #include "syntax/scalars.h"
@@ -35,12 +36,14 @@ std::vector<Option> sweep_options() {
   return options;
 }
 
-SweepQuestion sweep_question_from(const Arguments& arguments) {
+SweepQuestion sweep_question_from(const Arguments& arguments, std::optional<Job>& job) {
+  const bool of_job = names_job(arguments);
   std::optional<Value> document;
   if (const auto given = arguments.find("scenario")) document = document_from(*given);
   std::vector<Value> flags = scenario_flags(arguments);
   if (const auto speed = arguments.find("node_gbit_per_s")) flags.push_back(speed->value);
-  SweepQuestion question = read_sweep_question(document, flags);
+  SweepQuestion question = of_job ? job_sweep_question(flags, job_reader_from(arguments), job.emplace())
+                                  : read_sweep_question(document, flags);
   if (const auto goal = arguments.find("objective")) question.goal = read_enum<SweepGoal>(*goal);
   question.margin = percentage_from(arguments, "margin", 99).value_or(0);
   if (const auto days = arguments.find("days")) question.most_days = read_real(*days, 1e-6, 1e6);
@@ -85,10 +88,13 @@ std::vector<Candidate> pareto_front(SweepQuestion question, const SweepResult& r
 }
 
 Answer ask_sweep(const Arguments& arguments, const Progress& progress) {
-  const auto question = std::make_shared<const SweepQuestion>(sweep_question_from(arguments));
+  std::optional<Job> job;
+  const auto question = std::make_shared<const SweepQuestion>(sweep_question_from(arguments, job));
   const SweepControl control = sweep_control_from(arguments, progress);
   const auto result = std::make_shared<SweepResult>(sweep(*question, control));
   add_advice(*question, control, *result);
+  const auto advice =
+      std::make_shared<const std::optional<JobAdvice>>(job ? advise(*job, *question, *result) : std::nullopt);
 
   Answer answer;
   answer.warnings = first_plan_warnings(*question, *result);
@@ -96,12 +102,15 @@ Answer ask_sweep(const Arguments& arguments, const Progress& progress) {
     SweepRows rows(*question, RowFormat::json);
     std::string text;
     for (const Candidate& candidate : result->best) text += rows.row(candidate);
-    return text + rows.finish(*result);
+    return text + rows.finish(*result, *advice);
   };
-  answer.text = [=](Style style) { return sweep_text(*question, *result, kMostRanked, style); };
+  answer.text = [=](Style style) {
+    return sweep_text(*question, *result, kMostRanked, style) +
+           (*advice ? "\n" + job_advice_text(**advice, style) : "");
+  };
   answer.page = [=, threads = control.threads, warnings = answer.warnings](const Progress& of_page) {
     return html::sweep_page(*question, *result, pareto_front(*question, *result, {threads, {}, of_page}),
-                            warnings);
+                            warnings, *advice);
   };
   answer.tables = {"plans"};
   answer.table = [=, names = answer.tables](const Arguments& which) {

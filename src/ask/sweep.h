@@ -4,13 +4,14 @@
 
 #include "ask/arguments.h"
 #include "base/progress.h"
-#include "sweep/sweep.h"
+#include "launch/job/advice.h"
 
 namespace shardline {
 
 constexpr std::int64_t kMostRanked = 100'000;
 
-SweepQuestion sweep_question_from(const Arguments& arguments);
+/// `job` is set if the arguments name one.
+SweepQuestion sweep_question_from(const Arguments& arguments, std::optional<Job>& job);
 SweepControl sweep_control_from(const Arguments& arguments, Progress progress);
 
 std::vector<std::string> first_plan_warnings(const SweepQuestion& question, const SweepResult& result);

@@ -9,6 +9,7 @@
 #include "input/measurements/measured_runs.h"
 #include "input/measurements/measurements.h"
 #include "input/specs.h"
+#include "launch/job/read.h"
 #include "output/whole_file.h"
 #include "presets/presets.h"
 #include "report/calibrate/report.h"
@@ -64,22 +65,22 @@ std::string base_seen_from(const std::string& base, const std::string& output) {
 }
 
 /// Read once, since one may be standard input.
-std::vector<TextFile> measurement_files(const Arguments& arguments, std::vector<std::string>& names) {
+std::vector<JobFile> measurement_files(const Arguments& arguments, std::vector<std::string>& names) {
   const std::string output = arguments.text("output");
-  std::vector<TextFile> files;
+  std::vector<JobFile> files;
   for (const Value& value : arguments.values) {
     if (value.key != "files") continue;
     std::error_code ignored;
     if (std::filesystem::equivalent(value.text, output, ignored))
       refuse("--output would replace the measurements in {}: name another file", in_quotes(output));
     names.push_back(std::filesystem::path(value.text).filename().string());
-    files.push_back(read_text_file(value.text, kMaxMeasurementBytes));
+    files.push_back(load_job_file(value.text, kMaxMeasurementBytes));
   }
   return files;
 }
 
-ProbedCluster cluster_of_unknown_gpu(std::span<const TextFile> files) {
-  const std::optional<KernelRun> run = files.size() == 1 ? gpu_run_in(files.front()) : std::nullopt;
+ProbedCluster cluster_of_unknown_gpu(std::span<const JobFile> files) {
+  const std::optional<KernelRun> run = files.size() == 1 ? gpu_run_in(files.front().file) : std::nullopt;
   if (!run) refuse("--cluster is required, unless the only file is a GPU's run of `validate kernels`");
   std::vector<Cluster> known;
   for (const Preset& preset : presets()) {
@@ -102,7 +103,7 @@ Exit run_calibrate(const Arguments& arguments) {
 
   std::vector<std::string> inputs;
   std::vector<std::string> warnings;
-  const std::vector<TextFile> files = measurement_files(arguments, inputs);
+  const std::vector<JobFile> files = measurement_files(arguments, inputs);
   std::string caveat;
   if (!has_base) {
     const ProbedCluster probed = cluster_of_unknown_gpu(files);
@@ -110,8 +111,13 @@ Exit run_calibrate(const Arguments& arguments) {
     caveat = warnings.emplace_back(probed.caveat());
   }
   std::vector<Sample> samples;
-  for (const TextFile& file : files)
-    std::ranges::move(read_measurements(file, context, warnings), std::back_inserter(samples));
+  for (const JobFile& file : files) {
+    if (file.log) {
+      samples.push_back(step_sample(logged_run(file, context.base_name, warnings)));
+    } else {
+      std::ranges::move(read_measurements(file.file, context, warnings), std::back_inserter(samples));
+    }
+  }
   pick_rows(samples, arguments, "gpu", &Sample::gpu);
   pick_rows(samples, arguments, "network", [&](const Sample& sample) {
     return level_of(context.base, sample) == FitLevel::nic ? sample.network : "";
@@ -142,8 +148,8 @@ Command calibrate_command() {
       "fit a cluster file to your own measurements",
       "shardline calibrate all_reduce.log steps.jsonl --cluster h100 --output cluster.json",
       {{Option::Kind::positional, "files",
-        "nccl-tests logs, `validate kernels` JSON, CSV timings, measured steps", "FILE", "Options", true,
-        true},
+        "Megatron or nccl-tests logs, `validate kernels` JSON, CSV timings, measured steps", "FILE",
+        "Options", true, true},
        {Option::Kind::value, "cluster", "the hardware that was measured; a GPU's kernel run needs none",
         "NAME|FILE"},
        {Option::Kind::value, "output", "the cluster file to write", "FILE"},

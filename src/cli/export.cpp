@@ -98,7 +98,9 @@ void print_launch(const Launch& launch, const Arguments& arguments) {
 Exit run_export(const Arguments& arguments) {
   const auto format = read_enum<ExportFormat>(arguments.at("format"));
   check_export_options(arguments, format);
-  const Scenario scenario = scenario_from(arguments);
+  const Job job = job_from(arguments);
+  const Scenario& scenario = job.scenario;
+  for (const std::string& warning : job.notes.warnings) log_warning(warning);
   const Layout layout = lay_out(scenario);
   const LaunchRequest request{layout, scenario.cluster,
                               arguments.is_on("unchecked") ? BrokenRules::warn : BrokenRules::refuse};

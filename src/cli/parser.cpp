@@ -109,7 +109,7 @@ Exit run_command(const Command& command, const std::vector<std::string>& words) 
         ->group(option.group)
         ->required(option.required);
     if (!positional) added->take_all();  // so that a repeated flag gets our own message
-    if (option.repeats) added->expected(1, -1)->allow_extra_args();
+    if (option.repeats && positional) added->expected(1, -1)->allow_extra_args();
     parsed.push_back(added);
   }
   try {

@@ -62,6 +62,7 @@ Exit reuse_buffers(const Arguments& arguments, const HtmlOutput& page, const Tex
 Exit run_reuse(const Arguments& arguments) {
   const ReuseOptions options = reuse_options_from(arguments);
   const HtmlOutput page(arguments);
+  const bool of_job = names_job(arguments);
   std::optional<Value> document;
   if (const std::optional<Field> path = arguments.find("scenario")) {
     const TextFile file = read_text_file(path->value.text, kMaxReuseFileBytes);
@@ -74,7 +75,9 @@ Exit run_reuse(const Arguments& arguments) {
     document.reset();  // the tree is far larger than the graph
     return print_arena(arguments, page, plan_arena(graph, options), options);
   }
-  const Scenario scenario = read_scenario(document, scenario_flags(arguments));
+  const Job job = of_job ? job_from(arguments) : Job{read_scenario(document, scenario_flags(arguments))};
+  const Scenario& scenario = job.scenario;
+  for (const std::string& warning : job.notes.warnings) log_warning(warning);
   const Ladder ladder = climb_ladder(scenario, options);
   print(arguments.is_on("json") ? ladder_json(ladder) : ladder_text(ladder, options, output_style()));
   page.write([&] { return html::ladder_page(ladder, options, scenario); });

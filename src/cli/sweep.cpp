@@ -7,6 +7,7 @@
 #include "cli/interrupt.h"
 #include "cli/progress_line.h"
 #include "output/whole_file.h"
+#include "report/job/report.h"
 #include "report/sweep/page.h"
 #include "report/sweep/report.h"
 #include "syntax/scalars.h"
@@ -31,7 +32,8 @@ std::optional<RowFormat> row_format_from(const Arguments& arguments) {
 
 Exit run_sweep(const Arguments& arguments) {
   const std::optional<RowFormat> format = row_format_from(arguments);
-  SweepQuestion question = sweep_question_from(arguments);
+  std::optional<Job> job;
+  SweepQuestion question = sweep_question_from(arguments, job);
   // The table folds plans that are alike, so it needs more of them to fill its rows.
   const bool fills_table =
       !format && !arguments.find("top") && !question.each_case && question.goal != SweepGoal::pareto;
@@ -57,20 +59,22 @@ Exit run_sweep(const Arguments& arguments) {
   SweepResult result = sweep(question, control);
   if (format != RowFormat::csv || !save.empty()) add_advice(question, control, result);
   progress.clear();
+  const std::optional<JobAdvice> advice = job ? advise(*job, question, result) : std::nullopt;
 
   if (format) {
     for (const Candidate& candidate : result.best) print(rows.row(candidate));
-    print(rows.finish(result));
+    print(rows.finish(result, advice));
     if (result.partial) log_warning("the sweep was stopped, so these rows are partial");
   } else {
     print(sweep_text(question, result, rows_shown, output_style()));
+    if (advice) print("\n" + job_advice_text(*advice, output_style()));
   }
   const std::vector<std::string> warnings = first_plan_warnings(question, result);
   for (const std::string& warning : warnings) log_warning(warning);
   page.write([&] {
     const std::vector<Candidate> front = pareto_front(question, result, control);
     progress.clear();
-    return html::sweep_page(question, result, front, warnings);
+    return html::sweep_page(question, result, front, warnings, advice);
   });
   if (save.empty()) return Exit::answered;
   if (picked > result.best.size())

@@ -1,12 +1,35 @@
+#include <algorithm>
+
 #include "cli/command.h"
 #include "cli/console.h"
 #include "cli/html_output.h"
 #include "input/measurements/measured_runs.h"
+#include "launch/job/read.h"
 #include "report/validate/pages.h"
 #include "report/validate/run_report.h"
 
 namespace shardline {
 namespace {
+
+std::vector<MeasuredRun> measured_runs_from(const Arguments& arguments) {
+  std::optional<Value> cluster;
+  if (const std::optional<Field> given = arguments.find("cluster")) cluster = given->value;
+  std::vector<MeasuredRun> runs;
+  std::vector<std::string> warnings;
+  for (const Value& value : arguments.values) {
+    if (value.key != "file") continue;
+    const JobFile file = load_job_file(value.text, kMaxMeasurementBytes);
+    if (!file.log) {
+      std::ranges::move(read_measured_runs(file.file, cluster), std::back_inserter(runs));
+    } else if (cluster) {
+      runs.push_back(logged_run(file, *cluster, warnings));
+    } else {
+      refuse("{}: a log does not say what it ran on: pass --cluster", file.file.name);
+    }
+  }
+  for (const std::string& warning : warnings) log_warning(warning);
+  return runs;
+}
 
 Exit run_validate_runs(const Arguments& arguments) {
   const std::optional<double> tolerance = percentage_from(arguments, "tolerance");
@@ -14,8 +37,7 @@ Exit run_validate_runs(const Arguments& arguments) {
   const bool csv = arguments.is_on("csv");
   if (json && csv) refuse("--json and --csv are two forms of one answer: keep one");
   const HtmlOutput page(arguments);
-  const RunComparison comparison =
-      compare_runs(read_measured_runs(read_text_file(arguments.text("file"), kMaxMeasurementBytes)));
+  const RunComparison comparison = compare_runs(measured_runs_from(arguments));
   if (comparison.overall.failures == comparison.overall.runs) {
     refuse("no run can be estimated; the first of {}: {}", comparison.overall.runs,
            comparison.runs.front().failure);
@@ -38,8 +60,10 @@ Command validate_runs_command() {
       "validate runs", "score the model on measured training runs",
       "shardline validate runs examples/measured-runs.jsonl",
       with_html_options(
-          {{Option::Kind::positional, "file", "scenarios with `measured`: JSON lines, a list, or one", "FILE",
-            "Options", true},
+          {{Option::Kind::positional, "file",
+            "Megatron logs, or scenarios with `measured`: JSON lines, a list, or one", "FILE", "Options",
+            true, true},
+           {Option::Kind::value, "cluster", "of the logs, and of the runs that name none", "NAME|FILE"},
            {Option::Kind::value, "tolerance", "exit 1 if a mean error over all sources is larger", "PERCENT"},
            {Option::Kind::toggle, "csv", "print every run as CSV, worst first"}}),
       run_validate_runs};

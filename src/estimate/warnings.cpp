@@ -95,6 +95,11 @@ std::vector<std::string> pricing_warnings(const Cluster& cluster, const Layout& 
     warnings.push_back(fmt::format("seq={} is longer than the model's {} learned positions", plan.seq,
                                    layout.model.learned_positions));
   }
+  if (plan.offload.contains(Offload::weights) && !plan.offload.contains(Offload::optimizer) && !plan.lora) {
+    warnings.emplace_back(
+        "without the optimizer in offload, the weights that train are priced as staying on the GPU: the run "
+        "needs their shard less, and more time");
+  }
   warn_of_idle_options(warnings, layout);
   return warnings;
 }

@@ -28,10 +28,6 @@ void check_lora(const Model& model, const Plan& plan, const Lora& lora) {
 
 void check_offload(const Plan& plan) {
   const bool optimizer = plan.offload.contains(Offload::optimizer);
-  if (plan.offload.contains(Offload::weights) && !optimizer && !plan.lora)
-    refuse_plan(
-        {},
-        "plan.offload: weights that train and rest on the host are updated there: add optimizer to offload");
   if (plan.offload_share != 1 && !plan.offload.contains(Offload::activations)) {
     refuse_plan({left_out("offload_share", &Plan::offload_share)},
                 "plan.offload_share: it is a share of the activations, and offload lacks activations");

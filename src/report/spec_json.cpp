@@ -1,5 +1,9 @@
 #include "report/spec_json.h"
 
+#include <algorithm>
+
+#include "input/specs.h"
+#include "presets/presets.h"
 #include "spec/keys.h"
 
 namespace shardline {
@@ -65,6 +69,30 @@ void write_keys(JsonWriter& json, const Cluster& cluster) { write_all(json, clus
 void write_keys(JsonWriter& json, const Plan& plan) { write_all(json, plan); }
 
 void write_keys(JsonWriter& json, const Framework& framework) { write_all(json, framework); }
+
+bool is_preset(const Framework& framework) {
+  return std::ranges::any_of(presets(), [&](const Preset& preset) {
+    return preset.kind == PresetKind::framework && preset.name == framework.name &&
+           load_framework(framework.name) == framework;
+  });
+}
+
+void write_plan(JsonWriter& json, const Plan& plan, const Framework& framework, bool preset_framework) {
+  json.key("plan").object([&] {
+    if (preset_framework) {
+      json.member("framework", framework.name);
+    } else {
+      json.key("framework").object([&] { write_keys(json, framework); });
+    }
+    write_keys(json, plan);
+  });
+}
+
+void write_scenario(JsonWriter& json, const Scenario& scenario) {
+  json.key("model").object([&] { write_keys(json, scenario.model); });
+  json.key("cluster").object([&] { write_keys(json, scenario.cluster); });
+  write_plan(json, scenario.plan, scenario.framework, is_preset(scenario.framework));
+}
 
 void write_parameters(JsonWriter& json, const Census& census) {
   json.key("parameters").object([&] {

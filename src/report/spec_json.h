@@ -13,6 +13,14 @@ void write_keys(JsonWriter& json, const Cluster& cluster);
 void write_keys(JsonWriter& json, const Plan& plan);
 void write_keys(JsonWriter& json, const Framework& framework);  ///< without its defaults
 
+bool is_preset(const Framework& framework);
+
+/// The `plan` member, with its framework: by name if that is a preset as it ships, and otherwise in full.
+void write_plan(JsonWriter& json, const Plan& plan, const Framework& framework, bool preset_framework);
+
+/// The members of a scenario file.
+void write_scenario(JsonWriter& json, const Scenario& scenario);
+
 /// The `parameters` member.
 void write_parameters(JsonWriter& json, const Census& census);
 

@@ -68,8 +68,9 @@ struct SweepQuestion {
   Model model;
   Framework framework;
   std::vector<SweepCase> cases;
-  EnumMap<Knob, Allowed> allowed;       ///< not for the options
-  EnumSet<Knob> open_options;           ///< those that the sweep chooses; the others are as the case has them
+  EnumMap<Knob, Allowed> allowed;  ///< not for the options
+  EnumSet<Knob> open_options;      ///< those that the sweep chooses; the others are as the case has them
+  bool whole_shards = false;       ///< ZeRO shards over all copies of a weight, never within a part of them
   std::vector<std::string> given_keys;  ///< of the plan, by the user
   std::vector<std::string> warnings;    ///< about how the question was stated
 

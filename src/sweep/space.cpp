@@ -251,6 +251,7 @@ std::vector<ShardingChoice> sharding_choices(const SweepQuestion& question, cons
   for (const Count shard : divisors_of(copies)) {
     const Count replicas = exact_div(copies, shard);
     if (!shards.admits(shard) || !divides(replicas, expert_copies)) continue;
+    if (question.whole_shards && replicas > 1) continue;
     // Even on one GPU, a ZeRO stage decides what can rest on the host.
     const bool shards_nothing =
         shard == 1 && expert_copies == replicas && (copies > 1 || !offloads_state(plan));

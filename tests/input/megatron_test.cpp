@@ -7,7 +7,7 @@
 namespace shardline {
 namespace {
 
-ScriptScenario from_script(const std::string& text, std::vector<Value> typed = {}) {
+Job from_script(const std::string& text, std::vector<Value> typed = {}) {
   typed.push_back(flag_value("cluster", "h100"));
   return read_megatron({"train.sh", "", text}, typed, {});
 }

@@ -64,7 +64,8 @@ std::string check_reads_back(const Scenario& scenario) {
   const Layout layout = laid_out(scenario);
   const std::string script = launch_text(megatron_launch({layout, scenario.cluster}));
   CAPTURE(script);
-  const auto [read, notes] = read_megatron({"train.sh", "", script}, {flag_value("cluster", "h100")}, {});
+  const auto [read, notes, dialect, log] =
+      read_megatron({"train.sh", "", script}, {flag_value("cluster", "h100")}, {});
   const Layout again = laid_out(read);
   CHECK(in_effect(again) == in_effect(layout));
   CHECK(again.padded_vocab() == layout.padded_vocab());

@@ -96,7 +96,7 @@ void run_config(const TextFile& file) {
 }
 
 void run_script(const TextFile& file) {
-  const ScriptScenario script = read_megatron(file, {flag_value("cluster", "h100")}, {});
+  const Job script = read_megatron(file, {flag_value("cluster", "h100")}, {});
   check_messages(script.notes.warnings);
   check_messages(script.notes.ignored_flags);
   check_estimate(script.scenario);

@@ -59,7 +59,7 @@ std::vector<Sample> step_samples(const TextFile& file, const MeasurementContext&
     if (!run.failure.empty()) throw InputError(run.failure);
     if (!run.measured.step_seconds) continue;
     check_same_hardware(run, context.base);
-    samples.push_back({prepare_step(run), *run.measured.step_seconds});
+    samples.push_back(step_sample(run));
   }
   if (samples.size() < runs.size()) {
     warnings.push_back(fmt::format("{}: {} of {} runs have no step_s, and are left out", file.name,
@@ -83,6 +83,11 @@ std::vector<Sample> json_samples(const TextFile& file, const MeasurementContext&
 }
 
 }  // namespace
+
+Sample step_sample(const MeasuredRun& run) {
+  if (!run.measured.step_seconds) refuse("{}: there is no step time to calibrate with", printable(run.id));
+  return {prepare_step(run), *run.measured.step_seconds};
+}
 
 std::optional<KernelRun> gpu_run_in(const TextFile& file) {
   if (!opens_json(file.text) || lower_case(file.text).find("backend\"") == std::string::npos ||

@@ -2,6 +2,7 @@
 
 #include "input/measurements/nccl_log.h"
 #include "syntax/value.h"
+#include "validate/run.h"
 
 namespace shardline {
 
@@ -14,6 +15,9 @@ struct MeasurementContext {
 
 /// The saved `validate kernels` run, if the file is one. Refuses a CPU's run and a quick one.
 std::optional<KernelRun> gpu_run_in(const TextFile& file);
+
+/// Refuses a run without a step time.
+Sample step_sample(const MeasuredRun& run);
 
 /// An nccl-tests log, a saved `validate kernels` run, timings in CSV or measured steps, told apart by
 /// content.

@@ -36,7 +36,8 @@ Scenario open_scenario(const Job& job, const std::vector<Value>& firsts) {
   Knobs knobs = knobs_of(plan);
   const Knobs usual = knobs_of(scenario.framework.defaults);
   for (const Knob knob : all_of_enum<Knob>()) {
-    if (!is_option(knob) || knob == Knob::recompute_layers || knob == Knob::ep_overlap) knobs[knob] = usual[knob];
+    if (!is_option(knob) || knob == Knob::recompute_layers || knob == Knob::ep_overlap)
+      knobs[knob] = usual[knob];
   }
   set_knobs(plan, knobs);
   plan.split = {};
@@ -60,7 +61,8 @@ ToolSettings plan_settings(const Plan& plan) {
     }
   });
   settings["recompute_modules"] = join(plan.recompute_modules.names(), ",");
-  settings["split"] = plan.split.layers.empty() ? std::string(name_of(plan.split.rule)) : join(plan.split.layers, ",");
+  settings["split"] =
+      plan.split.layers.empty() ? std::string(name_of(plan.split.rule)) : join(plan.split.layers, ",");
   return settings;
 }
 
@@ -89,12 +91,17 @@ SweepQuestion job_sweep_question(const std::vector<Value>& flags,
     return open_scenario(job, firsts);
   });
   question.warnings.insert(question.warnings.begin(), job.notes.warnings.begin(), job.notes.warnings.end());
-  const Knobs own = knobs_of(lay_out(job.scenario).plan);
+  const Plan plan = lay_out(job.scenario).plan;
+  const Knobs own = knobs_of(plan);
   EnumSet<Knob> open_options;
   for (const Knob knob : all_of_enum<Knob>()) {
     const bool fixed = job.dialect.fixed.contains(knob);
     if (question.open_options.contains(knob) && !fixed) open_options.insert(knob);
     if (is_option(knob) || !question.allowed[knob].is_free()) continue;
+    if (knob == Knob::shard && fixed && plan.shard == plan.dp * plan.cp) {
+      question.whole_shards = true;  // its size follows dp
+      continue;
+    }
     question.allowed[knob] = fixed ? Allowed{{{own[knob], own[knob]}}} : job.dialect.allowed[knob];
   }
   question.open_options = open_options;
@@ -103,8 +110,10 @@ SweepQuestion job_sweep_question(const std::vector<Value>& flags,
 
 std::optional<JobAdvice> advise(const Job& job, const SweepQuestion& question, const SweepResult& result) {
   if (result.best.empty()) return {};
-  const Candidate& best = result.safe ? *result.safe : *std::min_element(result.best.begin(), result.best.end());
-  JobAdvice advice{job.dialect.tool, estimate(job.scenario), estimate(scenario_of(question, best)), result.safe.has_value()};
+  const Candidate& best =
+      result.safe ? *result.safe : *std::min_element(result.best.begin(), result.best.end());
+  JobAdvice advice{job.dialect.tool, estimate(job.scenario), estimate(scenario_of(question, best)),
+                   result.safe.has_value()};
   const Estimate& own = advice.own;
   advice.gain = advice.best.tokens_per_second / own.tokens_per_second - 1;
   if (job.log && job.log->of_this_plan) advice.measured_seconds = measured_in(*job.log).step_seconds;

@@ -10,7 +10,8 @@ void set_batch(const Tuning& tuning, Count dp, JobDraft& job) {
   std::optional<Count> global = job.open("global_batch") ? tuning.global_batch : plan.global_batch;
   if (!micro && global && tuning.accumulation) {
     if (!divides(*tuning.accumulation * dp, *global))
-      refuse("a global batch of {} does not divide over dp={} and {} accumulation steps", *global, dp, *tuning.accumulation);
+      refuse("a global batch of {} does not divide over dp={} and {} accumulation steps", *global, dp,
+             *tuning.accumulation);
     micro = exact_div(*global, *tuning.accumulation * dp);
   }
   if (!global && tuning.accumulation) global = micro.value_or(1) * *tuning.accumulation * dp;
@@ -31,10 +32,12 @@ void set_sizes(const Tuning& tuning, JobDraft& job) {
   if (!divides(replica, gpus)) refuse("{} GPUs do not divide over tp={} and cp={}", gpus, plan.tp, plan.cp);
   const Count dp = exact_div(gpus, replica);
   // One GPU has nothing to shard, though DeepSpeed's engine still runs.
-  const bool alone = gpus == 1 && tuning.engine == Engine::fsdp && !offloads_state({.offload = tuning.offload});
+  const bool alone =
+      gpus == 1 && tuning.engine == Engine::fsdp && !offloads_state({.offload = tuning.offload});
   job.offer("zero", alone ? 0 : tuning.zero);
   if (plan.zero > 0 && tuning.shard)
-    job.offer("shard", *tuning.shard > 0 ? *tuning.shard : std::min(job.scenario.cluster.gpus_per_node, dp * plan.cp));
+    job.offer("shard",
+              *tuning.shard > 0 ? *tuning.shard : std::min(job.scenario.cluster.gpus_per_node, dp * plan.cp));
   if (plan.zero > 0 && tuning.replicas > 1) {
     if (!divides(tuning.replicas, dp)) refuse("dp={} does not divide into {} replicas", dp, tuning.replicas);
     job.offer("shard", exact_div(dp, tuning.replicas) * plan.cp);
@@ -46,8 +49,10 @@ void set_numerics(Tuning& tuning, JobDraft& job) {
   Plan& plan = job.scenario.plan;
   if (job.open("lora")) plan.lora = tuning.lora;
   if (job.open("offload")) plan.offload = tuning.offload;
-  if (job.open("dtype") && !tuning.keys.contains("dtype")) job.remarks.ask("the number type", "missing: pass --dtype");
-  if (tuning.loads_half_weights && !plan.lora && tuning.engine != Engine::deepspeed && tuning.keys["dtype"] != "fp32") {
+  if (job.open("dtype") && !tuning.keys.contains("dtype"))
+    job.remarks.ask("the number type", "missing: pass --dtype");
+  if (tuning.loads_half_weights && !plan.lora && tuning.engine != Engine::deepspeed &&
+      tuning.keys["dtype"] != "fp32") {
     tuning.keys.try_emplace("master_weights", "false");
     tuning.keys.try_emplace("optimizer_dtype", tuning.keys["dtype"] == "fp16" ? "fp16" : "bf16");
   }
@@ -62,7 +67,9 @@ void set_numerics(Tuning& tuning, JobDraft& job) {
 ToolSettings tuning_settings(const TuningWords& words, Engine engine, const Layout& layout) {
   const Plan& plan = layout.plan;
   ToolSettings settings;
-  const auto add = [&](const std::string& key, const auto& value) { settings[key] = fmt::format("{}", value); };
+  const auto add = [&](const std::string& key, const auto& value) {
+    settings[key] = fmt::format("{}", value);
+  };
   add(words.micro_batch, plan.micro_batch);
   add(words.accumulation, layout.schedule.micro_batches);
   const bool negated = words.recompute.starts_with('!');
@@ -74,11 +81,9 @@ ToolSettings tuning_settings(const TuningWords& words, Engine engine, const Layo
   } else if (engine == Engine::fsdp) {
     add("fsdp_config.fsdp_reshard_after_forward", plan.zero == 3);
     if (plan.zero == 0) add("fsdp_config.fsdp_sharding_strategy", "NO_SHARD");
-    if (hybrid) add("dp_replicate_size", exact_div(plan.dp * plan.cp, plan.shard));
   } else if (plan.zero > 0 || engine == Engine::deepspeed) {
     if (engine == Engine::plain) add("deepspeed", "ds_config.json");
     add(words.tool == "accelerate" ? "deepspeed_config.zero_stage" : "zero_optimization.stage", plan.zero);
-    if (hybrid) add("zero_optimization.mics_shard_size", plan.shard);
   }
   return settings;
 }
@@ -93,7 +98,11 @@ Dialect tuning_dialect(const Tuning& tuning) {
     return std::pair<Count, Count>(static_cast<int>(recompute), static_cast<int>(recompute));
   };
   dialect.allowed[Knob::recompute].ranges = {only(Recompute::none), only(Recompute::full)};
-  if (tuning.framework == "torchtune") dialect.allowed[Knob::zero].ranges = {{2, 3}};
+  if (tuning.framework == "torchtune") {
+    dialect.allowed[Knob::zero].ranges = {{2, 3}};
+  } else {
+    dialect.fixed.insert(Knob::shard);
+  }
   return dialect;
 }
 
@@ -106,9 +115,10 @@ Job finish_tuning(Tuning tuning, JobDraft& job) {
   job.attempt([&] { set_sizes(tuning, job); });
   job.attempt([&] { set_numerics(tuning, job); });
   if (job.open("recompute") && !tuning.keys.contains("recompute")) {
-    job.remarks.warn(fmt::format("{} leaves gradient checkpointing to the training script, and none is priced: pass "
-                                 "--recompute full if it is on",
-                                 tuning.words.tool));
+    job.remarks.warn(
+        fmt::format("{} leaves gradient checkpointing to the training script, and none is priced: pass "
+                    "--recompute full if it is on",
+                    tuning.words.tool));
   }
   Dialect dialect = tuning_dialect(tuning);
   if (tuning.framework == "torchtune" && job.scenario.plan.zero == 0) dialect.fixed.insert(Knob::zero);

@@ -1,5 +1,6 @@
 #include "report/cost_json.h"
 #include "report/estimate/report.h"
+#include "report/job/report.h"
 #include "report/spec_json.h"
 
 namespace shardline {
@@ -162,7 +163,8 @@ void write_cluster_traffic(JsonWriter& json, const Estimate& estimate) {
 
 }  // namespace
 
-std::string estimate_json(const Estimate& estimate, const std::vector<std::string>& ignored_flags) {
+std::string estimate_json(const Estimate& estimate, const std::vector<std::string>& ignored_flags,
+                          const std::optional<LogComparison>& log) {
   return json_document([&](JsonWriter& json) {
     json.member("model", estimate.layout.model.name);
     json.member("cluster", estimate.cluster.name);
@@ -173,9 +175,13 @@ std::string estimate_json(const Estimate& estimate, const std::vector<std::strin
     write_parameters(json, estimate.census);
     write_verdict(json, estimate);
     write_step(json, estimate);
+    if (log) write_measured(json, *log);
     write_cluster_traffic(json, estimate);
     json.key("warnings").array(estimate.warnings, JsonWriter::Style::indented);
     json.key("ignored_flags").array(ignored_flags, JsonWriter::Style::indented);
+    json.key("scenario").object([&, &layout = estimate.layout] {
+      write_scenario(json, {layout.model, estimate.cluster, layout.framework, layout.plan});
+    });
     json.key("stages").array(estimate.stages, [&](const StageEstimate& stage) {
       json.object([&] {
         json.member("layers", stage.layers);

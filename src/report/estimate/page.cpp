@@ -7,6 +7,7 @@
 #include "report/estimate/charts.h"
 #include "report/estimate/report.h"
 #include "report/estimate/timeline_charts.h"
+#include "report/job/report.h"
 
 namespace shardline::html {
 namespace {
@@ -105,10 +106,13 @@ Markup memory_chart(const Estimate& estimate) {
   return draw(chart);
 }
 
-std::string estimate_page(const Estimate& estimate, const std::vector<std::string>& ignored_flags) {
+std::string estimate_page(const Estimate& estimate, const std::vector<std::string>& ignored_flags,
+                          const std::optional<LogComparison>& log) {
   Summary summary = estimate_summary(estimate);
   summary.warn_of_ignored(ignored_flags);
-  return page(summary, {{"What would make it fit", remedy_list(estimate)},
+  if (log) summary.verdict += measured_text(*log, {});
+  return page(summary, {{"Measured beside predicted", log ? measured_charts(*log) : Markup()},
+                        {"What would make it fit", remedy_list(estimate)},
                         {"Time and memory", step_chart(estimate) + memory_chart(estimate)},
                         {"Over the step", estimated_timeline_charts(estimate)},
                         {"Kernels", roofline_charts(estimate)},

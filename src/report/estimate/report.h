@@ -3,11 +3,13 @@
 #include "estimate/estimate.h"
 #include "output/style.h"
 #include "output/table.h"
+#include "validate/run_log.h"
 
 namespace shardline {
 
 /// One screen that leads with the answer.
-std::string estimate_text(const Estimate& estimate, Style style);
+std::string estimate_text(const Estimate& estimate, Style style,
+                          const std::optional<LogComparison>& log = {});
 
 /// The opening lines of that screen, without emphasis.
 std::string estimate_title(const Estimate& estimate);
@@ -17,7 +19,8 @@ std::string estimate_verdict(const Estimate& estimate);
 std::string explain_ledger(const Estimate& estimate, Style style);
 
 /// `ignored_flags` are those of a launch script.
-std::string estimate_json(const Estimate& estimate, const std::vector<std::string>& ignored_flags = {});
+std::string estimate_json(const Estimate& estimate, const std::vector<std::string>& ignored_flags = {},
+                          const std::optional<LogComparison>& log = {});
 
 enum class EstimateTable : std::uint8_t { traffic, memory, ops, summary };
 constexpr auto names_of(EstimateTable /*tag*/) { return name_list("traffic", "memory", "ops", "summary"); }

@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "report/estimate/report.h"
+#include "report/job/report.h"
 
 namespace shardline {
 namespace {
@@ -31,9 +32,10 @@ std::string title(const Estimate& estimate, Style style) {
       "{} ({} parameters{}) on {} x {}, with {}\n{}, zero {}, recompute {}, {}; {} micro-batch{} of {} x {} "
       "tokens\n",
       style.heading(printable(layout.model.name)), format_parameters(census.parameters), active,
-      format_grouped(plan.gpus), printable(estimate.cluster.name), printable(shown_name(layout.framework)), sizes,
-      plan.zero, name_of(plan.recompute), name_of(plan.dtype), format_grouped(layout.schedule.micro_batches),
-      layout.schedule.micro_batches == 1 ? "" : "es", plan.micro_batch, format_grouped(plan.seq));
+      format_grouped(plan.gpus), printable(estimate.cluster.name), printable(shown_name(layout.framework)),
+      sizes, plan.zero, name_of(plan.recompute), name_of(plan.dtype),
+      format_grouped(layout.schedule.micro_batches), layout.schedule.micro_batches == 1 ? "" : "es",
+      plan.micro_batch, format_grouped(plan.seq));
 }
 
 std::string host_verdict(const Estimate& estimate, Style style) {
@@ -222,10 +224,11 @@ std::string estimate_verdict(const Estimate& estimate) {
   return verdict(estimate, {}) + outlook(estimate, {});
 }
 
-std::string estimate_text(const Estimate& estimate, Style style) {
+std::string estimate_text(const Estimate& estimate, Style style, const std::optional<LogComparison>& log) {
   return title(estimate, style) + tuning_line(estimate.layout.plan) + "\n" + verdict(estimate, style) +
-         outlook(estimate, style) + remedies(estimate) + traffic(estimate, style) +
-         host_traffic(estimate, style) + memory(estimate, style) + time(estimate, style);
+         outlook(estimate, style) + (log ? measured_text(*log, style) : "") + remedies(estimate) +
+         traffic(estimate, style) + host_traffic(estimate, style) + memory(estimate, style) +
+         time(estimate, style);
 }
 
 }  // namespace shardline

@@ -2,6 +2,7 @@
 
 #include "base/units.h"
 #include "report/estimate/charts.h"
+#include "report/job/report.h"
 #include "report/sweep/charts.h"
 #include "report/sweep/report.h"
 #include "report/sweep/table.h"
@@ -65,7 +66,8 @@ std::string miss_page(const SweepQuestion& question, const SweepResult& result, 
 }  // namespace
 
 std::string sweep_page(const SweepQuestion& question, const SweepResult& result,
-                       std::span<const Candidate> front, std::vector<std::string> warnings) {
+                       std::span<const Candidate> front, std::vector<std::string> warnings,
+                       const std::optional<JobAdvice>& advice) {
   Summary summary{.command = "sweep", .subject = sweep_title(question), .warnings = std::move(warnings)};
   if (result.partial) summary.verdict = fmt::format("{}\n", kPartialSweep);
   if (result.best.empty()) return miss_page(question, result, std::move(summary));
@@ -76,7 +78,8 @@ std::string sweep_page(const SweepQuestion& question, const SweepResult& result,
       sweep_verdict(question, best, priced.tight) + advice_text(question, result) + tally_text(result.tally);
   summary.figures = key_figures(priced);
   return page(summary,
-              {{"Plans", pareto_chart(question, result.best, front) + scaling_chart(question, result.best) +
+              {{"Your job", advice ? job_advice_tables(*advice) : Markup()},
+               {"Plans", pareto_chart(question, result.best, front) + scaling_chart(question, result.best) +
                              ranking_table(question, result.best) + safe_table(question, result)},
                {"The best plan", step_chart(priced) + memory_chart(priced)}});
 }

@@ -2,12 +2,14 @@
 
 #include <span>
 
+#include "launch/job/advice.h"
 #include "sweep/sweep.h"
 
 namespace shardline::html {
 
 /// `front` is the Pareto front of all plans. If it is empty, the page draws that of the ranked ones.
 std::string sweep_page(const SweepQuestion& question, const SweepResult& result,
-                       std::span<const Candidate> front, std::vector<std::string> warnings);
+                       std::span<const Candidate> front, std::vector<std::string> warnings,
+                       const std::optional<JobAdvice>& advice = {});
 
 }  // namespace shardline::html

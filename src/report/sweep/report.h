@@ -3,6 +3,7 @@
 #include <span>
 
 #include "estimate/estimate.h"
+#include "launch/job/advice.h"
 #include "output/json_writer.h"
 #include "output/style.h"
 #include "output/table.h"
@@ -52,7 +53,7 @@ class SweepRows {
   SweepRows(const SweepQuestion& question, RowFormat format);
 
   std::string row(const Candidate& candidate);
-  std::string finish(const SweepResult& result);
+  std::string finish(const SweepResult& result, const std::optional<JobAdvice>& advice = {});
 
  private:
   std::string start();

@@ -1,34 +1,13 @@
 #include "estimate/run_cost.h"
-#include "input/specs.h"
 #include "output/table.h"
-#include "presets/presets.h"
 #include "report/cost_json.h"
+#include "report/job/report.h"
 #include "report/spec_json.h"
 #include "report/sweep/report.h"
 #include "spec/keys.h"
 
 namespace shardline {
 namespace {
-
-bool is_preset(const Framework& framework) {
-  const auto all = presets();
-  return std::any_of(all.begin(), all.end(), [&](const Preset& preset) {
-    return preset.kind == PresetKind::framework && preset.name == framework.name &&
-           load_framework(framework.name) == framework;
-  });
-}
-
-void write_plan(JsonWriter& json, const SweepQuestion& question, const Candidate& candidate,
-                bool preset_framework) {
-  json.key("plan").object([&] {
-    if (preset_framework) {
-      json.member("framework", question.framework.name);
-    } else {
-      json.key("framework").object([&] { write_keys(json, question.framework); });
-    }
-    write_keys(json, plan_of(question, candidate));
-  });
-}
 
 void write_candidate(JsonWriter& json, const SweepQuestion& question, const Candidate& candidate,
                      bool preset_framework, double flops) {
@@ -42,7 +21,7 @@ void write_candidate(JsonWriter& json, const SweepQuestion& question, const Cand
         json.member("headroom_bytes", usable_bytes(sweep_case.cluster) - candidate.reserved_bytes);
         json.member("cluster", sweep_case.cluster.name);
         json.member("node_gbit_per_s", sweep_case.cluster.node_gbit_per_s);
-        write_plan(json, question, candidate, preset_framework);
+        write_plan(json, plan_of(question, candidate), question.framework, preset_framework);
       },
       JsonWriter::Style::one_line);
 }
@@ -106,9 +85,7 @@ std::string scenario_json(const SweepQuestion& question, const Candidate& candid
   JsonWriter json;
   json.object([&] {
     if (partial) json.member("about", kPartialSweep);
-    json.key("model").object([&] { write_keys(json, question.model); });
-    json.key("cluster").object([&] { write_keys(json, question.cases[candidate.case_index].cluster); });
-    write_plan(json, question, candidate, is_preset(question.framework));
+    write_scenario(json, scenario_of(question, candidate));
   });
   return json.take() + "\n";
 }
@@ -150,7 +127,7 @@ std::string SweepRows::row(const Candidate& candidate) {
   return json_.take();
 }
 
-std::string SweepRows::finish(const SweepResult& result) {
+std::string SweepRows::finish(const SweepResult& result, const std::optional<JobAdvice>& advice) {
   std::string header = start();
   if (format_ == RowFormat::csv) return header;
   const SweepTally& tally = result.tally;
@@ -174,6 +151,7 @@ std::string SweepRows::finish(const SweepResult& result) {
         },
         JsonWriter::Style::one_line);
   });
+  if (advice) write_job_advice(json_, *advice);
   json_.close('}');
   return json_.take() + "\n";
 }
