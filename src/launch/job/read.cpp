@@ -60,11 +60,13 @@ std::optional<Value> parse_config(const TextFile& file) {
 JobKind kind_of(const Value& document, const std::string& name) {
   const Field whole{document, ""};
   const auto has_any = [&](std::string_view keys) {
-    return std::ranges::any_of(document.items, [&](const Value& member) { return names_key(keys, member.key); });
+    return std::ranges::any_of(document.items,
+                               [&](const Value& member) { return names_key(keys, member.key); });
   };
   const std::optional<Field> model = peek(whole, "model");
   if (has_any("MODEL_ARGS")) return JobKind::model_args;
-  if (has_any("model_name_or_path") && has_any("stage finetuning_type template cutoff_len")) return JobKind::llama_factory;
+  if (has_any("model_name_or_path") && has_any("stage finetuning_type template cutoff_len"))
+    return JobKind::llama_factory;
   if (has_any("base_model")) return JobKind::axolotl;
   if (has_any("distributed_type compute_environment")) return JobKind::accelerate;
   if (has_any("zero_optimization train_batch_size train_micro_batch_size_per_gpu")) return JobKind::deepspeed;
@@ -74,9 +76,10 @@ JobKind kind_of(const Value& document, const std::string& name) {
   if (model && has_any("train ddp")) return JobKind::bridge;
   if (model && has_any("checkpointer")) return JobKind::torchtune;
   if (has_any("training parallelism job")) return JobKind::torchtitan;
-  refuse("{}: its keys are not those of a tool that is read: Megatron, Megatron-Bridge, NeMo, torchtitan, "
-         "LLaMA-Factory, Axolotl, torchtune, DeepSpeed or accelerate",
-         name);
+  refuse(
+      "{}: its keys are not those of a tool that is read: Megatron, Megatron-Bridge, NeMo, torchtitan, "
+      "LLaMA-Factory, Axolotl, torchtune, DeepSpeed or accelerate",
+      name);
 }
 
 KnownFile recognise(const JobFile& source) {
@@ -109,7 +112,8 @@ Job read_tuning(const KnownFile& first, const Value* accelerate, const Value* de
   Tuning tuning{.words = {"DeepSpeed", "train_micro_batch_size_per_gpu", "gradient_accumulation_steps",
                           "gradient_checkpointing"}};
   if (accelerate != nullptr && deepspeed == nullptr)
-    tuning.words = {"accelerate", "per_device_train_batch_size", "gradient_accumulation_steps", "gradient_checkpointing"};
+    tuning.words = {"accelerate", "per_device_train_batch_size", "gradient_accumulation_steps",
+                    "gradient_checkpointing", "deepspeed_config.zero_stage"};
   if (first.kind == JobKind::llama_factory) tuning = read_llama_factory(first.document, job);
   if (first.kind == JobKind::axolotl) tuning = read_axolotl(first.document, job);
   if (first.kind == JobKind::torchtune) tuning = read_torchtune(first.document, job);
@@ -133,8 +137,10 @@ void check_together(const std::vector<KnownFile>& files) {
     const bool suits = kind == JobKind::deepspeed ? trainer || first <= JobKind::script
                                                   : kind == JobKind::accelerate && trainer;
     if (!suits || kind == files[i - 1].kind) {
-      refuse("{} does not go with {}: give one job, and at most the DeepSpeed or accelerate config that it runs with",
-             files[i].source->file.name, files[i - 1].source->file.name);
+      refuse(
+          "{} does not go with {}: give one job, and at most the DeepSpeed or accelerate config that it runs "
+          "with",
+          files[i].source->file.name, files[i - 1].source->file.name);
     }
   }
 }
@@ -175,7 +181,11 @@ MeasuredRun logged_run(const JobFile& log, const Value& cluster, std::vector<std
   const Measured measured = measured_in(job.log.value_or(RunLog{}));
   if (!measured.step_seconds && !measured.allocated_bytes && !measured.out_of_memory)
     refuse("{}: the log has no iteration time after the first two, and no report of memory", log.file.name);
-  return {.id = log.file.name, .source = "logs", .base_cluster = cluster.text, .scenario = std::move(job.scenario), .measured = measured};
+  return {.id = log.file.name,
+          .source = "logs",
+          .base_cluster = cluster.text,
+          .scenario = std::move(job.scenario),
+          .measured = measured};
 }
 
 }  // namespace shardline

@@ -36,12 +36,14 @@ EnumSet<Fusion> script_fusions(MegatronFlags& flags, const Scenario& scenario) {
 }  // namespace
 
 Job read_megatron_flags(MegatronFlags& flags, JobDraft& job, MegatronKin kin, const Value* deepspeed_config) {
-  const bool old = flags.is_old && (flags.is_in_doubt("transformer-impl") || flags.text("transformer-impl", "") != "transformer_engine");
+  const bool old = flags.is_old && (flags.is_in_doubt("transformer-impl") ||
+                                    flags.text("transformer-impl", "") != "transformer_engine");
   const bool deepspeed = flags.has("deepspeed");
   if (kin == MegatronKin::megatron && old) kin = MegatronKin::old_megatron;
   if (deepspeed) kin = MegatronKin::deepspeed;
-  if (deepspeed_config != nullptr && !deepspeed)
-    refuse("{}: it has no --deepspeed, so {} would not be used", flags.file(), deepspeed_config->origin->name);
+  if (deepspeed_config != nullptr && !flags.mentions("deepspeed"))
+    refuse("{}: it has no --deepspeed, so {} would not be used", flags.file(),
+           deepspeed_config->origin->name);
   flags.is_old = old || deepspeed;
   const std::string usual = flags.is_old ? "megatron-legacy" : "megatron";
   job.start(deepspeed ? "deepspeed" : usual);

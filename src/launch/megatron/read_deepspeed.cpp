@@ -7,12 +7,13 @@ namespace shardline {
 void read_script_deepspeed(const ScriptPlan& script, const Value* config) {
   MegatronFlags& flags = script.flags;
   Plan& plan = script.plan;
-  Tuning engine{.words = {"Megatron"}};
+  Tuning engine;
   if (config != nullptr) {
-    add_deepspeed(*config, engine, script.job);
+    add_zero_settings(*config, engine, script.job);
   } else if (script.open("zero")) {
     if (!flags.mentions("zero-stage"))
-      flags.remarks().ask("the ZeRO stage", "it is in DeepSpeed's config: pass that as a second --job, or --zero");
+      flags.warn(
+          "ZeRO is priced as off, since its stage is in DeepSpeed's config: pass that as a second --job");
     engine.zero = flags.count("zero-stage", 0, 0);
     if (flags.text("remote-device", "none") != "none") engine.offload.insert(Offload::weights);
   }

@@ -90,6 +90,7 @@ void read_megatron_attention(MegatronFlags& flags, Model& model) {
   }
   if (flags.has("group-query-attention")) model.kv_heads = bounded(flags, "num-query-groups", 1, kMaxHeads);
   model.kv_heads = bounded(flags, "num-key-value-heads", model.kv_heads, kMaxHeads);
+  if (flags.text("attention-head-type", "") == "multiquery") model.kv_heads = 1;
   model.head_dim = bounded(flags, "kv-channels", 0, kMaxHeads);
   if (flags.has("qk-layernorm")) model.qk_norm = QkNorm::head;
   if (flags.has("qk-l2-norm")) model.qk_norm = QkNorm::weightless;
@@ -99,9 +100,10 @@ Count megatron_vocab(MegatronFlags& flags) {
   for (const std::string_view name : {"padded-vocab-size", "vocab-size"}) {
     if (flags.mentions(name)) return needed(flags, name, kMaxWidth);
   }
-  flags.remarks().ask("the vocabulary",
-                      "it is left to the tokenizer: pass --vocab N (GPT-2 has 50257, Llama 2 and Mixtral 32000, "
-                      "Llama 3 128256)");
+  flags.remarks().ask(
+      "the vocabulary",
+      "it is left to the tokenizer: pass --vocab N (GPT-2 has 50257, Llama 2 and Mixtral 32000, "
+      "Llama 3 128256)");
   return 1;
 }
 
@@ -130,9 +132,14 @@ Model megatron_model(MegatronFlags& flags, std::optional<Count> vocab) {
   read_megatron_attention(flags, model);
   read_megatron_experts(flags, model);
 
-  const std::string_view positions = flags.choice(
-      "position-embedding-type", "learned",
-      {{"learned_absolute", "learned"}, {"rope", "rotary"}, {"yarn", "rotary"}, {"none", "none"}, {"absolute", "learned"}, {"rotary", "rotary"}, {"alibi", "alibi"}});
+  const std::string_view positions = flags.choice("position-embedding-type", "learned",
+                                                  {{"learned_absolute", "learned"},
+                                                   {"rope", "rotary"},
+                                                   {"yarn", "rotary"},
+                                                   {"none", "none"},
+                                                   {"absolute", "learned"},
+                                                   {"rotary", "rotary"},
+                                                   {"alibi", "alibi"}});
   if (positions == "none") flags.warn("--position-embedding-type none is priced as rope");
   if (positions == "alibi" || flags.has("use-alibi-mask")) {
     model.positions = Positions::alibi;

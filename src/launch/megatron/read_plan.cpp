@@ -13,7 +13,8 @@ std::optional<Count> script_gpus(MegatronFlags& flags) {
   const std::string nodes = flags.among("nnodes num-nodes");
   // DeepSpeed's launcher takes all that a host file lists, and torchrun can take all that a node has.
   if (!flags.mentions(per_node) || (flags.mentions("hostfile") && !flags.mentions(nodes)) ||
-      flags.is_in_doubt(per_node) || flags.is_in_doubt(nodes) || names_key("gpu auto", flags.text(per_node, "")))
+      flags.is_in_doubt(per_node) || flags.is_in_doubt(nodes) ||
+      names_key("gpu auto", flags.text(per_node, "")))
     return {};
   return flags.count(per_node, 1) * flags.count(nodes, 1);
 }
@@ -27,13 +28,15 @@ Count script_global_batch(const ScriptPlan& script, Count gpus) {
     return read_count({last, schedule->path}, 1, kMaxGlobalBatch);
   }
   const Plan& plan = script.plan;
-  return script.flags.count("global-batch-size", plan.micro_batch * ceil_div(gpus, plan.tp * plan.cp * plan.pp));
+  return script.flags.count("global-batch-size",
+                            plan.micro_batch * ceil_div(gpus, plan.tp * plan.cp * plan.pp));
 }
 
 void read_script_sizes(const ScriptPlan& script) {
   if (script.open("seq")) script.set("seq", script.flags.required("seq-length", "--seq"));
   if (script.open("micro_batch"))
-    script.set("micro_batch", script.flags.required("micro-batch-size", "--micro-batch"));
+    script.set("micro_batch",
+               script.flags.required(script.flags.among("micro-batch-size batch-size"), "--micro-batch"));
   for (const auto& [key, flag] : {std::pair{"tp", "tensor-model-parallel-size"},
                                   {"pp", "pipeline-model-parallel-size"},
                                   {"cp", "context-parallel-size"},
@@ -81,7 +84,8 @@ void read_script_sharding(const ScriptPlan& script) {
   script.plan.dp_overlap = script.flags.has("overlap-grad-reduce") || script.plan.zero >= 2;
   if (script.plan.zero == 1 && script.plan.dp_overlap && !script.flags.has("overlap-param-gather"))
     script.flags.warn(
-        "the weights' all-gather is priced as overlapped, though --overlap-param-gather is absent", FlagRole::minor);
+        "the weights' all-gather is priced as overlapped, though --overlap-param-gather is absent",
+        FlagRole::minor);
 }
 
 DType script_gradient_type(const ScriptPlan& script) {
@@ -106,7 +110,8 @@ void read_script_precision(const ScriptPlan& script) {
   }
   if (script.open("grad_dtype")) script.plan.grad_dtype = script_gradient_type(script);
   if (script.open("optimizer") && script.flags.text("optimizer", "") == "ademamix")
-    script.flags.warn("AdEMAMix is priced as Adam, without its third moment: 4 more bytes per parameter, before sharding");
+    script.flags.warn(
+        "AdEMAMix is priced as Adam, without its third moment: 4 more bytes per parameter, before sharding");
   else if (script.open("optimizer"))
     script.set("optimizer", script.flags.choice("optimizer", "adam",
                                                 {{"adam", "adam"}, {"sgd", "sgd"}, {"lion", "lion"}}));
@@ -119,7 +124,8 @@ void read_script_precision(const ScriptPlan& script) {
 void read_script_recompute(const ScriptPlan& script) {
   if (script.open("recompute")) {
     // Before there was selective recompute, naming a method was enough.
-    const bool full = script.flags.has("checkpoint-activations") || (script.flags.is_old && script.flags.has("recompute-method"));
+    const bool full = script.flags.has("checkpoint-activations") ||
+                      (script.flags.is_old && script.flags.has("recompute-method"));
     script.set("recompute", script.flags.has("recompute-activations")
                                 ? "selective"
                                 : script.flags.text("recompute-granularity", full ? "full" : "none"));
@@ -146,7 +152,8 @@ void read_script_recompute(const ScriptPlan& script) {
 void read_script_kernels(const ScriptPlan& script) {
   if (script.open("attention")) {
     // Transformer Engine's fused attention takes no fp32.
-    const bool writes_scores = script.flags.is_old ? !script.flags.has("use-flash-attn") : script.plan.dtype == DType::fp32;
+    const bool writes_scores =
+        script.flags.is_old ? !script.flags.has("use-flash-attn") : script.plan.dtype == DType::fp32;
     const std::string_view best = writes_scores ? "naive" : "flash";
     script.set("attention", script.flags.choice("attention-backend", best,
                                                 {{"auto", best},
@@ -167,7 +174,8 @@ void read_script_kernels(const ScriptPlan& script) {
   const bool on_scores = script.flags.real("attention-dropout", 0.1) > 0;
   const bool on_residuals = script.flags.real("hidden-dropout", 0.1) > 0;
   script.plan.dropout = on_scores || on_residuals;
-  if (on_scores != on_residuals) script.flags.warn("only one of the two dropouts is on, but both are priced", FlagRole::minor);
+  if (on_scores != on_residuals)
+    script.flags.warn("only one of the two dropouts is on, but both are priced", FlagRole::minor);
 }
 
 void read_script_offload(const ScriptPlan& script) {
@@ -178,10 +186,10 @@ void read_script_offload(const ScriptPlan& script) {
 }
 
 void read_script_experts(const ScriptPlan& script) {
-  if (!script.flags.mentions("moe-grouped-gemm") && script.model.moe && script.model.moe->experts > script.plan.ep)
+  const bool grouped = script.flags.is_in_doubt("moe-grouped-gemm") || script.flags.has("moe-grouped-gemm");
+  if (!grouped && script.model.moe && script.model.moe->experts > script.plan.ep)
     script.flags.warn(
         "a GPU's experts are priced as one grouped product, though --moe-grouped-gemm is absent");
-  if (!script.flags.is_in_doubt("moe-grouped-gemm")) script.flags.has("moe-grouped-gemm");
   if (script.open("dispatch")) {
     script.set("dispatch",
                script.flags.choice(
@@ -189,7 +197,8 @@ void read_script_experts(const ScriptPlan& script) {
                    {{"allgather", "all_gather"}, {"alltoall", "all_to_all"}, {"flex", "all_to_all"}}));
   }
   if (script.open("dispatch_once"))
-    script.plan.dispatch_once = script.open("dispatch") && script.flags.text("moe-token-dispatcher-type", "") == "flex";
+    script.plan.dispatch_once =
+        script.open("dispatch") && script.flags.text("moe-token-dispatcher-type", "") == "flex";
   if (script.open("ep_overlap"))
     script.plan.ep_overlap = script.flags.has("overlap-moe-expert-parallel-comm");
   if (!script.open("capacity_factor") || !script.flags.has("moe-expert-capacity-factor")) return;
@@ -201,8 +210,9 @@ void read_script_experts(const ScriptPlan& script) {
 }  // namespace
 
 void read_script_plan(const ScriptPlan& script) {
-  for (const auto part : {read_script_sizes, read_script_pipeline, read_script_sharding, read_script_precision,
-                          read_script_recompute, read_script_kernels, read_script_offload})
+  for (const auto part :
+       {read_script_sizes, read_script_pipeline, read_script_sharding, read_script_precision,
+        read_script_recompute, read_script_kernels, read_script_offload})
     script.job.attempt([&] { part(script); });
   if (script.model.moe) script.job.attempt([&] { read_script_experts(script); });
 }

@@ -27,11 +27,13 @@ constexpr auto kFlagRules = std::to_array<FlagRule>({
     {FlagRole::list, "recompute-modules cp-comm-type num-experts step-batch-size-schedule"},
     // Of forks, older releases and other launchers. names.cpp has those that were only renamed.
     {FlagRole::value,
-     "world-size num-gpus num-nodes hostfile zero-stage remote-device ds-sequence-parallel-size pp-partition-method "
+     "world-size batch-size attention-head-type num-gpus num-nodes hostfile zero-stage remote-device "
+     "ds-sequence-parallel-size pp-partition-method "
      "num-key-value-heads intermediate-size glu-activation expert-interval moe-train-capacity-factor "
      "optimizer-offload-fraction transformer-impl tokenizer-type"},
     {FlagRole::toggle,
-     "deepspeed no-pipeline-parallel checkpoint-activations use-flash-attn optimizer-cpu-offload embed-layernorm geglu "
+     "deepspeed no-pipeline-parallel checkpoint-activations use-flash-attn optimizer-cpu-offload "
+     "embed-layernorm geglu "
      "use-alibi-mask fp8-hybrid fp8-e4m3 disable-moe-token-dropping"},
     {FlagRole::toggle,
      "group-query-attention swiglu quick-geglu untie-embeddings-and-output-weights disable-bias-linear "
@@ -56,26 +58,32 @@ constexpr auto kFlagRules = std::to_array<FlagRule>({
     {FlagRole::minor, "moe-router-dtype", "a wider router takes more time and memory than is priced"},
     {FlagRole::minor, "rampup-batch-size", "only the full global batch is priced"},
     {FlagRole::matters,
-     "cpu-offloading* checkpoint-in-cpu partition-activations distribute-checkpointed-activations fine-grained-activation-offloading offload-* "
+     "cpu-offloading* checkpoint-in-cpu partition-activations distribute-checkpointed-activations "
+     "fine-grained-activation-offloading offload-* "
      "distribute-saved-activations",
      "everything is priced as staying on its GPU, so the run needs less memory and more time"},
-    {FlagRole::minor, "no-bias-* spec use-legacy-models",
-     "Transformer Engine's fused kernels are priced"},
+    {FlagRole::minor, "no-bias-* spec use-legacy-models", "Transformer Engine's fused kernels are priced"},
     {FlagRole::minor, "moe-router-group-topk moe-router-num-groups",
      "tokens are priced as going to any expert"},
-    {FlagRole::minor, "use-precision-aware-optimizer main-params-dtype",
-     "master weights are priced in fp32"},
+    {FlagRole::minor, "use-precision-aware-optimizer main-params-dtype", "master weights are priced in fp32"},
     {FlagRole::matters, "kd mos *-teacher export-kd-*", "the teacher model is not priced"},
     {FlagRole::matters, "use-bnb-optimizer", "the moments are priced in fp32, so the run needs less memory"},
-    {FlagRole::matters, "random-ltd *curriculum-learning* adaptive-seq-len variable-seq-lengths",
+    {FlagRole::matters,
+     "random-ltd curriculum-learning-legacy *-curriculum-learning adaptive-seq-len variable-seq-lengths",
      "every sequence is priced at the full length"},
     {FlagRole::matters, "moe-layer-recompute", "pass --recompute selective --recompute-modules moe for it"},
-    {FlagRole::matters, "mlp-type sliding-window enable-zbh1-pipeline ds-sequence-parallel-fpdt bitfit freeze-*",
+    {FlagRole::matters,
+     "mlp-type sliding-window enable-zbh1-pipeline ds-sequence-parallel-fpdt bitfit freeze-*",
      "the plain model and schedule are priced"},
     {FlagRole::minor,
      "cuda-graph-* enable-cuda-graph moe-shared-expert-overlap moe-enable-deepep first-last-layers-bf16 "
      "fp32-residual-connection microbatch-group-size-per-virtual-pipeline-stage ddp-* "
-     "cross-entropy-fusion-impl deterministic-mode defer-embedding-wgrad-compute delay-wgrad-compute no-async-tensor-model-parallel-allreduce no-scatter-gather-tensors-in-pipeline moe-router-fusion use-nccl-ub fsdp-* megatron-fsdp-* outer-dp-sharding-strategy hierarchical-context-parallel-sizes overlap-param-gather-with-optimizer-step overlap-p2p-communication-warmup-flush disable-bias-linear-fc disable-bias-attn-fc apply-residual-connection-post-layernorm attention-softmax-in-fp32 empty-unused-memory-level "
+     "cross-entropy-fusion-impl deterministic-mode defer-embedding-wgrad-compute delay-wgrad-compute "
+     "no-async-tensor-model-parallel-allreduce no-scatter-gather-tensors-in-pipeline moe-router-fusion "
+     "use-nccl-ub fsdp-* megatron-fsdp-* outer-dp-sharding-strategy hierarchical-context-parallel-sizes "
+     "overlap-param-gather-with-optimizer-step overlap-p2p-communication-warmup-flush disable-bias-linear-fc "
+     "disable-bias-attn-fc apply-residual-connection-post-layernorm attention-softmax-in-fp32 "
+     "empty-unused-memory-level "
      "moe-permute-fusion",
      "it may change the time or the memory"},
     {FlagRole::idle_value,
@@ -89,19 +97,24 @@ constexpr auto kFlagRules = std::to_array<FlagRule>({
      "moe-router-score-function moe-flex-dispatcher-backend "
      "moe-router-topk-scaling-factor moe-router-bias-update-rate mtp-loss-scaling-factor "
      "node-rank master-addr master-port rdzv-* max-restarts tee"},
-    // Here the number of values differs between forks, or there may be several.
+    {FlagRole::idle_value,
+     "data-* dataset* *-data-path valid-data *-weighted-split-paths *-path *-dir dist-ckpt-strictness save-* "
+     "rerun-mode timing-log-* logging-level num-dataset-builder-threads valid-num-workers eval-* epochs "
+     "deepspeed-config zero-* DDP-impl patch-tokenizer-type extra-vocab-size vocab-extra-ids "
+     "max-padding-length "
+     "qknorm-impl ademamix-* layernorm-* warmup moe-loss-coeff moe-eval-capacity-factor moe-min-capacity "
+     "skip-train-iteration-range wgrad-deferral-limit tp-comm-overlap-cfg include pretrained-checkpoint "
+     "local-rank transformer-type task kd-*"},
     {FlagRole::idle_toggle,
-     "data-* dataset* *-data *-data-path *-weighted-split-paths* *-path *-dir ckpt-* no-ckpt-* dist-ckpt-* *-ckpt-worker "
-     "async-* save-* exit-* override-* use-checkpoint-* no-check-for-* check-* rerun-mode timing-log-* logging-level "
-     "no-log-* num-dataset-builder-threads valid-num-workers eval-* epochs keep-last reset-* deepspeed-* zero-* DDP-impl "
-     "*-query-key-layer-scaling abort-on-unmet-fused-kernel-constraints sync-tp-duplicated-parameters "
-     "contigious-checkpointing synchronize-each-layer universal-checkpoint use-cpu-initialization init-* "
-     "patch-tokenizer-type extra-vocab-size vocab-extra-ids max-padding-length squared-relu xielu openai-gelu qknorm-impl "
-     "ademamix-* goldfish-* norm-target-loss loss-on-targets-only layernorm-* mup* use-mup warmup create-moe-param-group "
-     "moe-loss-coeff moe-eval-capacity-factor moe-min-capacity enable-shared-expert enable-experimental te-rng-tracker "
-     "disable-gloo-process-groups decrease-batch-size-if-needed skip-train-iteration-range wgrad-deferral-limit "
-     "no-persist-layer-norm moe-per-layer-logging moe-router-force-load-balancing tp-comm-overlap-cfg include "
-     "pretrained-checkpoint local-rank sft"},
+     "ckpt-* no-ckpt-* dist-ckpt-* *-ckpt-worker async-* exit-* override-* use-checkpoint-* no-check-for-* "
+     "check-* no-log-* keep-last reset-* deepspeed-* *-query-key-layer-scaling "
+     "abort-on-unmet-fused-kernel-constraints sync-tp-duplicated-parameters contigious-checkpointing "
+     "synchronize-each-layer universal-checkpoint use-cpu-initialization init-* squared-relu xielu "
+     "openai-gelu "
+     "goldfish-* norm-target-loss loss-on-targets-only mup* use-mup create-moe-param-group "
+     "enable-shared-expert "
+     "enable-experimental te-rng-tracker disable-gloo-process-groups decrease-batch-size-if-needed "
+     "no-persist-layer-norm moe-per-layer-logging moe-router-force-load-balancing sft"},
     {FlagRole::idle_toggle,
      "use-mcore-models mock-data log-* profile manual-gc finetune no-load-* no-save-* no-mmap-bin-files "
      "no-create-attention-mask-in-dataloader no-position-embedding "

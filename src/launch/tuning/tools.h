@@ -14,4 +14,7 @@ void add_accelerate(const Value& document, Tuning& tuning, JobDraft& job);
 /// What the config states wins, since DeepSpeed goes by it. "auto" states nothing.
 void add_deepspeed(const Value& document, Tuning& tuning, JobDraft& job);
 
+/// Only ZeRO's part of it, for Megatron, whose own flags state the rest.
+void add_zero_settings(const Value& document, Tuning& tuning, JobDraft& job);
+
 }  // namespace shardline

@@ -10,8 +10,10 @@ const FlagRule& torchtune_rule(std::string_view name) {
   static constexpr auto rules = std::to_array<FlagRule>({
       {FlagRole::value,
        "model._component_ model.lora_attn_modules model.apply_lora_to_* model.lora_rank model.lora_dropout "
-       "model.quantize_base tokenizer.max_seq_len dataset.packed batch_size gradient_accumulation_steps dtype "
-       "enable_fp8_training optimizer._component_ optimizer_in_bwd loss._component_ loss.num_output_chunks compile "
+       "model.quantize_base tokenizer.max_seq_len dataset.packed batch_size gradient_accumulation_steps "
+       "dtype "
+       "enable_fp8_training optimizer._component_ optimizer_in_bwd loss._component_ loss.num_output_chunks "
+       "compile "
        "compile.model enable_activation_checkpointing enable_activation_offloading fsdp_cpu_offload "
        "fsdp_reshard_after_forward tensor_parallel_dim context_parallel_dim data_parallel_shard_dim "
        "data_parallel_replicate_dim checkpointer.checkpoint_dir"},
@@ -22,7 +24,8 @@ const FlagRule& torchtune_rule(std::string_view name) {
       {FlagRole::matters, "ac_mode ac_option", "recompute is priced for all layers or for none"},
       {FlagRole::idle_value,
        "output_dir tokenizer.* dataset* seed shuffle run_val_every_n_steps batch_size_val model.lora_alpha "
-       "checkpointer.* resume_from_checkpoint save_* epochs max_steps_per_epoch optimizer.* lr_scheduler.* loss.* "
+       "checkpointer.* resume_from_checkpoint save_* epochs max_steps_per_epoch optimizer.* lr_scheduler.* "
+       "loss.* "
        "clip_grad_norm device metric_logger.* log_* profiler.* custom_sharded_layers tensor_parallel_plan.* "
        "low_cpu_ram collate_fn compile.* enable_async_checkpointing fsdp.cpu_offload fp8_recipe_name"},
   });
@@ -43,7 +46,8 @@ void read_torchtune_model(Settings& recipe, Tuning& tuning) {
                                         .targets = lora_targets(recipe, "model.lora_attn_modules"),
                                         .dropout = recipe.real("model.lora_dropout", 0) > 0});
   if (recipe.is_on("model.apply_lora_to_mlp")) {
-    for (const LoraTarget target : {LoraTarget::gate, LoraTarget::up, LoraTarget::down}) lora.targets.insert(target);
+    for (const LoraTarget target : {LoraTarget::gate, LoraTarget::up, LoraTarget::down})
+      lora.targets.insert(target);
   }
   if (recipe.is_on("model.apply_lora_to_output")) lora.targets.insert(LoraTarget::head);
   if (quantised) tuning.keys["base_dtype"] = "nf4";
@@ -51,7 +55,8 @@ void read_torchtune_model(Settings& recipe, Tuning& tuning) {
 
 void read_torchtune_kernels(Settings& recipe, Tuning& tuning) {
   tuning.keys["dtype"] = recipe.choice("dtype", "fp32", {{"bf16", "bf16"}, {"fp32", "fp32"}});
-  if (tuning.keys["dtype"] == "fp32") tuning.keys.insert({{"master_weights", "true"}, {"optimizer_dtype", "fp32"}});
+  if (tuning.keys["dtype"] == "fp32")
+    tuning.keys.insert({{"master_weights", "true"}, {"optimizer_dtype", "fp32"}});
   if (recipe.is_on("enable_fp8_training")) tuning.keys["dtype"] = "fp8";
   tuning.keys["recompute"] = recipe.is_on("enable_activation_checkpointing") ? "full" : "none";
   if (recipe.is_on("enable_activation_offloading")) tuning.offload.insert(Offload::activations);
@@ -72,16 +77,18 @@ void read_torchtune_kernels(Settings& recipe, Tuning& tuning) {
 Tuning read_torchtune(const Value& document, JobDraft& job) {
   Settings recipe = config_settings(document, torchtune_rule, job);
   // Every recipe for several GPUs uses FSDP, though no key says so.
-  Tuning tuning{.words = {"torchtune", "batch_size", "gradient_accumulation_steps", "enable_activation_checkpointing"},
-                .framework = "torchtune",
-                .seq = recipe.size("tokenizer.max_seq_len"),
-                .micro_batch = recipe.size("batch_size"),
-                .accumulation = recipe.count("gradient_accumulation_steps", 1),
-                .tp = recipe.count("tensor_parallel_dim", 1),
-                .cp = recipe.count("context_parallel_dim", 1),
-                .engine = Engine::fsdp,
-                .zero = recipe.is_on("fsdp_reshard_after_forward", true) ? 3 : 2,
-                .replicas = recipe.count("data_parallel_replicate_dim", 1)};
+  Tuning tuning{
+      .words = {"torchtune", "batch_size", "gradient_accumulation_steps", "enable_activation_checkpointing",
+                "", "fsdp_reshard_after_forward", "data_parallel_replicate_dim"},
+      .framework = "torchtune",
+      .seq = recipe.size("tokenizer.max_seq_len"),
+      .micro_batch = recipe.size("batch_size"),
+      .accumulation = recipe.count("gradient_accumulation_steps", 1),
+      .tp = recipe.count("tensor_parallel_dim", 1),
+      .cp = recipe.count("context_parallel_dim", 1),
+      .engine = Engine::fsdp,
+      .zero = recipe.is_on("fsdp_reshard_after_forward", true) ? 3 : 2,
+      .replicas = recipe.count("data_parallel_replicate_dim", 1)};
   if (const Count shard = recipe.count("data_parallel_shard_dim", -1, -1); shard > 0)
     tuning.gpus = shard * tuning.replicas * tuning.tp * tuning.cp;
   if (tuning.tp > 1) tuning.keys["sp"] = "true";
@@ -93,7 +100,8 @@ Tuning read_torchtune(const Value& document, JobDraft& job) {
   const std::optional<Field> checkpoint = recipe.is_in_doubt("checkpointer.checkpoint_dir")
                                               ? std::nullopt
                                               : recipe.find("checkpointer.checkpoint_dir");
-  if (checkpoint && locate_model(checkpoint->value.text, document.origin->folder)) tuning.model = checkpoint->value;
+  if (checkpoint && locate_model(checkpoint->value.text, document.origin->folder))
+    tuning.model = checkpoint->value;
   return tuning;
 }
 

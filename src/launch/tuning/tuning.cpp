@@ -74,21 +74,17 @@ ToolSettings tuning_settings(const TuningWords& words, Engine engine, const Layo
   add(words.accumulation, layout.schedule.micro_batches);
   const bool negated = words.recompute.starts_with('!');
   add(words.recompute.substr(negated ? 1 : 0), (plan.recompute == Recompute::full) != negated);
-  const bool hybrid = plan.zero > 0 && plan.shard < plan.dp * plan.cp;
-  if (words.tool == "torchtune") {
-    if (plan.zero > 0) add("fsdp_reshard_after_forward", plan.zero == 3);
-    add("data_parallel_replicate_dim", hybrid ? exact_div(plan.dp * plan.cp, plan.shard) : 1);
-  } else if (engine == Engine::fsdp) {
-    add("fsdp_config.fsdp_reshard_after_forward", plan.zero == 3);
-    if (plan.zero == 0) add("fsdp_config.fsdp_sharding_strategy", "NO_SHARD");
+  if (!words.replicas.empty()) add(words.replicas, exact_div(plan.dp * plan.cp, plan.shard));
+  if (engine == Engine::fsdp) {
+    add(words.reshard, plan.zero != 2);
   } else if (plan.zero > 0 || engine == Engine::deepspeed) {
     if (engine == Engine::plain) add("deepspeed", "ds_config.json");
-    add(words.tool == "accelerate" ? "deepspeed_config.zero_stage" : "zero_optimization.stage", plan.zero);
+    add(words.zero_stage, plan.zero);
   }
   return settings;
 }
 
-Dialect tuning_dialect(const Tuning& tuning) {
+Dialect tuning_dialect(const Tuning& tuning, const Plan& plan) {
   Dialect dialect{tuning.words.tool,
                   {Knob::tp, Knob::sp, Knob::pp, Knob::vpp, Knob::cp, Knob::ep, Knob::split},
                   [words = tuning.words, engine = tuning.engine](const Layout& layout, const Cluster&) {
@@ -98,10 +94,10 @@ Dialect tuning_dialect(const Tuning& tuning) {
     return std::pair<Count, Count>(static_cast<int>(recompute), static_cast<int>(recompute));
   };
   dialect.allowed[Knob::recompute].ranges = {only(Recompute::none), only(Recompute::full)};
-  if (tuning.framework == "torchtune") {
+  if (tuning.words.replicas.empty()) dialect.fixed.insert(Knob::shard);
+  if (tuning.engine == Engine::fsdp) {
     dialect.allowed[Knob::zero].ranges = {{2, 3}};
-  } else {
-    dialect.fixed.insert(Knob::shard);
+    if (plan.zero == 0) dialect.fixed.insert(Knob::zero);
   }
   return dialect;
 }
@@ -120,9 +116,7 @@ Job finish_tuning(Tuning tuning, JobDraft& job) {
                     "--recompute full if it is on",
                     tuning.words.tool));
   }
-  Dialect dialect = tuning_dialect(tuning);
-  if (tuning.framework == "torchtune" && job.scenario.plan.zero == 0) dialect.fixed.insert(Knob::zero);
-  return job.finish(std::move(dialect));
+  return job.finish(tuning_dialect(tuning, job.scenario.plan));
 }
 
 }  // namespace shardline

@@ -13,6 +13,9 @@ struct TuningWords {
   std::string micro_batch;
   std::string accumulation;
   std::string recompute;  ///< true for full recompute; with a `!` in front, false for it
+  std::string zero_stage = "zero_optimization.stage";
+  std::string reshard = "fsdp_config.fsdp_reshard_after_forward";
+  std::string replicas;
 };
 
 /// What a fine-tuning recipe and the files that go with it state. The recipe's reader fills it in first.
@@ -37,8 +40,8 @@ struct Tuning {
   EnumSet<Offload> offload;
 
   std::optional<Lora> lora;
-  bool loads_half_weights = false;  ///< so that a plain optimizer has no fp32 weights to update
-  EnumSet<Fusion> fusions;          ///< besides the framework's
+  bool loads_half_weights = false;          ///< so that a plain optimizer has no fp32 weights to update
+  EnumSet<Fusion> fusions;                  ///< besides the framework's
   std::map<std::string, std::string> keys;  ///< further plan keys
 };
 

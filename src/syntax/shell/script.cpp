@@ -137,7 +137,8 @@ class ShellWalker {
       variables_.in_function = in_function;
     } else {
       result = commands_.simple_command();
-      if (std::optional<InnerScript> inner = std::exchange(commands_.inner, {})) walk_inner(*std::move(inner), from);
+      if (std::optional<InnerScript> inner = std::exchange(commands_.inner, {}))
+        walk_inner(*std::move(inner), from);
     }
     --depth_;
     return result;
@@ -174,11 +175,12 @@ class ShellWalker {
   }
 
   void loop(std::uint32_t from) {
-    if (cursor_.take().text == "for" && cursor_.sees_word() && commands_.running())
+    const std::string kind = cursor_.take().text;
+    if (kind == "for" && cursor_.sees_word() && commands_.running())
       variables_.forget(std::string(cursor_.text()), from);
-    under(Truth::maybe, from, &ShellWalker::list);
+    const bool never = under(Truth::maybe, from, &ShellWalker::list) == Truth::no && kind == "while";
     cursor_.expect("do");
-    under(Truth::maybe, from, &ShellWalker::list);
+    under(never ? Truth::no : Truth::maybe, from, &ShellWalker::list);
     cursor_.expect("done");
   }
 

@@ -20,12 +20,7 @@ void absorb(ShellText& whole, const ShellText& part, std::string_view text) {
 }
 
 ShellText unresolved_text(std::string_view written, std::uint32_t line) {
-  return {std::string(written),
-          line,
-          in_quotes(written) + " has no value",
-          "",
-          true,
-          true};
+  return {std::string(written), line, in_quotes(written) + " has no value", "", true, true};
 }
 
 bool is_decimal(std::string_view text) {
@@ -161,6 +156,12 @@ std::string ShellVariables::stand_in(const ShellText& piece) {
 
 std::optional<ShellPieces> ShellVariables::parameter(std::string_view inside, std::uint32_t line,
                                                      bool quoted) {
+  if (inside == "#" && !in_function && shifted_ == 0) {
+    const auto count =
+        std::ranges::count_if(pinned_, [](const auto& given) { return is_decimal(given.first); });
+    // With none given, the script is taken to run without arguments. With some, there may be more.
+    if (count == 0) return ShellPieces{{.text = "0", .line = line, .assumed = "$#"}};
+  }
   const std::string name(inside.substr(0, name_length(inside)));
   std::string_view form = inside.substr(name.size());
   const bool elements = form == "[@]" || form == "[*]";
@@ -188,7 +189,8 @@ std::optional<ShellPieces> ShellVariables::arithmetic(std::string_view inside, s
   const std::string formula = std::exchange(result.text, "");
   forget_assigned_in(formula, line);
   const std::optional<std::int64_t> number = evaluate_arithmetic(formula, [&](std::string_view name) {
-    const ShellPieces pieces = parameter(name, line, true).value_or(ShellPieces{unresolved_text(fmt::format("${}", name), line)});
+    const ShellPieces pieces =
+        parameter(name, line, true).value_or(ShellPieces{unresolved_text(fmt::format("${}", name), line)});
     spend(pieces, line);
     const ShellText value = joined(pieces);
     absorb(result, value, "");
