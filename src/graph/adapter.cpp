@@ -14,25 +14,13 @@ struct TargetedLayer {
 
 /// A layer that stands for several targets gets one adapter if any of them is asked for.
 constexpr auto kTargetedLayers = std::to_array<TargetedLayer>({
-    {"q_proj", LoraTarget::q},
-    {"k_proj", LoraTarget::k},
-    {"v_proj", LoraTarget::v},
-    {"qkv_proj", LoraTarget::q},
-    {"qkv_proj", LoraTarget::k},
-    {"qkv_proj", LoraTarget::v},
-    {"q_down", LoraTarget::q},
-    {"q_up", LoraTarget::q},
-    {"kv_down", LoraTarget::k},
-    {"kv_down", LoraTarget::v},
-    {"kv_up", LoraTarget::k},
-    {"kv_up", LoraTarget::v},
-    {"out_proj", LoraTarget::o, true},
-    {"mlp_gate", LoraTarget::gate},
-    {"mlp_up", LoraTarget::up},
-    {"mlp_down", LoraTarget::down, true},
-    {"expert_up", LoraTarget::gate},
-    {"expert_up", LoraTarget::up},
-    {"expert_down", LoraTarget::down, true},
+    {"q_proj", LoraTarget::q},       {"k_proj", LoraTarget::k},     {"v_proj", LoraTarget::v},
+    {"qkv_proj", LoraTarget::q},     {"qkv_proj", LoraTarget::k},   {"qkv_proj", LoraTarget::v},
+    {"q_down", LoraTarget::q},       {"q_up", LoraTarget::q},       {"kv_down", LoraTarget::k},
+    {"kv_down", LoraTarget::v},      {"kv_up", LoraTarget::k},      {"kv_up", LoraTarget::v},
+    {"k_up", LoraTarget::k},         {"v_up", LoraTarget::v},       {"out_proj", LoraTarget::o, true},
+    {"mlp_gate", LoraTarget::gate},  {"mlp_up", LoraTarget::up},    {"mlp_down", LoraTarget::down, true},
+    {"expert_up", LoraTarget::gate}, {"expert_up", LoraTarget::up}, {"expert_down", LoraTarget::down, true},
     {"logits", LoraTarget::head},
 });
 

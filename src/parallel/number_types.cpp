@@ -42,8 +42,12 @@ void freeze_base(Layout& layout, const Lora& lora) {
       states[part] = frozen;
   }
   states[Part::adapters] = trained;
-  if (lora.train.contains(VocabularyMatrix::head))
+  // A head for scores is new, so there is nothing to freeze.
+  if (layout.model.head != Head::logits) {
+    states[Part::head] = trained;
+  } else if (lora.train.contains(VocabularyMatrix::head)) {
     states[layout.model.tied ? Part::embedding : Part::head] = trained;
+  }
   if (lora.train.contains(VocabularyMatrix::embedding)) states[Part::embedding] = trained;
 }
 

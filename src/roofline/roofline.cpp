@@ -6,6 +6,7 @@
 #include "base/overloaded.h"
 #include "graph/update.h"
 #include "kernels/host_time.h"
+#include "kernels/mixer_time.h"
 
 namespace shardline {
 namespace {
@@ -13,6 +14,7 @@ namespace {
 DType unit_dtype(const Op& op) {
   if (const auto* matmul = std::get_if<MatmulShape>(&op.work)) return matmul->dtype;
   if (const auto* attention = std::get_if<AttentionShape>(&op.work)) return attention->dtype;
+  if (const auto* mixer = std::get_if<MixerKernel>(&op.work)) return mixer->dtype;
   return DType::fp32;
 }
 
@@ -48,6 +50,7 @@ KernelTime kernel_time(const Cluster& cluster, const Framework& framework, const
                    return KernelTime{host_update_seconds(cluster, bytes, update.gpus)};
                  },
                  [&](const MatmulShape& shape) { return matmul_time(cluster, shape, Pace::sustained); },
+                 [&](const MixerKernel& kernel) { return mixer_time(cluster, kernel, Pace::sustained); },
                  [&](const AttentionShape& shape) {
                    return attention_time(cluster, shape, bytes, Pace::sustained,
                                          framework.portable_attention ? cluster.portable_attention_speed : 1);

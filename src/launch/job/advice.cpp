@@ -5,6 +5,7 @@
 #include "estimate/split_by_cost.h"
 #include "input/fields.h"
 #include "input/sweep_question.h"
+#include "launch/job/key_rules.h"
 
 namespace shardline {
 namespace {
@@ -82,6 +83,48 @@ std::vector<SettingChange> changes_between(const ToolSettings& own, const ToolSe
   return changes;
 }
 
+ToolSettings named_among(ToolSettings settings, const std::string& names) {
+  std::erase_if(settings, [&](const auto& setting) { return !names_key(names, setting.first); });
+  return settings;
+}
+
+/// Where a part of the plan changes, what the job wrote for it has to go, not what the export would write.
+std::vector<SettingChange> changes_in_dialect(const Dialect& dialect, ToolSettings own,
+                                              const ToolSettings& best) {
+  for (const WrittenPart& part : dialect.parts) {
+    if (part.written.empty() || named_among(own, part.names) == named_among(best, part.names)) continue;
+    std::erase_if(own, [&](const auto& setting) { return names_key(part.names, setting.first); });
+    own.insert(part.written.begin(), part.written.end());
+  }
+  return changes_between(own, best);
+}
+
+/// Of the plans that are about as fast as `best` and not tight, the one with the fewest changes.
+const Candidate& nearest_plan(const Job& job, const Estimate& own, const SweepQuestion& question,
+                              const SweepResult& result, const Candidate& best) {
+  constexpr double about_as_fast = 1.02;
+  constexpr std::size_t most_tried = 50;
+  if (question.goal != SweepGoal::time) return best;
+  const ToolSettings now = job.dialect.settings(own.layout, own.cluster);
+  const auto changes = [&](const Candidate& plan) {
+    const Scenario scenario = scenario_of(question, plan);
+    return changes_in_dialect(job.dialect, now, job.dialect.settings(lay_out(scenario), scenario.cluster))
+        .size();
+  };
+  const Candidate* nearest = &best;
+  std::size_t fewest = changes(best);
+  for (const Candidate& other : std::span(result.best).first(std::min(result.best.size(), most_tried))) {
+    if (other.case_index != best.case_index || other.seconds > about_as_fast * best.seconds ||
+        is_tight(other.reserved_bytes, usable_bytes(question.cases[other.case_index].cluster)))
+      continue;
+    if (const std::size_t count = changes(other); count < fewest) {
+      fewest = count;
+      nearest = &other;
+    }
+  }
+  return *nearest;
+}
+
 }  // namespace
 
 SweepQuestion job_sweep_question(const std::vector<Value>& flags,
@@ -112,21 +155,23 @@ std::optional<JobAdvice> advise(const Job& job, const SweepQuestion& question, c
   if (result.best.empty()) return {};
   const Candidate& best =
       result.safe ? *result.safe : *std::min_element(result.best.begin(), result.best.end());
-  JobAdvice advice{job.dialect.tool, estimate(job.scenario), estimate(scenario_of(question, best)),
-                   result.safe.has_value()};
+  JobAdvice advice{
+      .tool = job.dialect.tool, .own = estimate(job.scenario), .best_is_safe_one = result.safe.has_value()};
   const Estimate& own = advice.own;
+  try {
+    advice.best = estimate(scenario_of(question, nearest_plan(job, own, question, result, best)));
+    advice.changes = changes_in_dialect(job.dialect, job.dialect.settings(own.layout, own.cluster),
+                                        job.dialect.settings(advice.best.layout, advice.best.cluster));
+  } catch (const InputError&) {
+    advice.tool = "shardline";
+    advice.best = estimate(scenario_of(question, best));
+    advice.changes = changes_between(plan_settings(own.layout.plan), plan_settings(advice.best.layout.plan));
+  }
   advice.gain = advice.best.tokens_per_second / own.tokens_per_second - 1;
   if (job.log && job.log->of_this_plan) advice.measured_seconds = measured_in(*job.log).step_seconds;
   // A job that has run does fit, whatever is predicted.
-  const bool runs = own.fits || advice.measured_seconds;
-  if (runs && advice.gain < kLeastGain && question.goal == SweepGoal::time) return advice;
-  try {
-    advice.changes = changes_between(job.dialect.settings(own.layout, own.cluster),
-                                     job.dialect.settings(advice.best.layout, advice.best.cluster));
-  } catch (const InputError&) {
-    advice.tool = "shardline";
-    advice.changes = changes_between(plan_settings(own.layout.plan), plan_settings(advice.best.layout.plan));
-  }
+  const bool runs = advice.measured_seconds || (own.fits && !(job.log && job.log->out_of_memory));
+  if (runs && advice.gain < kLeastGain && question.goal == SweepGoal::time) advice.changes.clear();
   return advice;
 }
 

@@ -21,13 +21,28 @@ struct JobRequest {
 /// A tool's flags or keys, each with its value. A flag that takes none has an empty one.
 using ToolSettings = std::map<std::string, std::string>;
 
+/// A part of the plan that a tool can state in several ways.
+struct WrittenPart {
+  std::string names;     ///< all settings that bear on it, as `names_key` takes them
+  ToolSettings written;  ///< those of them that the job has
+};
+
+/// For a tool that has no selective recompute.
+inline Allowed all_or_no_recompute() {
+  constexpr Count none = static_cast<int>(Recompute::none);
+  constexpr Count full = static_cast<int>(Recompute::full);
+  return {{{none, none}, {full, full}}};
+}
+
 /// How a tool states a plan, so that advice can be given in its words.
 struct Dialect {
   std::string tool;
   EnumSet<Knob> fixed;  ///< what it has no words for, which a sweep therefore leaves as it is
   std::function<ToolSettings(const Layout&, const Cluster&)> settings;
-  std::vector<std::string> switches;  ///< plan keys besides the knobs that it can turn on, at no cost to the result
+  std::vector<std::string>
+      switches;  ///< plan keys besides the knobs that it can turn on, at no cost to the result
   EnumMap<Knob, Allowed> allowed;  ///< where it can state only some values
+  std::vector<WrittenPart> parts;
 };
 
 struct Job {

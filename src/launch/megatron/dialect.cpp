@@ -25,7 +25,8 @@ constexpr auto kConfigNames = std::to_array<ConfigName>({
     {"microbatch-group-size-per-virtual-pipeline-stage", "model.microbatch_group_size_per_vp_stage",
      "model.microbatch_group_size_per_vp_stage"},
     {"no-overlap-p2p-communication", "model.overlap_p2p_comm=false", "model.overlap_p2p_comm=false"},
-    {"use-distributed-optimizer", "model.optim.name=mcore_distributed_optim", "optimizer.use_distributed_optimizer"},
+    {"use-distributed-optimizer", "model.optim.name=mcore_distributed_optim",
+     "optimizer.use_distributed_optimizer"},
     {"use-megatron-fsdp", "model.fsdp", "ddp.use_megatron_fsdp"},
     {"data-parallel-sharding-strategy", "", "ddp.data_parallel_sharding_strategy"},
     {"num-distributed-optimizer-instances", "", "ddp.num_distributed_optimizer_instances"},
@@ -46,7 +47,7 @@ ToolSettings current_flags(const Layout& layout, const Cluster& cluster) {
   return settings;
 }
 
-ToolSettings config_keys_of(const ToolSettings& flags, std::string_view ConfigName::*tool) {
+ToolSettings config_keys_of(const ToolSettings& flags, std::string_view ConfigName::* tool) {
   ToolSettings keys;
   for (const auto& [flag, value] : flags) {
     if (!flag.starts_with("--")) {
@@ -54,8 +55,9 @@ ToolSettings config_keys_of(const ToolSettings& flags, std::string_view ConfigNa
       continue;
     }
     const auto* const row = std::ranges::find(kConfigNames, megatron_name(flag), &ConfigName::flag);
-    const std::string key = row == kConfigNames.end() || (row->*tool).empty() ? "model." + canonical_key(flag.substr(2))
-                                                                            : std::string(row->*tool);
+    const std::string key = row == kConfigNames.end() || (row->*tool).empty()
+                                ? "model." + canonical_key(flag.substr(2))
+                                : std::string(row->*tool);
     if (const std::size_t equals = key.find('='); equals != std::string::npos) {
       keys[key.substr(0, equals)] = key.substr(equals + 1);
     } else {
@@ -91,10 +93,24 @@ ToolSettings old_flags(const Layout& layout, bool deepspeed) {
   return flags;
 }
 
-}  // namespace
+std::vector<WrittenPart> written_parts(const MegatronFlags& flags) {
+  std::vector<WrittenPart> parts;
+  for (const char* names : {"--pipeline-model-parallel-* --num-virtual-stages-per-pipeline-rank "
+                            "--num-layers-per-virtual-pipeline-stage "
+                            "--decoder-first-* --decoder-last-* --account-for-*",
+                            "--recompute-* --checkpoint-activations --deepspeed-activation-checkpointing",
+                            "--use-megatron-fsdp --use-custom-fsdp --use-torch-fsdp2 --torch-fsdp2-* "
+                            "--data-parallel-sharding-strategy"}) {
+    WrittenPart& part = parts.emplace_back(WrittenPart{names});
+    for (const auto& [name, value] : flags.typed) {
+      if (names_key(names, name)) part.written[name] = value;
+    }
+  }
+  return parts;
+}
 
-Dialect megatron_dialect(MegatronKin kin) {
-  const auto keys = [](std::string_view ConfigName::*tool) {
+Dialect usual_dialect(MegatronKin kin) {
+  const auto keys = [](std::string_view ConfigName::* tool) {
     return [tool](const Layout& layout, const Cluster& cluster) {
       return config_keys_of(current_flags(layout, cluster), tool);
     };
@@ -102,17 +118,28 @@ Dialect megatron_dialect(MegatronKin kin) {
   const auto old = [](bool deepspeed) {
     return [deepspeed](const Layout& layout, const Cluster&) { return old_flags(layout, deepspeed); };
   };
-  const std::vector<std::string> switches{"dp_overlap", "fused_loss"};
+  const std::vector<std::string> switches{"dp_overlap"};
   const EnumSet<Knob> newer{Knob::cp, Knob::shard, Knob::split};
   switch (kin) {
     case MegatronKin::megatron: break;
     case MegatronKin::old_megatron: return {"Megatron-LM", newer, old(false)};
     case MegatronKin::deepspeed: return {"Megatron-DeepSpeed", newer, old(true)};
     case MegatronKin::nemo:
-      return {"NeMo", {Knob::zero, Knob::shard, Knob::split, Knob::recompute_modules}, keys(&ConfigName::nemo), switches};
+      return {"NeMo",
+              {Knob::zero, Knob::shard, Knob::split, Knob::recompute_modules},
+              keys(&ConfigName::nemo),
+              switches};
     case MegatronKin::bridge: return {"Megatron-Bridge", {}, keys(&ConfigName::bridge), switches};
   }
   return {"Megatron-LM", {}, current_flags, switches};
+}
+
+}  // namespace
+
+Dialect megatron_dialect(MegatronKin kin, const MegatronFlags& flags) {
+  Dialect dialect = usual_dialect(kin);
+  if (!flags.typed.empty()) dialect.parts = written_parts(flags);
+  return dialect;
 }
 
 }  // namespace shardline

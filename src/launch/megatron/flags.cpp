@@ -20,7 +20,8 @@ std::string plain_text(const Value& value) {
   std::vector<std::string> items;
   for (const Value& item : value.items) items.push_back(item.text);
   std::string text = items.empty() ? value.text : "[" + join(items) + "]";
-  if (text.starts_with("['")) std::erase_if(text, [](char c) { return c == '[' || c == '\'' || c == ']'; });
+  if (text.starts_with("['"))
+    std::erase_if(text, [](char c) { return std::string_view("[',]").find(c) != std::string_view::npos; });
   for (const std::string_view type : {"torch.", "AttnBackend.", "PositionEmbeddingType."}) {
     if (text.starts_with(type)) text.erase(0, type.size());
   }
@@ -50,7 +51,8 @@ void MegatronFlags::add(const ShellText& flag, std::vector<ShellText> values) {
   const std::string shown = "--" + printable(written.substr(0, 80));
   const FlagRole role = megatron_rule(name).role;
   is_old = is_old || is_old_megatron_name(written);
-  if (written == "qk-rope-head-dim") imply("multi-latent-attention");  // Pai's own DeepSeek has no flag for it
+  if (written == "qk-rope-head-dim")
+    imply("multi-latent-attention");  // Pai's own DeepSeek has no flag for it
   if (const std::size_t equals = flag.text.find('='); equals != std::string::npos)
     values.insert(values.begin(), flag)->text.erase(0, equals + 1);
 
@@ -75,7 +77,14 @@ void MegatronFlags::add(const ShellText& flag, std::vector<ShellText> values) {
     }
   }
   const ShellText all = joined(trust);
-  give(name, {Value::Kind::string, flag.line, shown, join(texts, " "), {}, std::make_shared<Origin>(Origin{file(), ""})},
+  typed[shown] = printable(join(texts, " "));
+  give(name,
+       {Value::Kind::string,
+        flag.line,
+        shown,
+        join(texts, " "),
+        {},
+        std::make_shared<Origin>(Origin{file(), ""})},
        {all.doubt, all.assumed});
 }
 

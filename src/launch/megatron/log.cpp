@@ -15,7 +15,9 @@ constexpr std::size_t kMostArguments = 5000;
 constexpr std::size_t kLongestArgument = 4000;
 constexpr std::string_view kStepTime = "elapsed time per iteration (";
 
-bool mentions(std::string_view line, std::string_view text) { return line.find(text) != std::string_view::npos; }
+bool mentions(std::string_view line, std::string_view text) {
+  return line.find(text) != std::string_view::npos;
+}
 
 /// The number after `label`, if it is one that a run could report. `line` loses all up to its end.
 std::optional<double> take_number(std::string_view& line, std::string_view label) {
@@ -29,7 +31,9 @@ std::optional<double> take_number(std::string_view& line, std::string_view label
   return number;
 }
 
-std::optional<double> number_after(std::string_view line, std::string_view label) { return take_number(line, label); }
+std::optional<double> number_after(std::string_view line, std::string_view label) {
+  return take_number(line, label);
+}
 
 }  // namespace
 
@@ -104,8 +108,8 @@ void MegatronLogReader::take_iteration(std::string_view line) {
 /// Two ranks' reports can share a line.
 void MegatronLogReader::take_memory(std::string_view line) {
   if (!mentions(line, "max allocated:")) return;
-  for (const auto& [label, peak] :
-       {std::pair{"max allocated:", &now_.run.allocated_bytes}, {"max reserved:", &now_.run.reserved_bytes}}) {
+  for (const auto& [label, peak] : {std::pair{"max allocated:", &now_.run.allocated_bytes},
+                                    {"max reserved:", &now_.run.reserved_bytes}}) {
     for (std::string_view rest = line; !rest.empty();) {
       const double bytes = take_number(rest, label).value_or(0) * kMiB;
       if (bytes > peak->value_or(0)) *peak = bytes;
@@ -120,6 +124,7 @@ void MegatronLogReader::take_setup(std::string_view line) {
                                     {"zero_optimization_stage", &now_.zero_stage}}) {
     if (mentions(line, label)) *fact = number_after(line, label);
   }
+  if (mentions(line, "grad_accum_dtype ...")) now_.accumulates_in_fp32 = mentions(line, ". fp32");
   if (!mentions(line, "zero_config ...")) return;
   for (const auto& [label, offloads] : {std::pair{" offload_optimizer=DeepSpeed", &now_.offloads_optimizer},
                                         {" offload_param=DeepSpeed", &now_.offloads_weights}}) {

@@ -21,6 +21,7 @@ struct MegatronLog {
   std::optional<double> zero_stage;
   bool offloads_optimizer = false;
   bool offloads_weights = false;
+  bool accumulates_in_fp32 = false;
 
   RunLog run;
   std::size_t reports = 0;  ///< of iterations

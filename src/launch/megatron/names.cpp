@@ -63,15 +63,18 @@ constexpr std::string_view kSetByDefault =
     "bias-dropout-* bias-gelu-fusion batch-p2p-* clone-scatter-output-in-embedding create-attention-mask* "
     "data-sharding enable-one-logger enable-msc enable-gloo-process-groups use-gloo-process-groups "
     "flight-recorder-* gradient-reduce-div-fusion mmap-bin-files offset-sampling-seed-by-dp-rank pin-cpu-* "
-    "use-layer-wise-param-layout yarn-* perform-initialization strict-fsdp-dtensor-load tp-comm-* pad-vocab-size "
-    "use-mamba-mem-eff-path use-tokenizer-model-from-checkpoint-args use-dist-ckpt use-packed-seq-params dino-* "
+    "use-layer-wise-param-layout yarn-* perform-initialization strict-fsdp-dtensor-load tp-comm-* "
+    "pad-vocab-size "
+    "use-mamba-mem-eff-path use-tokenizer-model-from-checkpoint-args use-dist-ckpt use-packed-seq-params "
+    "dino-* "
     "mem-efficient-ln moe-token-dropping moe-top2-2nd-expert-sampling scatter-* use-contiguous-buffers-* "
     "ds-pipeline-enabled async-tensor-model-parallel-allreduce deallocate-pipeline-outputs parallel-output "
-    "store-param-remainders preserve-fp32-weights average-in-collective decoupled-weight-decay persist-layer-norm "
+    "store-param-remainders preserve-fp32-weights average-in-collective decoupled-weight-decay "
+    "persist-layer-norm "
     "pre-process post-process gradient-as-bucket-view grad-div-ar-fusion megatron-amp-O2 mcore-gpt "
     "transformer-engine use-scaled-init-method normalize-attention-scores get-attention-mask-from-fusion "
     "contiguous-* reduce-amax scale-positional-embedding should-pad-vocab outer-dp-sharding-strategy "
-    "mlp-type tile-factor inference-* rl-*";
+    "num-experts-teacher megatron-fsdp-* fsdp-grad-reduce-dtype mhc-* mlp-type tile-factor inference-* rl-*";
 
 }  // namespace
 

@@ -12,6 +12,7 @@ namespace {
 bool script_unfuses(MegatronFlags& flags, const Model& model, Fusion fusion) {
   switch (fusion) {
     case Fusion::rope:
+      if (model.indexer) return false;  // sparse attention must set the flag, and turns only a narrow slice
       return flags.has("no-rope-fusion") || (!flags.has("use-rotary-position-embeddings") &&
                                              flags.text("position-embedding-type", "") == "yarn");
     case Fusion::activation:
@@ -66,7 +67,7 @@ Job read_megatron_flags(MegatronFlags& flags, JobDraft& job, MegatronKin kin, co
   if (deepspeed) job.attempt([&] { read_script_deepspeed(script, deepspeed_config); });
   if (own_model && job.remarks.unread.contains("--num-query-groups") && !scenario.model.mla)
     flags.warn("Megatron ignores --num-query-groups without --group-query-attention");
-  return job.finish(megatron_dialect(kin));
+  return job.finish(megatron_dialect(kin, flags));
 }
 
 Job read_megatron_script(const TextFile& file, const JobRequest& request, const Value* deepspeed_config) {

@@ -169,7 +169,10 @@ void read_script_kernels(const ScriptPlan& script) {
             "cp-comm-type", script.flags.count("ds-sequence-parallel-size", 1) > 1 ? "a2a" : "ring",
             {{"p2p", "ring"}, {"a2a", "a2a"}, {"allgather", "all_gather"}, {"all_gather", "all_gather"}}));
   if (script.open("tp_overlap")) script.plan.tp_overlap = script.flags.has("tp-comm-overlap");
-  if (script.open("fused_loss")) script.plan.fused_loss = script.flags.has("cross-entropy-loss-fusion");
+  // The native fusion only compiles the plain loss, and still makes its fp32 logits.
+  if (script.open("fused_loss"))
+    script.plan.fused_loss = script.flags.has("cross-entropy-loss-fusion") &&
+                             script.flags.text("cross-entropy-fusion-impl", "") != "native";
   if (!script.open("dropout")) return;
   const bool on_scores = script.flags.real("attention-dropout", 0.1) > 0;
   const bool on_residuals = script.flags.real("hidden-dropout", 0.1) > 0;

@@ -21,9 +21,10 @@ bool is_long_flag(const ShellText& word) { return word.text.starts_with("--") &&
 
 /// Whether the word shows that its command is Megatron's. Other programs have a `--bf16` too.
 bool is_training_flag(const ShellText& word) {
-  return is_long_flag(word) && names_key("num-layers hidden-size seq-length micro-batch-size global-batch-size "
-                                         "*-model-parallel-size",
-                                         megatron_name(word.text));
+  return is_long_flag(word) && names_key(
+                                   "num-layers hidden-size seq-length micro-batch-size global-batch-size "
+                                   "*-model-parallel-size",
+                                   megatron_name(word.text));
 }
 
 /// A word processor turns -- into a dash and curls quotes. The flag would then pass for another one's value.
@@ -55,16 +56,22 @@ ShellCommand training_command(const ShellScript& script, MegatronFlags& flags) {
     training.words.insert(training.words.end(), words.begin(), words.end());
   }
   if (training.words.empty())
-    refuse("{}: no command has Megatron flags such as --num-layers: is this the launch script?", flags.file());
+    refuse("{}: no command has Megatron flags such as --num-layers: is this the launch script?",
+           flags.file());
   return training;
 }
 
 void check_program(const ShellText& word, MegatronFlags& flags) {
   const std::string program = word.text.substr(word.text.rfind('/') + 1);
-  for (const std::string_view other : {"bert", "t5", "mamba", "hybrid", "vlm", "retro", "ict"}) {
+  for (const std::string_view other : {"bert", "t5", "vlm", "retro", "ict"}) {
     if (program == fmt::format("pretrain_{}.py", other))
-      refuse("{}:{}: {} is not modelled: only decoder-only transformers are", flags.file(), word.line, program);
+      refuse("{}:{}: {} is not modelled: only decoder-only transformers are", flags.file(), word.line,
+             program);
   }
+  if (names_key("pretrain_mamba.py pretrain_hybrid.py", program) &&
+      !flags.mentions(flags.among("hybrid-layer-pattern hybrid-override-pattern")))
+    refuse("{}:{}: {} is read only with --hybrid-layer-pattern, which names its layers", flags.file(),
+           word.line, program);
   if (names_key("eval* generat* run_text_gen* convert* hf2* analyze* merge*", program))
     flags.warn(fmt::format("{} does not seem to train, but a training step is priced", in_quotes(program)));
 }
@@ -73,7 +80,8 @@ void check_program(const ShellText& word, MegatronFlags& flags) {
 void add_flags(std::span<const ShellText> words, bool of_launcher, MegatronFlags& flags) {
   auto flag = std::ranges::find_if(words, is_long_flag);
   for (auto word = words.begin(); word != flag && !of_launcher; ++word) {
-    if (word->unresolved && !word->text.ends_with(".py")) flags.remarks().opaque.insert(in_quotes(word->text));
+    if (word->unresolved && !word->text.ends_with(".py"))
+      flags.remarks().opaque.insert(in_quotes(word->text));
   }
   while (flag != words.end()) {
     const auto next = std::find_if(flag + 1, words.end(), is_long_flag);
@@ -114,7 +122,8 @@ std::optional<Value> written_deepspeed_config(const ShellScript& script, Megatro
     for (const ShellText& piece : document) text += piece.doubt.empty() ? piece.text : "NaN";
     if (text.find("\"zero_optimization\"") == std::string::npos) continue;
     try {
-      config = parse_json({fmt::format("{}, the config from line {}", flags.file(), document.front().line), "", text});
+      config = parse_json(
+          {fmt::format("{}, the config from line {}", flags.file(), document.front().line), "", text});
     } catch (const InputError& error) {
       flags.remarks().warn(fmt::format("{}; so it is not read", error.what()));
     }
@@ -134,14 +143,13 @@ std::optional<Value> add_script_flags(const TextFile& file, MegatronFlags& flags
   const auto [words, outer] = training_command(script, flags);
 
   const auto first_flag = std::ranges::find_if(words, is_training_flag);
-  auto program = std::find_if(words.begin(), first_flag, [](const ShellText& word) { return word.text.ends_with(".py"); });
-  if (program == first_flag) {
-    program = words.begin();
-  } else {
-    check_program(*program, flags);
-  }
+  auto program = std::find_if(words.begin(), first_flag,
+                              [](const ShellText& word) { return word.text.ends_with(".py"); });
+  const bool named = program != first_flag;
+  if (!named) program = words.begin();
   add_flags({words.begin(), program}, true, flags);
   add_flags({program, words.end()}, false, flags);
+  if (named) check_program(*program, flags);
   Words launcher = outer;
   launcher.insert(launcher.end(), words.begin(), program);
   add_slurm_size(sizes, launcher, flags);

@@ -24,17 +24,29 @@ constexpr auto kFlagRules = std::to_array<FlagRule>({
      "recompute-granularity recompute-method recompute-num-layers attention-backend attention-dropout "
      "hidden-dropout fp8-format optimizer exp-avg-dtype exp-avg-sq-dtype main-grads-dtype nproc-per-node "
      "nnodes"},
-    {FlagRole::list, "recompute-modules cp-comm-type num-experts step-batch-size-schedule"},
+    {FlagRole::list, "recompute-modules cp-comm-type spec num-experts step-batch-size-schedule"},
     // Of forks, older releases and other launchers. names.cpp has those that were only renamed.
+    // `accumulates-in-fp32` is no flag: a log's reader sets it from DeepSpeed's config.
     {FlagRole::value,
-     "world-size batch-size attention-head-type num-gpus num-nodes hostfile zero-stage remote-device "
+     "cross-entropy-fusion-impl world-size batch-size attention-head-type num-gpus num-nodes hostfile "
+     "zero-stage remote-device "
      "ds-sequence-parallel-size pp-partition-method "
      "num-key-value-heads intermediate-size glu-activation expert-interval moe-train-capacity-factor "
      "optimizer-offload-fraction transformer-impl tokenizer-type"},
     {FlagRole::toggle,
-     "deepspeed no-pipeline-parallel checkpoint-activations use-flash-attn optimizer-cpu-offload "
+     "deepspeed accumulates-in-fp32 no-pipeline-parallel checkpoint-activations use-flash-attn "
+     "optimizer-cpu-offload "
      "embed-layernorm geglu "
      "use-alibi-mask fp8-hybrid fp8-e4m3 disable-moe-token-dropping"},
+    {FlagRole::value,
+     "hybrid-layer-pattern hybrid-override-pattern mtp-hybrid-override-pattern mamba-num-heads "
+     "mamba-head-dim "
+     "mamba-state-dim mamba-num-groups experimental-attention-variant linear-attention-freq "
+     "linear-num-value-heads linear-num-key-heads linear-key-head-dim linear-value-head-dim "
+     "linear-conv-kernel-dim dsa-indexer-n-heads dsa-indexer-head-dim dsa-indexer-topk dsa-indexer-topk-freq "
+     "dsa-indexer-skip-topk-offset dsa-indexer-loss-coeff dsa-kernel-backend moe-latent-size"},
+    {FlagRole::toggle, "attention-output-gate dsa-indexer-use-sparse-loss"},
+    {FlagRole::idle_toggle, "is-hybrid-model squared-relu"},
     {FlagRole::toggle,
      "group-query-attention swiglu quick-geglu untie-embeddings-and-output-weights disable-bias-linear "
      "add-qkv-bias qk-layernorm qk-l2-norm use-rotary-position-embeddings multi-latent-attention "
@@ -45,12 +57,11 @@ constexpr auto kFlagRules = std::to_array<FlagRule>({
      "overlap-moe-expert-parallel-comm bf16 fp16 grad-reduce-in-bf16 accumulate-allreduce-grads-in-fp32 "
      "cross-entropy-loss-fusion no-overlap-p2p-communication no-rope-fusion no-bias-swiglu-fusion "
      "no-masked-softmax-fusion no-gradient-accumulation-fusion moe-grouped-gemm"},
-    {FlagRole::refused,
-     "hybrid-* is-hybrid-model mamba-* linear-attention-* experimental-attention-variant dsa-*",
-     "state-space, linear and sparse attention layers are not modelled"},
+    {FlagRole::refused, "hybrid-attention-ratio hybrid-mlp-ratio",
+     "layers are not placed by ratios: give --hybrid-layer-pattern"},
     {FlagRole::refused, "encoder-* decoder-num-layers decoder-seq-length bert-* vision-* img-* retro-*",
      "only decoder-only language models are modelled"},
-    {FlagRole::refused, "heterogeneous-* moe-latent-size attention-output-gate yaml-cfg",
+    {FlagRole::refused, "heterogeneous-* enable-mhc-connections mhc-* yaml-cfg",
      "the model cannot be told from the flags: remove the flag, and give the model with --model"},
     {FlagRole::refused, "fp4-* tensor-parallel-num-weight-shards", "this is not modelled: remove the flag"},
     {FlagRole::matters, "fp8-param-gather", "weights are priced as kept and gathered in 16 bits"},
@@ -62,7 +73,7 @@ constexpr auto kFlagRules = std::to_array<FlagRule>({
      "fine-grained-activation-offloading offload-* "
      "distribute-saved-activations",
      "everything is priced as staying on its GPU, so the run needs less memory and more time"},
-    {FlagRole::minor, "no-bias-* spec use-legacy-models", "Transformer Engine's fused kernels are priced"},
+    {FlagRole::minor, "no-bias-* use-legacy-models", "Transformer Engine's fused kernels are priced"},
     {FlagRole::minor, "moe-router-group-topk moe-router-num-groups",
      "tokens are priced as going to any expert"},
     {FlagRole::minor, "use-precision-aware-optimizer main-params-dtype", "master weights are priced in fp32"},
@@ -78,7 +89,7 @@ constexpr auto kFlagRules = std::to_array<FlagRule>({
     {FlagRole::minor,
      "cuda-graph-* enable-cuda-graph moe-shared-expert-overlap moe-enable-deepep first-last-layers-bf16 "
      "fp32-residual-connection microbatch-group-size-per-virtual-pipeline-stage ddp-* "
-     "cross-entropy-fusion-impl deterministic-mode defer-embedding-wgrad-compute delay-wgrad-compute "
+     "deterministic-mode defer-embedding-wgrad-compute delay-wgrad-compute "
      "no-async-tensor-model-parallel-allreduce no-scatter-gather-tensors-in-pipeline moe-router-fusion "
      "use-nccl-ub fsdp-* megatron-fsdp-* outer-dp-sharding-strategy hierarchical-context-parallel-sizes "
      "overlap-param-gather-with-optimizer-step overlap-p2p-communication-warmup-flush disable-bias-linear-fc "
@@ -109,14 +120,14 @@ constexpr auto kFlagRules = std::to_array<FlagRule>({
      "ckpt-* no-ckpt-* dist-ckpt-* *-ckpt-worker async-* exit-* override-* use-checkpoint-* no-check-for-* "
      "check-* no-log-* keep-last reset-* deepspeed-* *-query-key-layer-scaling "
      "abort-on-unmet-fused-kernel-constraints sync-tp-duplicated-parameters contigious-checkpointing "
-     "synchronize-each-layer universal-checkpoint use-cpu-initialization init-* squared-relu xielu "
+     "synchronize-each-layer universal-checkpoint use-cpu-initialization init-* xielu "
      "openai-gelu "
      "goldfish-* norm-target-loss loss-on-targets-only mup* use-mup create-moe-param-group "
      "enable-shared-expert "
      "enable-experimental te-rng-tracker disable-gloo-process-groups decrease-batch-size-if-needed "
      "no-persist-layer-norm moe-per-layer-logging moe-router-force-load-balancing sft"},
     {FlagRole::idle_toggle,
-     "use-mcore-models mock-data log-* profile manual-gc finetune no-load-* no-save-* no-mmap-bin-files "
+     "use-mcore-models mock-data log-* profile manual-gc* finetune no-load-* no-save-* no-mmap-bin-files "
      "no-create-attention-mask-in-dataloader no-position-embedding "
      "apply-layernorm-1p calculate-per-token-loss use-rope-scaling "
      "moe-router-pre-softmax moe-router-enable-expert-bias auto-detect-ckpt-format "

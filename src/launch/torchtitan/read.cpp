@@ -1,4 +1,5 @@
-// Keys and defaults as in pytorch/torchtitan@e347b1e5e: torchtitan/config/job_config.py, with the earlier names.
+// Keys and defaults as in pytorch/torchtitan@e347b1e5e: torchtitan/config/job_config.py, with the earlier
+// names.
 
 #include "launch/torchtitan/read.h"
 
@@ -17,9 +18,12 @@ const FlagRule& titan_rule(std::string_view name) {
   static constexpr auto rules = std::to_array<FlagRule>({
       {FlagRole::value,
        "model.name model.flavor model.converters optimizer.early_step_in_backward training.local_batch_size "
-       "training.batch_size training.global_batch_size training.seq_len training.enable_cpu_offload training.dtype "
-       "training.mixed_precision_param training.mixed_precision_reduce training.compile compile.enable *_degree "
-       "*.fsdp_reshard_after_forward *.disable_loss_parallel *.enable_loss_parallel *.enable_async_tensor_parallel "
+       "training.batch_size training.global_batch_size training.seq_len training.enable_cpu_offload "
+       "training.dtype "
+       "training.mixed_precision_param training.mixed_precision_reduce training.compile compile.enable "
+       "*_degree "
+       "*.fsdp_reshard_after_forward *.disable_loss_parallel *.enable_loss_parallel "
+       "*.enable_async_tensor_parallel "
        "*.pipeline_parallel_schedule *.pipeline_parallel_microbatch_size *.pipeline_parallel_microbatches "
        "*.pipeline_parallel_layers_per_stage *_stage_less_layers *.pipeline_parallel_split_points "
        "*.module_fqns_per_model_part *.context_parallel_rotate_method *.expert_parallel_comm_backend "
@@ -34,7 +38,8 @@ const FlagRule& titan_rule(std::string_view name) {
        "job.* profiling.* metrics.* model.hf_assets_path model.tokenizer_path model.norm_type "
        "model.print_after_conversion optimizer.* lr_scheduler.* training.dataset* training.dataloader.* "
        "training.max_norm training.steps training.warmup_steps training.gc_* training.seed checkpoint.* "
-       "activation_checkpoint.* compile.* float8.* mx.* quantize.* comm.* memory_estimation.* fault_tolerance.* "
+       "activation_checkpoint.* compile.* float8.* mx.* quantize.* comm.* memory_estimation.* "
+       "fault_tolerance.* "
        "validation.* debug.* *.context_parallel_load_balancer *.pipeline_parallel_expert_parallel_overlap"},
   });
   return find_rule(rules, name);
@@ -67,23 +72,27 @@ void read_titan_mesh(Settings& toml, JobDraft& job) {
   }
 
   const Count replicas = degree("data_parallel_replicate");
-  const Count shards = degree("data_parallel_shard", degree("data_parallel", -1) > 0 ? degree("data_parallel", -1) : -1);
+  const Count shards =
+      degree("data_parallel_shard", degree("data_parallel", -1) > 0 ? degree("data_parallel", -1) : -1);
   const Count replica = plan.tp * plan.cp * plan.pp;
   const Count gpus = job.settle_gpus(shards > 0 ? std::optional(shards * replicas * replica) : std::nullopt);
   if (!divides(replica * replicas, gpus))
-    refuse("{}: {} GPUs do not divide over tp x cp x pp = {} and {} replicas", toml.file(), gpus, replica, replicas);
+    refuse("{}: {} GPUs do not divide over tp x cp x pp = {} and {} replicas", toml.file(), gpus, replica,
+           replicas);
   const Count group = exact_div(gpus, plan.tp * plan.pp * replicas);
   job.offer("zero", group > 1 ? 3 : 0);
   if (plan.zero > 0 && replicas > 1) job.offer("shard", group);
   job.offer("reshard", toml.text(mesh_key(toml, "fsdp_reshard_after_forward"), "") != "never");
 }
 
-/// A pipeline cuts the local batch into micro-batches. Local batches accumulate only up to a stated global one.
+/// A pipeline cuts the local batch into micro-batches. Local batches accumulate only up to a stated global
+/// one.
 void read_titan_batch(Settings& toml, JobDraft& job) {
   const Plan& plan = job.scenario.plan;
   const Count local = toml.count(toml.among("training.local_batch_size training.batch_size"), 8);
   Count micro = plan.pp > 1 ? toml.count(mesh_key(toml, "pipeline_parallel_microbatch_size"), 1) : local;
-  if (const std::optional<Count> pieces = toml.size(mesh_key(toml, "pipeline_parallel_microbatches")); pieces && plan.pp > 1)
+  if (const std::optional<Count> pieces = toml.size(mesh_key(toml, "pipeline_parallel_microbatches"));
+      pieces && plan.pp > 1)
     micro = ceil_div(local, *pieces);
   job.offer("micro_batch", micro);
   job.offer("seq", toml.count("training.seq_len", 2048));
@@ -95,12 +104,14 @@ void read_titan_batch(Settings& toml, JobDraft& job) {
     toml.warn("the pipeline is priced as filling once per step, though it does so for each local batch");
 }
 
-/// As torchtitan deals them out: the embedding and the head count as layers, and the first chunks get the rest.
+/// As torchtitan deals them out: the embedding and the head count as layers, and the first chunks get the
+/// rest.
 std::vector<Count> titan_layers(Settings& toml, Count layers, Count chunks) {
   std::vector<Count> counts;
   if (const std::optional<Field> parts = toml.find(mesh_key(toml, "module_fqns_per_model_part"))) {
     for (const Value& part : read_list(*parts))
-      counts.emplace_back(std::ranges::count_if(part.items, [](const Value& module) { return module.text.starts_with("layers."); }));
+      counts.emplace_back(std::ranges::count_if(
+          part.items, [](const Value& module) { return module.text.starts_with("layers."); }));
   }
   if (const std::optional<Field> points = toml.find(mesh_key(toml, "pipeline_parallel_split_points"))) {
     Count before;
@@ -117,8 +128,10 @@ std::vector<Count> titan_layers(Settings& toml, Count layers, Count chunks) {
   const Count slots = layers + first + last;
   if (const std::optional<Count> each = toml.size(mesh_key(toml, "pipeline_parallel_layers_per_stage")))
     chunks = ceil_div(slots, *each);
-  if (chunks > layers + 2) refuse("{}: {} layers do not fill {} pipeline chunks", toml.file(), layers, chunks);
-  for (Count chunk = 0; chunk < chunks; ++chunk) counts.push_back(floor_div(slots, chunks) + (chunk < slots % chunks ? 1 : 0));
+  if (chunks > layers + 2)
+    refuse("{}: {} layers do not fill {} pipeline chunks", toml.file(), layers, chunks);
+  for (Count chunk = 0; chunk < chunks; ++chunk)
+    counts.push_back(floor_div(slots, chunks) + (chunk < slots % chunks ? 1 : 0));
   counts.front() -= first;
   counts.back() -= last;
   return counts;
@@ -157,7 +170,12 @@ void read_titan_recompute(Settings& toml, JobDraft& job) {
   const Count every = toml.count("activation_checkpoint.selective_ac_option", 2);
   const Count layers = floor_div(job.scenario.model.layers, plan.pp * plan.vpp * every);
   job.set("recompute", layers > 0 ? "full" : "none");
-  if (every > 1 && layers > 0) job.offer("recompute_layers", layers);
+  if (every == 1 || layers == 0) return;
+  job.offer("recompute_layers", layers);
+  toml.warn(
+      fmt::format("recomputing one layer in {} is priced as recompute_layers={}: torchtitan does launch it, "
+                  "though the rule recompute_layers says otherwise",
+                  every, layers));
 }
 
 void read_titan_numerics(Settings& toml, JobDraft& job) {
@@ -176,7 +194,8 @@ void read_titan_numerics(Settings& toml, JobDraft& job) {
   }
   job.offer("dtype", dtype);
   if (dtype == "fp8" &&
-      toml.is_on(toml.among("quantize.linear.float8.enable_fsdp_float8_all_gather float8.enable_fsdp_float8_all_gather")))
+      toml.is_on(toml.among(
+          "quantize.linear.float8.enable_fsdp_float8_all_gather float8.enable_fsdp_float8_all_gather")))
     toml.warn("the weights are priced as gathered in 16 bits, though they go in 8", FlagRole::minor);
   if (type("training.dtype", "fp32") == "bf16") {
     job.offer("master_weights", false);
@@ -193,8 +212,9 @@ Dialect titan_dialect(const Settings& toml) {
   std::map<std::string, std::string> names{
       {"training.local_batch_size", toml.among("training.local_batch_size training.batch_size")},
       {"compile.enable", toml.among("compile.enable training.compile")}};
-  for (const std::string_view key : {"data_parallel_replicate_degree", "data_parallel_shard_degree", "tensor_parallel_degree",
-                                     "pipeline_parallel_degree", "context_parallel_degree"})
+  for (const std::string_view key :
+       {"data_parallel_replicate_degree", "data_parallel_shard_degree", "tensor_parallel_degree",
+        "pipeline_parallel_degree", "context_parallel_degree"})
     names[fmt::format("parallelism.{}", key)] = mesh_key(toml, key);
   return {"torchtitan", {}, [names](const Layout& layout, const Cluster& cluster) {
             ToolSettings settings;
@@ -222,7 +242,8 @@ Job read_torchtitan(const Value& document, JobDraft& job) {
     }
   }
   job.name_model(name ? std::optional<Field>({*name, name->key}) : std::nullopt);
-  for (const auto part : {read_titan_mesh, read_titan_batch, read_titan_pipeline, read_titan_recompute, read_titan_numerics})
+  for (const auto part :
+       {read_titan_mesh, read_titan_batch, read_titan_pipeline, read_titan_recompute, read_titan_numerics})
     job.attempt([&] { part(toml, job); });
   return job.finish(titan_dialect(toml));
 }

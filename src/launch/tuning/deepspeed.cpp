@@ -58,6 +58,7 @@ void read_zero(Settings& config, Tuning& tuning) {
   }
   if (const Count shard = config.count("zero_optimization.mics_shard_size", -1, -1); shard > 0)
     tuning.shard = shard;
+  if (config.text("data_types.grad_accum_dtype", "") == "fp32") tuning.keys["grad_dtype"] = "fp32";
   // Stage 3 fetches weights ahead in any case.
   if (tuning.zero == 1 || tuning.zero == 2)
     tuning.keys["dp_overlap"] = config.is_on("zero_optimization.overlap_comm") ? "true" : "false";
@@ -104,7 +105,6 @@ void add_deepspeed(const Value& document, Tuning& tuning, JobDraft& job) {
     tuning.keys["dtype"] = "bf16";
   if (!automatic.contains("fp16.enabled") && !automatic.contains("bf16.enabled"))
     tuning.keys.try_emplace("dtype", "fp32");
-  if (config.text("data_types.grad_accum_dtype", "") == "fp32") tuning.keys["grad_dtype"] = "fp32";
   if (config.mentions("optimizer.type")) {
     for (const char* key : {"optimizer", "optimizer_dtype", "optimizer_paged"}) tuning.keys.erase(key);
     read_optimizer(config, "optimizer.type", tuning);

@@ -27,6 +27,13 @@ void set_sizes(const Tuning& tuning, JobDraft& job) {
   job.offer("seq", tuning.seq.value_or(1));
   job.offer("tp", tuning.tp);
   job.offer("cp", tuning.cp);
+  // The presets leave these out, so that no sweep advises them. A tool that has keys for them does launch
+  // them.
+  EnumSet<Feature>& features = job.scenario.framework.features;
+  if (tuning.tp > 1) features.insert(Feature::tp);
+  if (tuning.cp > 1) features.insert(Feature::cp);
+  if (tuning.keys.contains("sp")) features.insert(Feature::sp);
+  if (tuning.keys.contains("ep")) features.insert(Feature::ep);
   const Count gpus = job.settle_gpus(tuning.gpus);
   const Count replica = plan.tp * plan.cp * plan.pp;
   if (!divides(replica, gpus)) refuse("{} GPUs do not divide over tp={} and cp={}", gpus, plan.tp, plan.cp);
@@ -90,10 +97,7 @@ Dialect tuning_dialect(const Tuning& tuning, const Plan& plan) {
                   [words = tuning.words, engine = tuning.engine](const Layout& layout, const Cluster&) {
                     return tuning_settings(words, engine, layout);
                   }};
-  const auto only = [](Recompute recompute) {
-    return std::pair<Count, Count>(static_cast<int>(recompute), static_cast<int>(recompute));
-  };
-  dialect.allowed[Knob::recompute].ranges = {only(Recompute::none), only(Recompute::full)};
+  dialect.allowed[Knob::recompute] = all_or_no_recompute();
   if (tuning.words.replicas.empty()) dialect.fixed.insert(Knob::shard);
   if (tuning.engine == Engine::fsdp) {
     dialect.allowed[Knob::zero].ranges = {{2, 3}};

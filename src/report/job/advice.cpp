@@ -56,7 +56,7 @@ std::vector<std::string> change_lines(const JobAdvice& advice) {
       lines.push_back("remove " + setting(from.value_or("")));
     } else {
       lines.push_back(from ? fmt::format("set    {}  (now {})", setting(*to), *from)
-                           : "add    " + setting(*to));
+                           : (to->empty() ? "add    " : "set    ") + setting(*to));
     }
   }
   return lines;

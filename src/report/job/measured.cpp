@@ -14,19 +14,20 @@ std::string signed_seconds(double seconds) {
 }
 
 std::string against(double measured, double predicted, std::string_view more, std::string_view less) {
+  if (measured >= 2 * predicted) return fmt::format("{:.1f} times {}", measured / predicted, more);
   return fmt::format("{} {}", format_percent(std::abs(measured / predicted - 1)),
                      measured >= predicted ? more : less);
 }
 
 std::string step_lines(const StepGap& gap, std::size_t reports, Style style) {
   constexpr EnumMap<Agreement, std::string_view> verdicts{
-      {"within the model's range", "beyond the model's range: look for a slow node, link or data loader",
+      {"within the model's range", "beyond the model's range",
        "beyond the model's range: the prediction is too cautious here",
        "and no published run sets a range for it"}};
   const std::string verdict(verdicts[gap.agreement]);
   return fmt::format(
       "{} {} a step (the median of {} reports), {} than predicted, {}\n"
-      "  the mean step, {}, is the prediction {} that is steady and {} from {} slow outlier{}\n",
+      "  the mean step, {}, differs from the prediction by {} in every step and {} from {} slow outlier{}\n",
       style.heading("Measured:"), format_seconds(gap.median), reports,
       against(gap.median, gap.predicted, "longer", "shorter"),
       gap.agreement == Agreement::slower ? style.bad(verdict) : verdict, format_seconds(gap.mean),
