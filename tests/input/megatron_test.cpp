@@ -73,6 +73,7 @@ TEST_CASE("a script's variables and conditions are followed") {
   CHECK(tp_after("S=b\ncase $S in\na) TP=1;;\nb|c) TP=2;;\n*) TP=4;;\nesac") == 2);
   CHECK(tp_after("N=5\nif [ $N -lt 3 ]; then TP=1; elif [ $N = 5 ]; then TP=8; else TP=2; fi") == 8);
   CHECK(tp_after("TP=2\ncat <<EOF >x\nTP=4 it's\nEOF\n[ $TP = 1 ] && TP=8") == 2);
+  CHECK(tp_after("TP=2; eval TP=4") == 4);
   CHECK(tp_after("A=1 TP=2\nTP=4 python prepare.py") == 2);
   const auto defaulted =
       from_script(small_launch("--tensor-model-parallel-size ${TP:-4} --new-thing --bf16 $MORE"));
@@ -83,10 +84,10 @@ TEST_CASE("a script's variables and conditions are followed") {
 TEST_CASE("what only running a script decides is never guessed") {
   check_refused([] { tp_after(""); }, {"train.sh:3", "--tensor-model-parallel-size", "$TP"});
   check_refused([] { tp_after("TP=1\nif [ -f x ]; then TP=2; fi"); }, {"depends on line 2"});
-  check_refused([] { tp_after("TP=2; eval TP=4"); }, {"$TP"});
+  check_refused([] { tp_after("TP=2; bash -c TP=4"); }, {"$TP"});
   check_refused([] { tp_after("TP=2; printf -v TP 4"); }, {"$TP"});
   check_refused([] { tp_after("for TP in 1 2; do :; done"); }, {"$TP"});
-  check_script_refused("[ -n \"$X\" ] && A+=(--bf16)\n" + small_launch("${A[@]}"), {"--bf16", "line 1"});
+  check_script_refused("[ -n \"$X\" ] && A+=(--bf16)\n" + small_launch("${A[@]}"), {"--bf16", "$X", "--set"});
   const std::string logging = "A='--bf16'\nif [ -n \"$KEY\" ]; then A=\"$A --wandb-project p\"; fi\n";
   CHECK(from_script(logging + small_launch("$A")).scenario.plan.dtype == DType::bf16);
 

@@ -13,7 +13,9 @@
 #include "input/reuse_input.h"
 #include "input/scenario.h"
 #include "input/specs.h"
+#include "launch/job/read.h"
 #include "launch/megatron/read.h"
+#include "report/job/report.h"
 #include "report/einsum/report.h"
 #include "report/estimate/report.h"
 #include "report/model/report.h"
@@ -102,6 +104,19 @@ void run_script(const TextFile& file) {
   check_estimate(script.scenario);
 }
 
+void run_job(const TextFile& file) {
+  // A third of the files get what a recipe or a DeepSpeed config leaves open.
+  JobRequest request{{flag_value("cluster", "h100")}};
+  if (file.text.size() % 3 == 0)
+    request.typed.insert(request.typed.end(), {flag_value("model", "gpt2"), flag_value("gpus", "8"), flag_value("seq", "512")});
+  const JobFile known = job_file(file);
+  const Job job = read_job({&known, 1}, request);
+  check_messages(job.notes.warnings);
+  check_messages(job.notes.ignored_flags);
+  check_estimate(job.scenario);
+  if (job.log) check_text(measured_text(compare_log(*job.log, estimate(job.scenario)), {}));
+}
+
 void run_einsum(const TextFile& file) {
   const EinsumQuestion question{.expression = read_einsum(parse_json(file)),
                                 .cluster = h100(),
@@ -153,6 +168,7 @@ std::span<const Target> targets() {
   static constexpr auto all = std::to_array<Target>({{"scenario", run_scenario},
                                                      {"config", run_config},
                                                      {"script", run_script},
+{"job", run_job},
                                                      {"einsum", run_einsum},
                                                      {"buffers", run_buffers},
                                                      {"graph", run_graph},

@@ -34,6 +34,7 @@ Scenario open_scenario(const Job& job, const std::vector<Value>& firsts) {
   Scenario scenario = job.scenario;
   Plan& plan = scenario.plan;
   plan.gpus = lay_out(scenario).plan.gpus;
+  scenario.framework.launch_rules = job.dialect.launch_rules.value_or(scenario.framework.launch_rules);
   Knobs knobs = knobs_of(plan);
   const Knobs usual = knobs_of(scenario.framework.defaults);
   for (const Knob knob : all_of_enum<Knob>()) {

@@ -43,6 +43,7 @@ struct Dialect {
       switches;  ///< plan keys besides the knobs that it can turn on, at no cost to the result
   EnumMap<Knob, Allowed> allowed;  ///< where it can state only some values
   std::vector<WrittenPart> parts;
+  std::optional<LaunchRules> launch_rules;  ///< for other plans, if the job's own is exempt
 };
 
 struct Job {

@@ -172,10 +172,8 @@ void read_titan_recompute(Settings& toml, JobDraft& job) {
   job.set("recompute", layers > 0 ? "full" : "none");
   if (every == 1 || layers == 0) return;
   job.offer("recompute_layers", layers);
-  toml.warn(
-      fmt::format("recomputing one layer in {} is priced as recompute_layers={}: torchtitan does launch it, "
-                  "though the rule recompute_layers says otherwise",
-                  every, layers));
+  // The rules know recompute_layers only as the first layers of a chunk, which torchtitan cannot choose.
+  job.scenario.framework.launch_rules = LaunchRules::none;
 }
 
 void read_titan_numerics(Settings& toml, JobDraft& job) {
@@ -208,7 +206,7 @@ void read_titan_numerics(Settings& toml, JobDraft& job) {
 }
 
 /// The export's flags are the TOML keys. Each is renamed to what the file calls it.
-Dialect titan_dialect(const Settings& toml) {
+Dialect titan_dialect(const Settings& toml, LaunchRules rules) {
   std::map<std::string, std::string> names{
       {"training.local_batch_size", toml.among("training.local_batch_size training.batch_size")},
       {"compile.enable", toml.among("compile.enable training.compile")}};
@@ -216,15 +214,21 @@ Dialect titan_dialect(const Settings& toml) {
        {"data_parallel_replicate_degree", "data_parallel_shard_degree", "tensor_parallel_degree",
         "pipeline_parallel_degree", "context_parallel_degree"})
     names[fmt::format("parallelism.{}", key)] = mesh_key(toml, key);
-  return {"torchtitan", {}, [names](const Layout& layout, const Cluster& cluster) {
-            ToolSettings settings;
-            for (const auto& flag : torchtitan_flags_launch({layout, cluster, BrokenRules::warn}).flags) {
-              const std::string key = flag.front().substr(2);
-              settings[names.contains(key) ? names.at(key) : key] =
-                  flag.size() == 1 ? "true" : join(std::span(flag).subspan(1), " ");
-            }
-            return settings;
-          }};
+  const auto settings_of = [names](const Layout& layout, const Cluster& cluster) {
+    ToolSettings settings;
+    for (const auto& flag : torchtitan_flags_launch({layout, cluster, BrokenRules::warn}).flags) {
+      const std::string key = flag.front().substr(2);
+      settings[names.contains(key) ? names.at(key) : key] =
+          flag.size() == 1 ? "true" : join(std::span(flag).subspan(1), " ");
+    }
+    if (const Plan& plan = layout.plan; plan.recompute_layers > 0) {
+      settings["activation_checkpoint.mode"] = "selective";
+      settings["activation_checkpoint.selective_ac_option"] =
+          fmt::format("{}", floor_div(layout.model.layers, plan.pp * plan.vpp * plan.recompute_layers));
+    }
+    return settings;
+  };
+  return {.tool = "torchtitan", .settings = settings_of, .launch_rules = rules};
 }
 
 }  // namespace
@@ -232,6 +236,7 @@ Dialect titan_dialect(const Settings& toml) {
 Job read_torchtitan(const Value& document, JobDraft& job) {
   Settings toml = config_settings(document, titan_rule, job);
   job.start("torchtitan-0.2");
+  const LaunchRules rules = job.scenario.framework.launch_rules;
   std::optional<Value> name;
   if (const std::optional<Field> flavor = toml.find("model.flavor")) {
     name = flavor->value;
@@ -245,7 +250,7 @@ Job read_torchtitan(const Value& document, JobDraft& job) {
   for (const auto part :
        {read_titan_mesh, read_titan_batch, read_titan_pipeline, read_titan_recompute, read_titan_numerics})
     job.attempt([&] { part(toml, job); });
-  return job.finish(titan_dialect(toml));
+  return job.finish(titan_dialect(toml, rules));
 }
 
 }  // namespace shardline
