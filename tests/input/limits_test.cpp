@@ -15,6 +15,11 @@
 namespace shardline {
 namespace {
 
+ShellScript walked_script(const TextFile& file) {
+  ShellVariables variables(file.name);
+  return read_shell_script(file, variables);
+}
+
 std::string copies_of(std::string_view text, int copies) {
   std::string all;
   for (int i = 0; i < copies; ++i) all += text;
@@ -98,10 +103,10 @@ TEST_CASE("a log's tests, timings, ranks and lines are limited") {
 
 TEST_CASE("a script's words and patterns are limited") {
   const std::string thousand = "A='" + copies_of(" a", 1000) + "'\n";
-  CHECK(read_shell_script(big_file(thousand + "run" + copies_of(" $A", 99))).commands.at(0).size() == 99'001);
-  check_refused([&] { read_shell_script(big_file(thousand + copies_of("run $A\n", 100))); },
-                {"100000 words"});
-  check_refused([&] { read_shell_script(big_file(thousand + copies_of("eval \"$A\"\n", 100))); },
+  CHECK(walked_script(big_file(thousand + "run" + copies_of(" $A", 99))).commands.at(0).words.size() ==
+        99'001);
+  check_refused([&] { walked_script(big_file(thousand + copies_of("run $A\n", 100))); }, {"100000 words"});
+  check_refused([&] { walked_script(big_file(thousand + copies_of("eval \"$A\"\n", 100))); },
                 {"100000 words"});
 
   const auto expanded = [](const std::string& text) {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/text.h"
 #include "estimate/split_by_cost.h"
 #include "input/fields.h"
 #include "input/sweep_question.h"
@@ -97,6 +98,11 @@ std::vector<SettingChange> changes_in_dialect(const Dialect& dialect, ToolSettin
     std::erase_if(own, [&](const auto& setting) { return names_key(part.names, setting.first); });
     own.insert(part.written.begin(), part.written.end());
   }
+  // What the environment holds now is not known, and a variable that is no longer needed can stay.
+  std::erase_if(own, [&](const auto& setting) {
+    const auto& [name, value] = setting;
+    return name != lower_case(name) && (!best.contains(name) || best.at(name) != value);
+  });
   return changes_between(own, best);
 }
 

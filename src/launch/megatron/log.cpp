@@ -46,11 +46,11 @@ void MegatronLogReader::take(std::string_view line, std::uint32_t number) {
     end_run();
     in_arguments_ = true;
   } else if (mentions(line, kStepTime)) {
-    in_arguments_ = false;
     take_iteration(line);
     take_memory(line);
   } else if (in_arguments_) {
     take_argument(line, number);
+    take_memory(line);  // another task's lines can overtake the end of the list
   } else {
     take_memory(line);
     take_setup(line);

@@ -17,14 +17,18 @@ bool holds(std::string_view text, std::string_view part) { return text.find(part
 /// Nothing marks a piece that goes on from the one before, so this goes by how Megatron's lines start. Too
 /// much may be joined outside the list of arguments, because reports are searched for.
 bool starts_anew(std::string_view before, std::string_view piece) {
-  if (piece.starts_with(kTorchrunTag) || piece.starts_with("[Rank") || piece.starts_with(" iteration ")) return true;
+  if (piece.starts_with(kTorchrunTag) || piece.starts_with("[Rank") || (piece.starts_with(" iteration ") && !before.ends_with(" per")))
+    return true;
   const std::size_t dots = before.rfind("... ");
-  if (dots == std::string_view::npos) return piece.starts_with("  ") && (holds(piece, " ...") || !holds(before, "iteration"));
-  if (piece.starts_with("  ") || holds(piece, " ...")) return !holds(piece, "]:") && piece.find_first_not_of(" .") < 3 && piece[0] == ' ';
+  if (dots == std::string_view::npos)
+    return piece.starts_with("  ") && (holds(piece, " ...") || !holds(before, "iteration"));
+  if (piece.starts_with("  ") || (piece.starts_with(' ') && holds(piece, " ..."))) return true;
   // After an argument, words with blanks between them are another process's chatter.
   const std::string_view value = trim(before.substr(dots + 4));
   const bool in_list = std::ranges::count(value, '[') > std::ranges::count(value, ']');
-  return !value.empty() && !in_list && holds(trim(piece), " ") && !holds(piece, "]:");
+  const bool ruler = piece.find_first_not_of("- ") == std::string_view::npos && holds(piece, "-") &&
+                     !holds(before, "pattern");
+  return !value.empty() && !in_list && (ruler || holds(trim(piece), " ")) && !holds(piece, "]:");
 }
 
 }  // namespace
@@ -83,9 +87,12 @@ void LogLines::add_piece(Held& held, std::string_view piece) {
   held.text += piece;
   // The break may have fallen inside the tag that torchrun starts each line with.
   const std::size_t tag = held.text.find(kTorchrunTag, std::max<std::size_t>(searched, 1));
-  if (tag == std::string::npos) return;
-  take_(std::string_view(held.text).substr(0, tag), held.number);
-  held = {held.text.substr(tag), number_ + 1};
+  if (tag != std::string::npos) {
+    take_(std::string_view(held.text).substr(0, tag), held.number);
+    held = {held.text.substr(tag), number_ + 1};
+  }
+  // The lines around the list of arguments decide how other tasks' lines are read, so they cannot wait.
+  if (holds(held.text, " arguments --")) release(held);
 }
 
 void LogLines::release(Held& held) {
