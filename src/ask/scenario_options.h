@@ -32,8 +32,4 @@ void apply_network_flags(const Arguments& arguments, Cluster& cluster);
 std::vector<std::string> with_ignored_flags(const Arguments& arguments, const ScriptNotes& notes,
                                             std::vector<std::string> warnings);
 
-/// `--tokens` and `--price`.
-std::vector<Option> budget_options();
-Budget budget_from(const Arguments& arguments);
-
 }  // namespace shardline

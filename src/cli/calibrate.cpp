@@ -148,7 +148,7 @@ Command calibrate_command() {
       "fit a cluster file to your own measurements",
       "shardline calibrate all_reduce.log steps.jsonl --cluster h100 --output cluster.json",
       {{Option::Kind::positional, "files",
-        "Megatron or nccl-tests logs, `validate kernels` JSON, CSV timings, measured steps", "FILE",
+        "Megatron or nccl-tests logs, the JSON of `validate kernels` or `ops`, CSV timings, measured steps", "FILE",
         "Options", true, true},
        {Option::Kind::value, "cluster", "the hardware that was measured; a GPU's kernel run needs none",
         "NAME|FILE"},
