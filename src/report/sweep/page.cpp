@@ -78,7 +78,8 @@ std::string sweep_page(const SweepQuestion& question, const SweepResult& result,
       sweep_verdict(question, best, priced.tight) + advice_text(question, result) + tally_text(result.tally);
   summary.figures = key_figures(priced);
   return page(summary,
-              {{"Your job", advice ? job_advice_tables(*advice) : Markup()}, {"Plans", offers_chart(question, result.best) + pareto_chart(question, result.best, front) +
+              {{"Your job", advice ? job_advice_tables(*advice) : Markup()},
+               {"Plans", offers_chart(question, result.best) + pareto_chart(question, result.best, front) +
                              scaling_chart(question, result.best) + ranking_table(question, result.best) +
                              safe_table(question, result)},
                {"The best plan", step_chart(priced) + memory_chart(priced)}});
