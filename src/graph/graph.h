@@ -64,7 +64,8 @@ struct HostCopy {};   ///< the op's bytes cross the link to the host
 struct HostUpdate {
   Count gpus;
 };
-using Work = std::variant<Free, Streaming, HostCopy, HostUpdate, MatmulShape, AttentionShape, MixerKernel, Transfer>;
+using Work =
+    std::variant<Free, Streaming, HostCopy, HostUpdate, MatmulShape, AttentionShape, MixerKernel, Transfer>;
 
 constexpr std::string_view kAccumulateGradient = "accumulate_gradient";
 

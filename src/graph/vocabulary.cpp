@@ -8,7 +8,6 @@
 namespace shardline {
 namespace {
 
-
 TensorId project(Builder& b, TensorId x, Count in, Count out, bool borrows_weights) {
   if (in == out) return x;
   return linear(b, x,

@@ -28,10 +28,6 @@ void check_lora(const Model& model, const Plan& plan, const Lora& lora) {
 
 void check_offload(const Plan& plan) {
   const bool optimizer = plan.offload.contains(Offload::optimizer);
-  if (plan.offload.contains(Offload::weights) && !optimizer && !plan.lora)
-    refuse_plan(
-        {},
-        "plan.offload: weights that train and rest on the host are updated there: add optimizer to offload");
   if (plan.offload_share != 1 && !plan.offload.contains(Offload::activations)) {
     refuse_plan({left_out("offload_share", &Plan::offload_share)},
                 "plan.offload_share: it is a share of the activations, and offload lacks activations");
@@ -57,9 +53,11 @@ void check_fine_tuning(const Model& model, const Plan& plan) {
                 "plan.loss_chunks: fused_head chooses its own chunks");
   }
   if (model.head != Head::logits && plan.fused_head)
-    refuse_plan({change("fused_head", &Plan::fused_head, false)}, "plan.fused_head: the model's head has no logits");
+    refuse_plan({change("fused_head", &Plan::fused_head, false)},
+                "plan.fused_head: the model's head has no logits");
   if (model.head != Head::logits && plan.loss_chunks > 1)
-    refuse_plan({change("loss_chunks", &Plan::loss_chunks, Count{1})}, "plan.loss_chunks: the model's head has no logits");
+    refuse_plan({change("loss_chunks", &Plan::loss_chunks, Count{1})},
+                "plan.loss_chunks: the model's head has no logits");
   check_offload(plan);
 }
 
