@@ -18,7 +18,7 @@ endif()
 add_executable(shardline_tests ${test_sources})
 set_source_files_properties(support/main.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON) # it configures doctest.h
 target_include_directories(shardline_tests PRIVATE .)
-target_link_libraries(shardline_tests PRIVATE shardline_cli shardline::shardline doctest::doctest
+target_link_libraries(shardline_tests PRIVATE shardline_cli shardline_refit shardline::shardline doctest::doctest
                       nlohmann_json::nlohmann_json)
 target_include_directories(shardline_tests SYSTEM PRIVATE "${VALIJSON_INCLUDE_DIR}" "${PROTOZERO_INCLUDE_DIR}")
 target_compile_definitions(shardline_tests PRIVATE

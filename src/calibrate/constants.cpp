@@ -32,7 +32,8 @@ std::vector<Constant> nvlink_constants(Cluster& cluster) {
                                   {"protocol_setup_us", &cluster.protocol_setup_us, 0.1, 1000}};
   if (cluster.in_switch_efficiency > 0)
     constants.push_back({"in_switch_efficiency", &cluster.in_switch_efficiency, 0.05, 1});
-  if (cluster.link_contention > 0) constants.push_back({"link_contention", &cluster.link_contention, 0.05, 2});
+  if (cluster.link_contention > 0)
+    constants.push_back({"link_contention", &cluster.link_contention, 0.05, 2});
   return constants;
 }
 
@@ -61,7 +62,7 @@ std::vector<Constant> step_constants(Framework& framework) {
           {"permute_passes", &framework.permute_passes, 1, 8},
           {"attention_speed", &framework.attention_speed, 0.4, 1},
           {"grouped_speed", &framework.grouped_speed, 0.3, 1},
-          {"optimizer_passes", &framework.optimizer_passes, 1, 10},
+          {"optimizer_passes", &framework.optimizer_passes, 1, 4},
           {"nvlink_stretch", &framework.nvlink_stretch, 1, 4},
           {"nic_stretch", &framework.nic_stretch, 1, 4},
           {"send_stretch", &framework.send_stretch, 1, 10},

@@ -143,19 +143,24 @@ void fit(std::span<const Constant> constants, std::span<const Observation> obser
 
 bool is_determined(const Constant& constant, std::span<const Observation> observations) {
   constexpr double least_effect = 0.003;
+  constexpr double clear_change = 0.1;
+  constexpr int least_clear_rows = 5;
   std::vector<double> before;
   before.reserve(observations.size());
   for (const Observation& observation : observations) before.push_back(observation.predict());
   const double value = *constant.value;
   *constant.value = 2 * value <= constant.most ? 2 * value : value / 2;
+  int clear_rows = 0;
   double effect = 0;
   double weight = 0;
   for (std::size_t i = 0; i < observations.size(); ++i) {
-    effect += observations[i].weight * std::abs(std::log(observations[i].predict() / before[i]));
+    const double change = std::abs(std::log(observations[i].predict() / before[i]));
+    effect += observations[i].weight * change;
+    if (change > clear_change) ++clear_rows;
     weight += observations[i].weight;
   }
   *constant.value = value;
-  return effect > least_effect * weight;
+  return effect > least_effect * weight || clear_rows >= least_clear_rows;
 }
 
 }  // namespace shardline

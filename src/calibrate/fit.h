@@ -27,7 +27,8 @@ struct Observation {
 /// it.
 void fit(std::span<const Constant> constants, std::span<const Observation> observations, double stiffness);
 
-/// Whether the observations say anything of the constant: doubling it would move their weighted mean by 0.3%.
+/// Whether the observations say anything of the constant: doubling it would move their weighted mean by 0.3%,
+/// or five of them by 10%.
 bool is_determined(const Constant& constant, std::span<const Observation> observations);
 
 }  // namespace shardline

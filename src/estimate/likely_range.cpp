@@ -9,9 +9,9 @@ namespace shardline {
 namespace {
 
 // Errors of the time's logarithm, which add as independent ones do. docs/accuracy.md says how they were set.
-constexpr double kUnmeasuredFramework = 0.35;
+constexpr double kUnmeasuredFramework = 0.25;
 constexpr double kUnmeasuredExperts = 0.35;
-constexpr double kUnmeasuredDie = 0.2;
+constexpr double kUnmeasuredDie = 0.15;
 constexpr double kPerDoubling = 0.05;  ///< of the GPUs, beyond the largest run
 
 bool lists(const std::string& words, const std::string& word) {

@@ -31,7 +31,10 @@ TransferPricer::TransferPricer(const Cluster& cluster, const Layout& layout)
     stretches_[group] =
         placement.per_domain == placement.ranks ? framework.nvlink_stretch : framework.nic_stretch;
   }
-  stretches_[Group::ep] *= dispatches_once(layout.plan) ? framework.dispatch_stretch : framework.all_to_all_stretch;
+  // DeepEP has kernels of its own, so NCCL's stretches say nothing of it.
+  double& experts = stretches_[Group::ep];
+  experts =
+      dispatches_once(layout.plan) ? framework.dispatch_stretch : experts * framework.all_to_all_stretch;
   if (layout.model.moe && dispatches_once(layout.plan))
     dispatched_share_ = distinct_share(placements_[Group::ep], *layout.model.moe);
 }

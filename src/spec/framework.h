@@ -136,7 +136,7 @@ struct Framework {
   double nvlink_stretch = 1;  ///< in training, ranks arrive at different times
   double nic_stretch = 1;
   double all_to_all_stretch = 1;  ///< more again, for experts, whose loads differ
-  double dispatch_stretch = 1;  ///< in its place, with `dispatch_once`
+  double dispatch_stretch = 1;  ///< the only factor on that with `dispatch_once`
   double send_stretch = 1;  ///< of pipeline sends
   double overlap_cost = 0;  ///< share of hidden communication's time that the kernels beside it lose
 

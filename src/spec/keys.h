@@ -386,7 +386,7 @@ void visit_keys(MaybeConst<Framework> auto& framework, auto&& visit) {
   visit({"nic_stretch", "the same between domains", 0.1, 100}, framework.nic_stretch);
   visit({"send_stretch", "the same for pipeline sends", 0.1, 100}, framework.send_stretch);
   visit({"all_to_all_stretch", "a further factor on the experts' all-to-all", 0.1, 100}, framework.all_to_all_stretch);
-  visit({"dispatch_stretch", "that factor with dispatch_once", 0.1, 100}, framework.dispatch_stretch);
+  visit({"dispatch_stretch", "the only factor on it with dispatch_once", 0.1, 100}, framework.dispatch_stretch);
   visit({"host_us_per_expert", "host time per matrix of a grouped product", 0, 1e6},
         framework.host_us_per_expert);
   visit({"overlap_cost", "share of hidden traffic that slows kernels", 0, 1}, framework.overlap_cost);

@@ -39,7 +39,7 @@ struct StepGap {
   Count outliers;
   double outlier_seconds = 0;  ///< what they take beyond the median, spread over all steps
   double steady_seconds = 0;
-  std::optional<double> error;  ///< see `step_error`
+  double error = 0;  ///< see `LikelyRange`
   Agreement agreement{};        ///< of the median with the range that the error spans
 };
 

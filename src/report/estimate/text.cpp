@@ -118,7 +118,7 @@ std::string outlook(const Estimate& estimate, Style style) {
   const std::string text = fmt::format(
       "  likely {} to {}: {}\n", format_seconds(seconds / (1 + range.error)), format_seconds(seconds * (1 + range.error)),
       range.unmeasured.empty() ? "four in five runs from sources that the fit had not seen came that close"
-                               : "a wide guess, since no measured run is of " + join(range.unmeasured, " or of "));
+                               : "only a guess, since few or no measured runs are of " + join(range.unmeasured, " or of "));
   return text + run_cost_text(estimate.cost, seconds, style);
 }
 
