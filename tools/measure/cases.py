@@ -75,7 +75,7 @@ class Case:
         if self.offload:
             plan["offload"] = ["optimizer", "weights"]
         if self.rank:
-            plan["lora"] = {"rank": self.rank, "targets": list(self.targets)}
+            plan["lora"] = {"rank": self.rank, "targets": list(self.targets), "dropout": self.dropout}
         if self.weights in ("nf4", "int8"):
             plan["base_dtype"] = self.weights
         switches = {
@@ -83,6 +83,8 @@ class Case:
             "fused_head": self.fused_head,
             "compile": self.compile,
             "dropout": self.dropout and not self.rank,
+            "fused_optimizer": self.optimizer == "fused",
+            "expandable_segments": self.expandable_segments,
             "optimizer_in_backward": self.optimizer == "in_backward",
         }
         return plan | {key: True for key, on in switches.items() if on}
