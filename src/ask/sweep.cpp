@@ -67,6 +67,8 @@ std::vector<std::string> first_plan_warnings(const SweepQuestion& question, cons
   if (result.best.empty()) return warnings;
   const SweepCase& first = question.cases[result.best.front().case_index];
   const Layout best = make_layout(question.model, question.framework, plan_of(question, result.best.front()));
+  for (std::string& warning : host_warnings(first.cluster, best, measure_footprint(best)))
+    warnings.push_back(std::move(warning));
   for (const std::string& warning : plan_warnings(first.cluster, best))
     warnings.push_back("the first plan: " + warning);
   return warnings;

@@ -86,11 +86,8 @@ Estimate estimate(const Scenario& scenario, const Budget& budget) {
   result.cost = run_cost(result.layout.plan, result.step.seconds, budget);
   result.launchable = broken_rules(result.cluster, result.layout).empty();
   result.warnings = plan_warnings(result.cluster, result.layout);
-  if (result.layout.plan.optimizer_paged &&
-      footprint.reserved_bytes() + result.fullest_memory().host <= result.usable_bytes)
-    result.warnings.emplace_back(
-        "optimizer_paged is priced as if the moments crossed to the host in every step, but here they fit on "
-        "the GPU: leave it out for the time that you will see");
+  for (std::string& warning : host_warnings(result.cluster, result.layout, footprint))
+    result.warnings.push_back(std::move(warning));
   result.warnings.insert(result.warnings.begin(), scenario.warnings.begin(), scenario.warnings.end());
   return result;
 }

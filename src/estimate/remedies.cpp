@@ -115,27 +115,34 @@ class Search {
     if (sizes_.pp > 1 && takes_any_split(scenario_.framework)) attempt(change_split(SplitRule::by_cost));
   }
 
-  /// A job on a few GPUs is often far from fitting. So each saver takes as many of the harmless ones along as
-  /// it needs.
+  /// A job on a few GPUs is often far from fitting. So each saver takes as many harmless ones along as it
+  /// needs.
   void try_savers() {
     if (!fine_tunes(scenario_.framework)) return;
-    const std::vector<PlanChange> harmless = harmless_savers(scenario_.framework, sizes_);
-    const auto with_companions = [&](const PlanChange& main, std::vector<PlanChange> also,
-                                     std::span<const PlanChange> companions) {
-      if (attempt(main, also)) return true;
-      return std::ranges::any_of(companions, [&](const PlanChange& companion) {
-        if (std::ranges::count(also, companion.key, &PlanChange::key) > 0) return false;
-        also.push_back(companion);
-        return attempt(main, also);
-      });
-    };
+    const std::vector<PlanChange> harmless = harmless_savers(scenario_.model, scenario_.framework, sizes_);
     for (std::size_t i = 0; i < harmless.size(); ++i) {
-      if (std::ranges::count(found_, harmless[i].key, &Remedy::key) == 0 && !attempt(harmless[i]) &&
-          found_.empty() && i > 0)
-        with_companions(harmless[i], {}, std::span(harmless).first(i));
+      // Once the harmless ones suffice, more of them together is no news.
+      if (!has_remedy(harmless[i].key))
+        attempt_with({harmless[i]}, std::span(harmless).first(found_.empty() ? i : 0));
     }
-    for (const Saver& saver : costly_savers(scenario_.framework, sizes_))
-      with_companions(saver.main, saver.also, harmless);
+    for (const Saver& saver : costly_savers(scenario_.framework, sizes_)) {
+      const bool lacks_link = saver.main.key == "offload" && scenario_.cluster.host_gb_per_s == 0;
+      if (!lacks_link && !has_remedy(saver.main.key)) attempt_with(saver, harmless);
+    }
+  }
+
+  /// Adds the companions one by one until it fits.
+  void attempt_with(Saver saver, std::span<const PlanChange> companions) {
+    if (attempt(saver.main, saver.also)) return;
+    for (const PlanChange& companion : companions) {
+      if (std::ranges::count(saver.also, companion.key, &PlanChange::key) > 0) continue;
+      saver.also.push_back(companion);
+      if (attempt(saver.main, saver.also)) return;
+    }
+  }
+
+  [[nodiscard]] bool has_remedy(const std::string& key) const {
+    return std::ranges::count(found_, key, &Remedy::key) > 0;
   }
 
   void try_larger(const std::string& key, Count Plan::* size) {

@@ -26,4 +26,9 @@ std::vector<Remedy> find_remedies(const Scenario& scenario, const Layout& layout
 /// As in "tp=8 and etp=8".
 std::string remedy_text(const Remedy& remedy);
 
+/// What follows that text in a report, if anything.
+inline std::string remedy_mark(const Remedy& remedy) {
+  return remedy.changes_training ? " (changes what is trained)" : "";
+}
+
 }  // namespace shardline

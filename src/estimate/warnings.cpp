@@ -2,6 +2,7 @@
 
 #include "base/format.h"
 #include "base/text.h"
+#include "base/units.h"
 
 namespace shardline {
 namespace {
@@ -62,6 +63,8 @@ void warn_of_idle_options(std::vector<std::string>& warnings, const Layout& layo
   idle(
       plan.dp_overlap && !usual.dp_overlap && plan.gpus == plan.tp * plan.pp && plan.etp * plan.ep >= plan.tp,
       "dp_overlap", "no weight has a copy on another GPU");
+  idle(plan.fused_loss && !usual.fused_loss && (plan.fused_head || plan.loss_chunks > 1), "fused_loss",
+       "fused_head and loss_chunks bring their own loss");
   idle(plan.cp_comm != usual.cp_comm && plan.cp == 1, "cp_comm", "cp is 1");
   idle(plan.dispatch != usual.dispatch && !layout.model.moe, "dispatch", "the model has no experts");
   idle(plan.reshard != usual.reshard && plan.zero < 2, "reshard", "only zero=3 frees gathered weights");
@@ -110,8 +113,27 @@ std::vector<std::string> pricing_warnings(const Cluster& cluster, const Layout& 
   }
   const Model& model = layout.model;
   if (plan.lora && count_attention_layers(model) + count_layers(model, Mixer::none) < model.layers)
-    warnings.emplace_back("lora puts no adapters on the mixers that are not attention: their projections stay frozen");
+    warnings.emplace_back(
+        "lora puts no adapters on the mixers that are not attention: their projections stay frozen");
   warn_of_idle_options(warnings, layout);
+  return warnings;
+}
+
+std::vector<std::string> host_warnings(const Cluster& cluster, const Layout& layout,
+                                       const Footprint& footprint) {
+  std::vector<std::string> warnings;
+  const HostMemory host = host_memory(cluster, layout, footprint);
+  if (host.overflows()) {
+    warnings.push_back(fmt::format("offload needs {} of a node's own memory, and {} has {}",
+                                   format_bytes(host.needed_bytes), printable(cluster.name),
+                                   format_bytes(host.usable_bytes)));
+  }
+  const StageMemory& fullest = footprint.stages[footprint.fullest_stage.index()];
+  if (layout.plan.optimizer_paged && fullest.reserved + fullest.host <= usable_bytes(cluster)) {
+    warnings.emplace_back(
+        "optimizer_paged is priced as if the moments crossed to the host in every step, but here they fit on "
+        "the GPU: leave it out for the time that you will see");
+  }
   return warnings;
 }
 

@@ -3,6 +3,7 @@
 #include <string>
 #include <vector>
 
+#include "estimate/footprint.h"
 #include "parallel/layout.h"
 #include "rules/launch_rules.h"
 
@@ -18,5 +19,9 @@ std::vector<std::string> pricing_warnings(const Cluster& cluster, const Layout& 
 
 /// A warning for each broken rule, and then those above.
 std::vector<std::string> plan_warnings(const Cluster& cluster, const Layout& layout);
+
+/// Of a plan that keeps something on the host.
+std::vector<std::string> host_warnings(const Cluster& cluster, const Layout& layout,
+                                       const Footprint& footprint);
 
 }  // namespace shardline

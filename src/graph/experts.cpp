@@ -80,9 +80,10 @@ TensorId dispatch_all_to_all(Builder& b, TensorId x, TensorId weights, const Moe
   if (sorts) rows = reorder(b, "sort_by_sender", rows, b[rows].elements);
   rows = move("etp_reduce", rows, Group::etp, Collective::reduce_scatter, load.sent * hidden * plan.etp, 0);
   rows = move("combine", rows, Group::ep, Collective::all_to_all, load.sent * hidden, load.sent * hidden);
-  if (!b.layout().framework.fp32_expert_rows) return reorder(b, "unpermute", rows, load.tokens * hidden);
+  const std::optional<DType> saved = b.layout().framework.saved_expert_rows;
+  if (!saved) return reorder(b, "unpermute", rows, load.tokens * hidden);
   // The routing weights are applied only now, and their gradient needs every row.
-  const TensorId wide = map(b, "rows_to_fp32", rows, DType::fp32, 0);
+  const TensorId wide = *saved == DType::fp32 ? map(b, "rows_to_fp32", rows, DType::fp32, 0) : rows;
   return elementwise(b, {"unpermute", {wide}, {b.tensor("unpermute", load.tokens * hidden)}, {wide}, 0});
 }
 

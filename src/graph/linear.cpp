@@ -116,6 +116,7 @@ struct Applied {
   Linear layer;
   TensorId output = 0;
   std::optional<Adapter> adapter;
+  std::optional<TensorId> own_operand;  ///< where it does not read the one that its neighbours share
 };
 
 Applied run_forward(Builder& b, TensorId operand, const Linear& layer) {
@@ -145,7 +146,8 @@ void column_backward(Builder& b, TensorId x, TensorId saved, bool gathers_again,
   TensorId sum = 0;
   for (std::size_t i = 0; i < layers.size(); ++i) {
     output_gradients.push_back(as_operand(b, b.gradient(layers[i].output), layers[i].layer));
-    const TensorId term = operand_gradient(b, layers[i], operand, output_gradients[i]);
+    const TensorId term =
+        operand_gradient(b, layers[i], layers[i].own_operand.value_or(operand), output_gradients[i]);
     sum = i == 0 ? term : sum_gradients(b, sum, term);
   }
   if (plan.tp > 1) {
@@ -154,7 +156,7 @@ void column_backward(Builder& b, TensorId x, TensorId saved, bool gathers_again,
                    {Group::tp, collective, b[sum].elements, format_of(b[sum].dtype), 1, overlap});
   }
   for (std::size_t i = 0; i < layers.size(); ++i)
-    weight_gradient(b, operand, output_gradients[i], layers[i].layer);
+    weight_gradient(b, layers[i].own_operand.value_or(operand), output_gradients[i], layers[i].layer);
   b.add_gradient(x, sum);
 }
 
@@ -210,8 +212,17 @@ TensorList column_linears(Builder& b, TensorId x, const std::vector<Linear>& lay
   TensorList outputs;
   std::vector<Applied> applied;
   applied.reserve(layers.size());
-  for (const Linear& layer : layers)
-    outputs.push_back(applied.emplace_back(run_forward(b, operand, layer)).output);
+  // Under autocast a norm's result is fp32, and each layer casts it for itself.
+  const bool each_casts = b.layout().stream_dtype != b.layout().value_dtype && !gathers_again;
+  for (const Linear& layer : layers) {
+    std::optional<TensorId> own;
+    if (each_casts && !applied.empty()) {
+      own = b.tensor(b[operand]);
+      b.stream("autocast", {operand}, {*own}, b[operand].elements.real());
+    }
+    outputs.push_back(applied.emplace_back(run_forward(b, own.value_or(operand), layer)).output);
+    applied.back().own_operand = own;
+  }
   b.on_backward([&b, x, saved = gathers_again ? local : operand, gathers_again,
                  applied = std::move(applied)] { column_backward(b, x, saved, gathers_again, applied); });
   return outputs;

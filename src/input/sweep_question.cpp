@@ -11,6 +11,7 @@
 #include "input/specs.h"
 #include "rules/launch_rules.h"
 #include "sweep/candidate.h"
+#include "sweep/saver_cases.h"
 
 namespace shardline {
 namespace {
@@ -233,6 +234,7 @@ SweepQuestion read_sweep_question(const std::optional<Value>& document, const st
   question.model = base.model;
   question.framework = base.framework;
   question.cases = all_combinations(base, varied);
+  add_saver_cases(question);
   question.warnings.insert(question.warnings.end(), base.warnings.begin(), base.warnings.end());
   // Only of a framework whose rules were read in full is it known which options it has.
   for (const Knob knob : all_of_enum<Knob>()) {

@@ -77,8 +77,11 @@ Stretch PassWalk::forward(BlockId id) const {
   // gather's buffer.
   const Count arriving = lifetimes_.weights_come_and_go || layout_.plan.zero >= 2 ? weights : 0;
   stretch.reach({{own.input, 0, weights + arriving}, Phase::forward, id});
-  // The previous layer's offloaded tensors are still leaving. The head's peak is in the loss, which needs no weights.
-  stretch.reach({{own.forward_peak + own.offloaded, 0, is_head ? stretch.change.buffers : weights + arriving}, Phase::forward, id});
+  // The previous layer's offloaded tensors are still leaving. The head's peak is in the loss, which needs no
+  // weights.
+  stretch.reach({{own.forward_peak + own.offloaded, 0, is_head ? stretch.change.buffers : weights + arriving},
+                 Phase::forward,
+                 id});
   return stretch;
 }
 
@@ -107,19 +110,28 @@ Stretch PassWalk::backward(BlockId id, Neighbours neighbours, bool first) const 
   Stretch stretch;
   // A head that is a unit of its own is gathered only when the loss has its gradient.
   const bool loss_is_outside = is_head && !lifetimes_.root_stays;
-  stretch.reach({{own.backward_peak + returning - saved, 0, loss_is_outside ? 0 : in_use}, Phase::backward, id});
+  stretch.reach(
+      {{own.backward_peak + returning - saved, 0, loss_is_outside ? 0 : in_use}, Phase::backward, id});
   if (piles_up || loss_is_outside)
-    stretch.reach({{own.piling_peak + returning - saved, piles_up ? own.piled_at_peak : 0, in_use}, Phase::backward, id});
+    stretch.reach({{own.piling_peak + returning - saved, piles_up ? own.piled_at_peak : 0, in_use},
+                   Phase::backward,
+                   id});
 
   const Count earlier_buffer = neighbours.before ? reduce_buffer(*neighbours.before) : 0;
   const Count buffer = reduce_buffer(id);
   const Count from_head =
       head_waits_ && id == BlockTable::embedding() ? activations_[layout_.blocks.head()].piled : 0;
+  // Autograd adds a tied matrix's two gradients into a third.
+  if (layout_.model.tied && from_head > 0)
+    stretch.reach({{own.piling_peak - saved, own.piled_at_peak + from_head, in_use}, Phase::backward, id});
   if (buffer > 0) {
+    const bool ends_root = head_waits_ && id == BlockTable::embedding();
+    const Count root_weights =
+        ends_root ? state(id).working_bytes + state(layout_.blocks.head()).working_bytes : 0;
     // The weights and the earlier buffer are freed, and the gradients are copied to the new one.
     stretch.reach({{own.input + left_behind - saved,
                     state(id).fresh_gradient_bytes + std::max(grown, state(id).gradient_bytes),
-                    buffer - earlier_buffer + prefetched - kept_weights},
+                    buffer - earlier_buffer + prefetched - kept_weights - root_weights},
                    Phase::backward,
                    id});
   }

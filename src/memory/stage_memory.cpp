@@ -87,9 +87,11 @@ RestingMemory resting_memory(const Layout& layout, const Stage& stage, const Mod
 }
 
 PassMemory pass_memory(const StageBlocks& blocks) {
-  const Crest crest = walk_passes(blocks, blocks.activations, nullptr);
-  return {crest, unallocated_bytes(blocks.layout, blocks.stage, blocks.loads, crest.live.activations),
-          offloaded_bytes(blocks)};
+  Count short_lived = 0;
+  for (const BlockRun run : blocks.stage.blocks)
+    short_lived = std::max(short_lived, blocks.activations[run.id].backward_peak);
+  return {walk_passes(blocks, blocks.activations, nullptr),
+          unallocated_bytes(blocks.layout, blocks.stage, blocks.loads, short_lived), offloaded_bytes(blocks)};
 }
 
 StageMemory stage_memory(const StageBlocks& blocks, const ModelWeights& weights) {

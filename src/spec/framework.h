@@ -60,7 +60,7 @@ constexpr auto names_of(LaunchRules /*tag*/) {
 struct Framework {
   std::string name;
   std::string stands_for;  ///< the product, where the name alone could mislead
-  Plan defaults;  ///< what a plan is before the user's keys
+  Plan defaults;           ///< what a plan is before the user's keys
   EnumSet<Feature> features;
   LaunchRules launch_rules = LaunchRules::none;
   EnumSet<Fusion> fusions;
@@ -93,8 +93,10 @@ struct Framework {
   bool returns_logits = false;    ///< the model holds its logits, and upcasts them even for a fused loss
   bool foreach_update = false;    ///< Adam makes the roots of all second moments at once
   bool gradient_buckets = false;  ///< without ZeRO, gradients are copied to buckets to be reduced
-  bool fp32_expert_rows = false;  ///< the experts' results are weighted in fp32, and saved so
   bool cp_copies_output = false;  ///< with cp, attention's merged result is saved in two layouts
+
+  /// Routing weights are applied after the experts, so their results are saved, in this type.
+  std::optional<DType> saved_expert_rows;
 
   bool separate_root_units = false;       ///< the embedding and the head are gathered as layers are
   bool frozen_units_keep_inputs = false;  ///< FSDP1 holds a frozen layer's input until backward ends

@@ -352,7 +352,8 @@ void visit_keys(MaybeConst<Framework> auto& framework, auto&& visit) {
   visit({"separate_root_units", "embedding and head are gathered apart"}, framework.separate_root_units);
   visit({"frozen_units_keep_inputs", "FSDP1 holds frozen layers' inputs"},
         framework.frozen_units_keep_inputs);
-  visit({"fp32_expert_rows", "the experts' results are saved in fp32"}, framework.fp32_expert_rows);
+  visit({"saved_expert_rows", "type in which the experts' results are saved, if they are"},
+        framework.saved_expert_rows);
   visit({"cp_copies_output", "with cp, attention's result is saved twice"}, framework.cp_copies_output);
   visit({"host_us_per_gather", "stall of ZeRO-3 per matrix and pass", 0, 1e6}, framework.host_us_per_gather);
   visit({"portable_attention", "its flash kernel is not the GPU's own"}, framework.portable_attention);

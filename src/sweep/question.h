@@ -54,7 +54,8 @@ struct Allowed {
 struct SweepCase {
   Cluster cluster;
   Plan plan;
-  std::string label;  ///< what sets it apart from the other cases
+  std::string label;         ///< what sets it apart from the other cases
+  bool last_resort = false;  ///< it is searched only if no other case has a plan
 };
 
 /// `time` is per token and `cost` is GPU time per token, so that both compare across batch sizes. `gpus` is

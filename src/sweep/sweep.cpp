@@ -202,7 +202,13 @@ void find_nearest_miss(SweepQuestion question, const SweepControl& control, Swee
 }  // namespace
 
 SweepResult sweep(const SweepQuestion& question, const SweepControl& control) {
-  SweepResult result = Dispatcher(question, control, layer_settings(question)).run();
+  std::vector<LayerSetting> settings = layer_settings(question);
+  const bool holds_back = !question.each_case && std::erase_if(settings, [&](const LayerSetting& setting) {
+                                                   return question.cases[setting.case_index].last_resort;
+                                                 }) > 0;
+  SweepResult result = Dispatcher(question, control, std::move(settings)).run();
+  if (holds_back && !result.partial && result.tally.plans[Verdict::accepted] == 0)
+    result = Dispatcher(question, control, layer_settings(question)).run();
   if (result.partial || result.tally.plans[Verdict::accepted] > 0) return result;
   if (result.tally.valid() > 0) find_nearest_miss(question, control, result);
   // A bound counts plans as too big before it knows whether they launch.

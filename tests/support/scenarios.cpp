@@ -98,6 +98,31 @@ void draw_options(Dice& dice, Plan& plan) {
 
 }  // namespace
 
+void draw_fine_tuning(Dice& dice, Scenario& scenario) {
+  scenario.framework = load_framework(dice.pick({"transformers", "torchtune", "fsdp-hf"}));
+  Plan& plan = scenario.plan;
+  for (bool* option :
+       {&plan.master_weights, &plan.fused_optimizer, &plan.optimizer_in_backward, &plan.expandable_segments})
+    *option = dice.coin();
+  plan.optimizer_dtype = dice.pick({DType::fp32, DType::bf16, DType::int8});
+  if (dice.coin()) {
+    plan.lora = Lora{.rank = 8, .dropout = dice.coin()};
+    if (dice.coin()) plan.lora->train = {any<VocabularyMatrix>(dice)};
+    if (dice.coin()) plan.base_dtype = any<BaseFormat>(dice);
+    plan.kbit_upcast = plan.base_dtype && dice.coin();
+  }
+  if (dice.coin())
+    plan.offload = dice.coin() ? EnumSet{Offload::optimizer} : EnumSet{Offload::optimizer, Offload::weights};
+  plan.optimizer_paged = plan.offload.empty() && dice.coin();
+  if (dice.coin()) {
+    plan.offload.insert(Offload::activations);
+    plan.offload_share = dice.pick({0.5, 1.0});
+  }
+  if (scenario.model.head != Head::logits) return;
+  plan.fused_head = dice.coin();
+  plan.loss_chunks = plan.fused_head ? 1 : dice.pick({1, 4});
+}
+
 Scenario parse_scenario(const std::string& json) {
   return read_scenario(parse_json({"test.json", "", decode_text(json, "test.json")}), {});
 }

@@ -22,6 +22,9 @@ Scenario random_scenario(Dice& dice);
 /// options.
 Scenario random_mixed_scenario(Dice& dice);
 
+/// Gives a scenario a framework for fine-tuning, and a valid draw of the keys for fine-tuning and offload.
+void draw_fine_tuning(Dice& dice, Scenario& scenario);
+
 /// Which ledger rows to add up; what is left out matches all.
 struct Rows {
   std::optional<Axis> axis;

@@ -53,6 +53,46 @@ constexpr const char* kSmallSweep =
 
 }  // namespace
 
+TEST_CASE("the bounds hold for fine-tuning and offload too") {
+  Dice dice(16);
+  Count bounded = 0;
+  for (int round = 0; round < 12; ++round) {
+    SweepQuestion question = random_question(dice);
+    SweepCase& only = question.cases.front();
+    Scenario tuned{question.model, only.cluster, question.framework, only.plan};
+    draw_fine_tuning(dice, tuned);
+    question.framework = tuned.framework;
+    only.plan = tuned.plan;
+    only.cluster.memory_mib = dice.between(70, 110);
+    question.allowed[Knob::pp].ranges = {{1, 2}};
+    question.goal = dice.pick({SweepGoal::time, SweepGoal::headroom});
+    const SweepResult pruned = sweep(question);
+    question.exhaustive = true;
+    CAPTURE(round);
+    CHECK((knobs_in(pruned) == knobs_in(sweep(question))));
+    bounded += pruned.tally.plans[Verdict::bounded];
+    if (pruned.best.empty()) continue;
+    const Estimate best = estimate(scenario_of(question, pruned.best.front()));
+    CHECK(best.step.seconds == near(pruned.best.front().seconds));
+    CHECK(best.fullest_memory().reserved == pruned.best.front().reserved_bytes);
+  }
+  CHECK(bounded > 0);
+}
+
+TEST_CASE("a sweep for fine-tuning offloads only if nothing else fits") {
+  const auto offloads = [](int gpus) {
+    const SweepQuestion question =
+        question_from(fmt::format(R"("framework": "transformers", "gpus": {})", gpus));
+    const SweepResult result = sweep(question);
+    REQUIRE_FALSE(result.best.empty());
+    return std::ranges::count_if(result.best, [&](const Candidate& plan) {
+             return offloads_state(plan_of(question, plan));
+           }) > 0;
+  };
+  CHECK(offloads(1));  // 16 bytes for each of 8 billion weights are more than one GPU has
+  CHECK_FALSE(offloads(4));
+}
+
 TEST_CASE("a pruned sweep equals the exhaustive one, for any number of threads") {
   Dice dice(50);
   Count bounded = 0;

@@ -95,9 +95,8 @@ Table remedies_table(const Estimate& estimate) {
   for (const Remedy& remedy : estimate.remedies) {
     const std::string dp =
         remedy.dp == estimate.layout.plan.dp ? "" : fmt::format(" (with dp={})", remedy.dp);
-    const std::string mark = remedy.changes_training ? " (changes what is trained)" : "";
-    table.rows.push_back({text_cell(remedy_text(remedy) + dp + mark), bytes_cell(remedy.reserved_bytes),
-                          seconds_cell(remedy.seconds)});
+    table.rows.push_back({text_cell(remedy_text(remedy) + dp + remedy_mark(remedy)),
+                          bytes_cell(remedy.reserved_bytes), seconds_cell(remedy.seconds)});
   }
   return table;
 }

@@ -4,6 +4,7 @@
 #include "base/format.h"
 #include "base/text.h"
 #include "base/units.h"
+#include "estimate/savers.h"
 #include "report/estimate/report.h"
 
 namespace shardline {
@@ -31,9 +32,10 @@ std::string title(const Estimate& estimate, Style style) {
       "{} ({} parameters{}) on {} x {}, with {}\n{}, zero {}, recompute {}, {}; {} micro-batch{} of {} x {} "
       "tokens\n",
       style.heading(printable(layout.model.name)), format_parameters(census.parameters), active,
-      format_grouped(plan.gpus), printable(estimate.cluster.name), printable(shown_name(layout.framework)), sizes,
-      plan.zero, name_of(plan.recompute), name_of(plan.dtype), format_grouped(layout.schedule.micro_batches),
-      layout.schedule.micro_batches == 1 ? "" : "es", plan.micro_batch, format_grouped(plan.seq));
+      format_grouped(plan.gpus), printable(estimate.cluster.name), printable(shown_name(layout.framework)),
+      sizes, plan.zero, name_of(plan.recompute), name_of(plan.dtype),
+      format_grouped(layout.schedule.micro_batches), layout.schedule.micro_batches == 1 ? "" : "es",
+      plan.micro_batch, format_grouped(plan.seq));
 }
 
 std::string host_verdict(const Estimate& estimate, Style style) {
@@ -129,7 +131,13 @@ std::string outlook(const Estimate& estimate, Style style) {
 
 std::string remedies(const Estimate& estimate) {
   if (estimate.fits) return {};
-  if (estimate.remedies.empty()) return fmt::format("\n{}\n", kNoRemedy);
+  constexpr std::int64_t few_gpus = 16;
+  const bool may_fine_tune = estimate.layout.plan.gpus <= few_gpus && !fine_tunes(estimate.layout.framework);
+  const std::string hint =
+      may_fine_tune
+          ? "To fine-tune, with LoRA, offload and the like, pass --framework transformers or torchtune.\n"
+          : "";
+  if (estimate.remedies.empty()) return fmt::format("\n{}\n{}", kNoRemedy, hint);
   return "\n" + table_text(remedies_table(estimate));
 }
 

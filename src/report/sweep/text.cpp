@@ -2,6 +2,7 @@
 #include "base/format.h"
 #include "base/units.h"
 #include "estimate/estimate.h"
+#include "estimate/savers.h"
 #include "output/table.h"
 #include "report/sweep/report.h"
 #include "report/sweep/table.h"
@@ -48,7 +49,7 @@ MissAdvice miss_advice(const SweepQuestion& question, const SweepResult& result,
                         days / question.most_days.value_or(1))};
   }
   std::vector<std::string> changes;
-  for (const Remedy& remedy : priced.remedies) changes.push_back(remedy_text(remedy));
+  for (const Remedy& remedy : priced.remedies) changes.push_back(remedy_text(remedy) + remedy_mark(remedy));
   const double lacking = miss.reserved_bytes.real() - priced.usable_bytes.real() * (1 - question.margin);
   return {"No plan fits.", fmt::format("The nearest needs {} more per GPU.", format_bytes(lacking)),
           changes.empty() ? "To find how many GPUs it takes, pass a range to --gpus with --objective gpus."
@@ -74,8 +75,11 @@ std::string tally_text(const SweepTally& tally) {
 
 std::string sweep_title(const SweepQuestion& question, Style style) {
   const SweepCase& first = question.cases.front();
+  const bool one_machine = std::ranges::all_of(question.cases, [&](const SweepCase& other) {
+    return other.plan.gpus == first.plan.gpus && other.cluster == first.cluster;
+  });
   const std::string where =
-      question.cases.size() == 1
+      question.cases.size() == 1 || (one_machine && fine_tunes(question.framework))
           ? fmt::format("on {} x {}", format_grouped(first.plan.gpus), printable(first.cluster.name))
           : fmt::format("in {} cases", question.cases.size());
   return fmt::format("{} {} with {}, by {}\n", style.heading(printable(question.model.name)), where,

@@ -24,7 +24,7 @@ def case(model: str, seq: int, micro_batch: int, recompute: str, accumulation: i
 
 
 def on_titan(model: str, seq: int, batch: int, recompute: str, accumulation: int = 1, **keys: Any) -> Case:
-    framework = {"base": "torchtitan-0.2", "fusions": ["norm"] if keys.pop("fused_norm", True) else []}
+    framework = {"base": "torchtitan-0.2", "fusions": ["norm"]}
     plan = {"framework": framework, "zero": 3, "sp": "tp" in keys} | keys
     return case(model, seq, batch, recompute, accumulation, plan)
 
@@ -47,7 +47,7 @@ CASES = [
     on_titan("llama3-8b", 4096, 1, "none", dp=16, zero=2),
     on_titan("llama3-8b", 2048, 1, "full", 2, dp=16, zero=2),
     on_titan("llama3-8b", 4096, 1, "full", dp=32, shard=8),
-    on_titan("llama3-8b", 4096, 1, "none", dp=16, fused_norm=False),
+    on_titan("llama3-8b", 4096, 1, "none", 2, dp=8),
     on_titan("llama3-8b", 8192, 1, "none", dp=4, tp=2),
     on_titan("llama3-8b", 8192, 8, "full", dp=4, tp=4),
     on_titan("llama3-8b", 4096, 4, "selective", dp=2, tp=8),

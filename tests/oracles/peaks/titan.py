@@ -72,8 +72,7 @@ def peak_bytes(case: dict[str, Any]) -> int:
     spec = SPECS[config.model.name]
     sizes = spec.model_args[config.model.flavor]
     sizes.update_from_config(config)
-    if "norm" in plan["framework"]["fusions"]:
-        fuse_rms_norm()
+    fuse_rms_norm()
     with torch.device("meta"):
         model = spec.model_cls(sizes)
     spec.parallelize_fn(model, dims, config)

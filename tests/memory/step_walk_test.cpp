@@ -1,0 +1,87 @@
+#include "base/format.h"
+#include "simulate/timeline.h"
+#include "support/scenarios.h"
+
+namespace shardline {
+namespace {
+
+Footprint footprint_of(const std::string& model, const std::string& plan) {
+  const Scenario s = make_scenario(model, plan);
+  return measure_footprint(make_layout(s.model, s.framework, s.plan));
+}
+
+}  // namespace
+
+TEST_CASE("the peak is the highest point of the timeline, which plays every block") {
+  Dice dice(61);
+  for (int round = 0; round < 60; ++round) {
+    Scenario s = random_scenario(dice);
+    if (round % 2 == 0) draw_fine_tuning(dice, s);
+    s.plan.schedule =
+        dice.pick({Schedule::one_f_one_b, Schedule::gpipe});  // the closed form of the others is a bound
+    const Layout layout = make_layout(s.model, s.framework, s.plan);
+    const Footprint footprint = measure_footprint(layout);
+    const Timeline timeline = estimated_timeline(s.cluster, layout);
+    CAPTURE(round);
+    CHECK(timeline.seconds == near(price_step(s.cluster, layout, footprint).seconds, 0.15));
+    for (std::size_t stage = 0; stage < footprint.stages.size(); ++stage) {
+      const StageMemory& memory = footprint.stages[stage];
+      CHECK(std::ranges::max(timeline.stages[stage].memory, {}, &MemorySample::bytes).bytes == memory.peak);
+      const Live& live = memory.at_peak.live;
+      CHECK(std::min({live.activations, live.gradients, live.buffers}) >= 0);
+    }
+  }
+}
+
+TEST_CASE("a micro-batch leaves nothing behind but its gradients") {
+  Dice dice(62);
+  for (int round = 0; round < 200; ++round) {
+    Scenario s = round % 4 == 0 ? random_mixed_scenario(dice) : random_scenario(dice);
+    draw_fine_tuning(dice, s);
+    const Layout layout = make_layout(s.model, s.framework, s.plan);
+    const Footprint footprint = measure_footprint(layout);
+    const PassWalk walk(layout, footprint.activations, &footprint.weights);
+    CAPTURE(round);
+    for (const Chunk& chunk : layout.stages.back().chunks) {
+      const ChunkStretches passes = walk.of(chunk);
+      CHECK((passes.forward.change + passes.backward.change + passes.weight_gradients.change == Live{}));
+    }
+  }
+}
+
+TEST_CASE("under FSDP, no layer is gathered and no gradient exists while the loss is at its peak") {
+  const StageMemory memory =
+      footprint_of(R"("llama3-70b")",
+                   R"("framework": "torchtitan", "seq": 8192, "micro_batch": 2, "global_batch": 256,
+                                         "dp": 128, "zero": 3, "recompute": "full")")
+          .stages[0];
+  CHECK(memory.at_peak.live.gradients == 0);
+  CHECK(memory.at_peak.live.buffers == 64 << 20);           // cuBLAS's workspaces
+  CHECK(memory.reserved > memory.peak + memory.gradients);  // their pool is reserved all the same
+}
+
+TEST_CASE("what the allocator holds back does not grow with depth, and expandable segments have no holes") {
+  const auto unallocated = [](int layers, bool expandable) {
+    const StageMemory memory =
+        footprint_of(
+            fmt::format(R"({{"base": "llama3-8b", "layers": {}}})", layers),
+            fmt::format(
+                R"("framework": {{"base": "nanotron", "allocator_slack": 0}}, "seq": 8192, "global_batch": 1, "tp": 8, "sp": true,
+                       "expandable_segments": {})",
+                expandable))
+            .stages[0];
+    return memory.reserved - memory.peak;
+  };
+  CHECK(unallocated(32, false) == unallocated(128, false));
+  CHECK(unallocated(32, true) < unallocated(32, false));
+}
+
+TEST_CASE("Megatron-DeepSpeed holds 16 bytes per weight from ZeRO-2 on, also in bf16") {
+  const StageMemory memory =
+      footprint_of(R"("llama3-8b")",
+                   R"("framework": "deepspeed", "seq": 128, "global_batch": 8, "dp": 8, "zero": 3)")
+          .stages[0];
+  CHECK(memory.weights + memory.gradients + memory.optimizer == 16 * 8'030'261'248 / 8);
+}
+
+}  // namespace shardline
