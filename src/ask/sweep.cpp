@@ -1,4 +1,5 @@
 #include "ask/sweep.h"
+#include "base/units.h"
 
 #include <thread>
 
@@ -67,8 +68,13 @@ std::vector<std::string> first_plan_warnings(const SweepQuestion& question, cons
   if (result.best.empty()) return warnings;
   const SweepCase& first = question.cases[result.best.front().case_index];
   const Layout best = make_layout(question.model, question.framework, plan_of(question, result.best.front()));
-  for (std::string& warning : host_warnings(first.cluster, best, measure_footprint(best)))
+  const Footprint footprint = measure_footprint(best);
+  for (std::string& warning : host_warnings(first.cluster, best, footprint))
     warnings.push_back(std::move(warning));
+  if (const HostMemory host = host_memory(first.cluster, best, footprint);
+      host.needed_bytes > 0 && host.usable_bytes == 0)
+    warnings.push_back(
+        fmt::format("the first plan needs {} of a node's own memory", format_bytes(host.needed_bytes)));
   for (const std::string& warning : plan_warnings(first.cluster, best))
     warnings.push_back("the first plan: " + warning);
   return warnings;

@@ -32,8 +32,9 @@ Count unallocated_bytes(const Layout& layout, const Stage& stage, const PerBlock
     load.largest_tensor = std::max(load.largest_tensor, loads[run.id].largest_tensor);
     load.tp_buffers = std::max(load.tp_buffers, loads[run.id].tp_buffers);
   }
-  const Count held = scale_up(std::clamp<Count>(stage.layers, 1, kLayersAhead) * load.tp_buffers,
-                              framework.allocator_stream_holds);
+  const Count held = scale_up(
+      std::clamp<Count>(stage.layers * layout.schedule.micro_batches, 1, kLayersAhead) * load.tp_buffers,
+      framework.allocator_stream_holds);
   if (layout.plan.expandable_segments) return held;
   return held + scale_up(short_lived, framework.allocator_slack) +
          scale_up(load.largest_tensor, framework.allocator_holes);

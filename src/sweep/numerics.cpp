@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "estimate/estimate.h"
+#include "estimate/savers.h"
 
 namespace shardline {
 
@@ -11,7 +12,7 @@ std::vector<NumericsGain> numerics_gains(const SweepQuestion& question, const Ca
   const Cluster& cluster = question.cases[plan.case_index].cluster;
   std::vector<PlanChange> changes{change("grad_dtype", &Plan::grad_dtype, DType::bf16),
                                   change("optimizer_dtype", &Plan::optimizer_dtype, DType::bf16)};
-  if (supports(cluster, DType::fp8))
+  if (supports(cluster, DType::fp8) && !fine_tunes(question.framework))
     changes.insert(changes.begin(), change("dtype", &Plan::dtype, DType::fp8));
   std::vector<NumericsGain> gains;
   for (const PlanChange& one : changes) {

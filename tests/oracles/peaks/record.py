@@ -65,7 +65,7 @@ CASES = [
     on_titan("qwen3-30b-a3b", 2048, 1, "full", dp=64),
     on_titan("qwen3-30b-a3b", 4096, 1, "none", dp=32, ep=4, etp=1),
     on_titan("qwen3-30b-a3b", 8192, 2, "full", 2, dp=32, ep=8, etp=1),
-    on_titan("qwen3-30b-a3b", 4096, 1, "selective", dp=32, ep=8, etp=1),
+    on_titan("qwen3-30b-a3b", 4096, 1, "selective", dp=64),
     on_hf("llama3-8b", 2048, 1, "none"),
     on_hf("llama3-8b", 8192, 1, "full", 2),
     on_hf("llama2-7b", 4096, 2, "full"),
