@@ -45,7 +45,8 @@ void fill_sizes(Plan& plan) {
 }  // namespace
 
 bool Layout::fuses(Fusion fusion) const {
-  const bool elementwise = fusion != Fusion::projections && fusion != Fusion::gradient_accumulation;
+  const bool elementwise = fusion != Fusion::projections && fusion != Fusion::gradient_accumulation &&
+                           fusion != Fusion::norm_linear;
   return framework.fusions.contains(fusion) || (plan.compile && elementwise);
 }
 
