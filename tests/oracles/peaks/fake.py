@@ -1,4 +1,4 @@
-"""Runs a training step on tensors that have shapes and no data, and counts the bytes that a GPU would hold."""
+"""Runs a training step on tensors that have no data, and counts the bytes that a GPU would hold."""
 
 import os
 import weakref
@@ -92,6 +92,8 @@ def act_as_a_gpu(world_size: int) -> None:
     os.environ.update(WORLD_SIZE=str(world_size), RANK="0", LOCAL_RANK="0")
     torch.distributed.init_process_group("fake", store=FakeStore(), world_size=world_size, rank=0)
     functional.scaled_dot_product_attention = flash_attention
+    # The CPU's dropout keeps a mask of floats, and a GPU's one of bytes.
+    functional.dropout = lambda x, share, *_, **__: torch.native_dropout(x, share, True)[0] if share else x
     histogram = torch.histc  # its integers need a GPU
     torch.histc = lambda values, *rest, **named: histogram(values.float(), *rest, **named).to(values.dtype)
 

@@ -1,4 +1,4 @@
-"""The peak of transformers' own model classes, with PEFT's adapters and under FSDP2 where the plan has them."""
+"""The peak of transformers' own model classes, with PEFT and FSDP2 where the plan has them."""
 
 # mypy: disable-error-code="import-not-found"
 import json
@@ -41,7 +41,9 @@ def add_adapters(model: Any, plan: dict[str, Any]) -> None:
         lora_dropout=0.1 if lora.get("dropout") else 0.0,
         target_modules=[f"{target}_proj" for target in lora.get("targets", ALL_TARGETS)],
     )
-    peft.get_peft_model(model, config, autocast_adapter_dtype=plan["optimizer_dtype"] == "fp32")
+    peft.get_peft_model(model, config)
+    if plan["optimizer_dtype"] == "bf16":
+        model.to(torch.bfloat16)  # on the meta device PEFT leaves its adapters in fp32, whatever it is told
 
 
 def peak_bytes(case: dict[str, Any]) -> int:

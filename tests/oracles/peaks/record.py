@@ -1,11 +1,12 @@
 """Records in peaks.jsonl what PyTorch allocates at most in each case's step.
 
-Usage: record.py [PART]    with PART, only the cases whose name holds it are run again
+Usage: record.py [PATTERN]    with PATTERN, only the cases whose name matches it are run again
 """
 
 import json
 import math
 import multiprocessing
+import re
 import sys
 from pathlib import Path
 from typing import Any
@@ -32,7 +33,13 @@ def on_titan(model: str, seq: int, batch: int, recompute: str, accumulation: int
 def on_hf(model: str, seq: int, batch: int, recompute: str, accumulation: int = 1, **keys: Any) -> Case:
     """In pure bf16 on one GPU, unless `keys` says otherwise. With a `dp`, under FSDP2."""
     fsdp2 = {"base": "fsdp-hf", "pads_each_parameter": True, "frozen_units_keep_inputs": False}
-    plan = {"framework": "transformers", "dp": 1, "zero": 0, "master_weights": False, "optimizer_dtype": "bf16"}
+    plan = {
+        "framework": "transformers",
+        "dp": 1,
+        "zero": 0,
+        "master_weights": False,
+        "optimizer_dtype": "bf16",
+    }
     plan |= {"framework": fsdp2, "zero": 3} if "dp" in keys else {}
     return case(model, seq, batch, recompute, accumulation, plan | {"fused_optimizer": True} | keys)
 
@@ -103,12 +110,14 @@ def measure(scenario: Case) -> int:
 
 def main() -> None:
     part = sys.argv[1] if len(sys.argv) > 1 else ""
-    rows = {row["about"]["id"]: row for row in map(json.loads, RECORD.read_text().splitlines())} if part else {}
+    rows = (
+        {row["about"]["id"]: row for row in map(json.loads, RECORD.read_text().splitlines())} if part else {}
+    )
     # Each case leaves global state behind, and imports are slow. So each gets a fork of this process.
     with multiprocessing.get_context("fork").Pool(1, maxtasksperchild=1) as pool:
         for number, scenario in enumerate(CASES):
             name = name_of(number, scenario)
-            if part not in name:
+            if not re.search(part, name):
                 continue
             gib = round(pool.apply(measure, (scenario,)) / 2**30, 3)
             about = {"id": name, "source": "torchtitan" if uses_titan(scenario) else "transformers"}
