@@ -5,6 +5,7 @@
 #include <algorithm>
 #include "base/text.h"
 #include "input/fields.h"
+#include "input/huggingface/hub.h"
 #include "input/huggingface/huggingface.h"
 #include "presets/presets.h"
 #include "spec/changed_keys.h"
@@ -32,6 +33,17 @@ TextFile resolve(const Field& field, PresetKind kind) {
   if (!name.empty() && std::filesystem::exists(path, ignored)) {
     const bool checkpoint = kind == PresetKind::model && std::filesystem::is_directory(path, ignored);
     return read_text_file((checkpoint ? path / "config.json" : path).string());
+  }
+  if (kind == PresetKind::model && std::ranges::count(name, '/') == 1 && !name.starts_with('.') &&
+      !name.starts_with('/') && !wanted.ends_with(".json")) {
+    Value found = field.value;
+    found.origin = std::make_shared<Origin>(Origin{found.origin->name, ""});
+    found.text = find_hub_model(name).value_or("");
+    if (!found.text.empty()) return resolve({found, field.path}, kind);
+    field.refuse(
+        "there is no file {}, and as a hub name it is neither a preset nor in the Hugging Face cache: pass "
+        "its config.json",
+        in_quotes(path.string()));
   }
   if (name.find('/') != std::string::npos || wanted.ends_with(".json")) {
     field.refuse("there is no file {}", in_quotes(path.string()));
@@ -116,16 +128,17 @@ void read_spec(const Field& field, PresetKind kind, Spec& spec, Warnings& warnin
     if (!spec.name.empty() && !spec.name.ends_with(" (changed)")) spec.name += " (changed)";
   }
   if (kind == PresetKind::model && peek(field, "quantization_config")) {
-    warnings.emplace_back("the model's quantization_config is not read, and its weights are priced as the plan says: "
-                          "for a frozen 4-bit or 8-bit base, give lora and base_dtype");
+    warnings.emplace_back(
+        "the model's quantization_config is not read, and its weights are priced as the plan says: "
+        "for a frozen 4-bit or 8-bit base, give lora and base_dtype");
   }
   const Spec before = spec;
   read_object(field, spec, base ? Reading::changes : Reading::whole);
   if (base) warn_of_followers(field, before, spec, warnings);
 }
 
-/// GPUs of one box that have no NVLink talk over PCIe, and not through the NICs. The engine knows one kind of link within a
-/// node, so PCIe takes NVLink's place.
+/// GPUs of one box that have no NVLink talk over PCIe, and not through the NICs. The engine knows one kind of
+/// link within a node, so PCIe takes NVLink's place.
 void join_over_pcie(Cluster& cluster) {
   constexpr double pcie_efficiency = 0.6;  // as the L40S preset assumes
   if (cluster.nvlink_domain > 1 || cluster.gpus_per_node == 1 || cluster.host_gb_per_s == 0) return;

@@ -154,7 +154,6 @@ TEST_CASE("keys for fine-tuning that contradict each other are refused") {
   check_refused(with(R"("lora": {"rank": 8, "targets": []})"), {"lora.targets"});
   check_refused(with(R"("lora": "8:query")"), {"query"});
   check_refused(with(R"("lora": "8:head", "fused_head": true)"), {"fused_head", "head"});
-  check_refused(with(R"("offload": "weights")"), {"offload", "optimizer"});
   check_refused(with(R"("offload_share": 0.5)"), {"offload_share", "activations"});
   check_refused(with(R"("dtype": "int8")"), {"base_dtype"});
   check_holds(

@@ -6,6 +6,7 @@
 #include "base/units.h"
 #include "estimate/savers.h"
 #include "report/estimate/report.h"
+#include "report/job/report.h"
 #include "report/run_cost.h"
 
 namespace shardline {
@@ -223,10 +224,11 @@ std::string estimate_verdict(const Estimate& estimate) {
   return verdict(estimate, {}) + outlook(estimate, {});
 }
 
-std::string estimate_text(const Estimate& estimate, Style style) {
+std::string estimate_text(const Estimate& estimate, Style style, const std::optional<LogComparison>& log) {
   return title(estimate, style) + tuning_line(estimate.layout.plan) + "\n" + verdict(estimate, style) +
-         outlook(estimate, style) + remedies(estimate) + traffic(estimate, style) +
-         host_traffic(estimate, style) + memory(estimate, style) + time(estimate, style);
+         outlook(estimate, style) + (log ? measured_text(*log, style) : "") + remedies(estimate) +
+         traffic(estimate, style) + host_traffic(estimate, style) + memory(estimate, style) +
+         time(estimate, style);
 }
 
 }  // namespace shardline

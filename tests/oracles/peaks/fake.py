@@ -20,7 +20,7 @@ from torch.utils._pytree import tree_leaves
 BLOCK_BYTES = 512  # the caching allocator rounds every request up to this
 
 
-class LiveBytes(TorchDispatchMode):
+class LiveBytes(TorchDispatchMode):  # type: ignore[misc]
     """Follows each storage from the op that makes it until it dies or is resized."""
 
     def __init__(self) -> None:

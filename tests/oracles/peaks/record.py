@@ -44,7 +44,7 @@ def on_hf(model: str, seq: int, batch: int, recompute: str, accumulation: int = 
     return case(model, seq, batch, recompute, accumulation, plan | {"fused_optimizer": True} | keys)
 
 
-FP32 = {"master_weights": True, "optimizer_dtype": "fp32"}
+FP32: Case = {"master_weights": True, "optimizer_dtype": "fp32"}
 CASES = [
     on_titan("llama3-8b", 4096, 2, "none", dp=16),
     on_titan("llama3-8b", 2048, 1, "full", dp=8),
@@ -105,7 +105,7 @@ def name_of(number: int, scenario: Case) -> str:
 
 def measure(scenario: Case) -> int:
     act_as_a_gpu(math.prod(scenario["plan"].get(axis, 1) for axis in ("dp", "tp", "cp")))
-    return (titan if uses_titan(scenario) else hugging_face).peak_bytes(scenario)
+    return titan.peak_bytes(scenario) if uses_titan(scenario) else hugging_face.peak_bytes(scenario)
 
 
 def main() -> None:
