@@ -23,11 +23,9 @@ StepGap step_gap(const std::vector<LoggedStep>& steps, const Estimate& estimate)
     gap.outlier_seconds += (step.seconds - gap.median) / count;
   }
   gap.steady_seconds = gap.mean - gap.outlier_seconds - gap.predicted;
-  if (!gap.error) {
-    gap.agreement = Agreement::unchecked;
-  } else if (gap.median > gap.predicted * (1 + *gap.error)) {
+  if (gap.median > gap.predicted * (1 + gap.error)) {
     gap.agreement = Agreement::slower;
-  } else if (gap.median < gap.predicted / (1 + *gap.error)) {
+  } else if (gap.median < gap.predicted / (1 + gap.error)) {
     gap.agreement = Agreement::faster;
   }
   return gap;

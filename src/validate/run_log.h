@@ -28,8 +28,8 @@ Measured measured_in(const RunLog& log);
 /// A step that takes this much longer than the median is an outlier, such as one that saves a checkpoint.
 constexpr double kOutlierRatio = 1.25;
 
-enum class Agreement : std::uint8_t { within, slower, faster, unchecked };
-constexpr auto names_of(Agreement /*tag*/) { return name_list("within", "slower", "faster", "unchecked"); }
+enum class Agreement : std::uint8_t { within, slower, faster };
+constexpr auto names_of(Agreement /*tag*/) { return name_list("within", "slower", "faster"); }
 
 /// The mean step is the prediction plus the steady gap plus the outliers' part.
 struct StepGap {

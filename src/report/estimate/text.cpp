@@ -4,6 +4,7 @@
 #include "base/format.h"
 #include "base/text.h"
 #include "base/units.h"
+#include "estimate/savers.h"
 #include "report/estimate/report.h"
 #include "report/job/report.h"
 #include "report/run_cost.h"
@@ -124,7 +125,13 @@ std::string outlook(const Estimate& estimate, Style style) {
 
 std::string remedies(const Estimate& estimate) {
   if (estimate.fits) return {};
-  if (estimate.remedies.empty()) return fmt::format("\n{}\n", kNoRemedy);
+  constexpr std::int64_t few_gpus = 16;
+  const bool may_fine_tune = estimate.layout.plan.gpus <= few_gpus && !fine_tunes(estimate.layout.framework);
+  const std::string hint =
+      may_fine_tune
+          ? "To fine-tune, with LoRA, offload and the like, pass --framework transformers or torchtune.\n"
+          : "";
+  if (estimate.remedies.empty()) return fmt::format("\n{}\n{}", kNoRemedy, hint);
   return "\n" + table_text(remedies_table(estimate));
 }
 

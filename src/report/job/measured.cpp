@@ -46,7 +46,7 @@ html::Markup steps_over_the_run(const std::vector<LoggedStep>& steps, const Step
   using namespace html;
   std::vector<Point> points;
   Range iterations;
-  Range seconds{0, gap.predicted * (1 + gap.error.value_or(0))};
+  Range seconds{0, gap.predicted * (1 + gap.error)};
   for (const LoggedStep& step : steps) {
     // A run that goes back to a checkpoint is drawn as going on.
     points.push_back({std::max(static_cast<double>(step.iteration), iterations.high), step.seconds});
@@ -60,10 +60,8 @@ html::Markup steps_over_the_run(const std::vector<LoggedStep>& steps, const Step
              Width::full},
             linear_scale("iteration", Unit::count, iterations),
             linear_scale("time per step", Unit::seconds, seconds));
-  if (gap.error) {
-    plot.box({iterations.low, gap.predicted / (1 + *gap.error)},
-             {iterations.high, gap.predicted * (1 + *gap.error)}, "#e3f1fa", "the model's range");
-  }
+    plot.box({iterations.low, gap.predicted / (1 + gap.error)},
+             {iterations.high, gap.predicted * (1 + gap.error)}, "#e3f1fa", "the model's range");
   const std::vector<Point> shown = thinned_line(points, 400);
   plot.line(shown, {kVermilion, Shape::line}, "measured");
   constexpr std::size_t most_dots = 100;
