@@ -22,8 +22,7 @@ std::string against(double measured, double predicted, std::string_view more, st
 std::string step_lines(const StepGap& gap, std::size_t reports, Style style) {
   constexpr EnumMap<Agreement, std::string_view> verdicts{
       {"within the model's range", "beyond the model's range",
-       "beyond the model's range: the prediction is too cautious here",
-       "and no published run sets a range for it"}};
+       "beyond the model's range: the prediction is too cautious here"}};
   const std::string verdict(verdicts[gap.agreement]);
   return fmt::format(
       "{} {} a step (the median of {} reports), {} than predicted, {}\n"
@@ -60,8 +59,8 @@ html::Markup steps_over_the_run(const std::vector<LoggedStep>& steps, const Step
              Width::full},
             linear_scale("iteration", Unit::count, iterations),
             linear_scale("time per step", Unit::seconds, seconds));
-    plot.box({iterations.low, gap.predicted / (1 + gap.error)},
-             {iterations.high, gap.predicted * (1 + gap.error)}, "#e3f1fa", "the model's range");
+  plot.box({iterations.low, gap.predicted / (1 + gap.error)},
+           {iterations.high, gap.predicted * (1 + gap.error)}, "#e3f1fa", "the model's range");
   const std::vector<Point> shown = thinned_line(points, 400);
   plot.line(shown, {kVermilion, Shape::line}, "measured");
   constexpr std::size_t most_dots = 100;
