@@ -90,9 +90,9 @@ TEST_CASE("listed pairs equal a count of the mask") {
 TEST_CASE("Mamba 2 saves what mamba_ssm's fused function saves") {
   // The stream and its norm, the projection to z, x, B, C and dt, the scan's result, and its norm. The
   // convolution's result is made again. Each norm keeps an fp32 factor: one, and one for each of 8 groups.
-  const Count values = Count{2} * 2688 + Count{2 * 4096 + 2 * 8 * 128 + 64} + Count{2} * 4096;
+  const Count values = 2LL * 2688 + (2LL * 4096 + 2LL * 8 * 128 + 64) + 2LL * 4096;
   CHECK(block_activations(layer_with("nemotron3-nano", Mixer::mamba2, kSeq)).saved ==
-        kSeq * (2 * values + 4 * 9));
+        kSeq * (2 * values + 4LL * 9));
 }
 
 TEST_CASE("Megatron recomputes a norm only where it is not part of a projection") {
@@ -113,14 +113,14 @@ TEST_CASE("Megatron recomputes a norm only where it is not part of a projection"
 
 TEST_CASE("a layer that shares keys and values does not count their memory again") {
   // The stream and its norm; the queries before and after their norm; attention's result. Then fp32 factors.
-  const Count values = Count{2} * 256 + Count{3} * 256;
+  const Count values = 2LL * 256 + 3LL * 256;
   const Scenario s = make_scenario(
       R"({"layers": 2, "hidden": 256, "heads": 8, "vocab": 512, "qk_norm": "head",
           "pattern": [{}, {"shares": true, "feed_forward": "none"}]})",
       R"("global_batch": 1, "seq": 64)");
   const Layout layout = make_layout(s.model, s.framework, s.plan);
   CHECK(block_activations(build_graph(layout)[layout.blocks.layer(1, false)]).saved ==
-        64 * (2 * values + 4 * (1 + 8 + 8)));
+        64 * (2 * values + 4LL * (1 + 8 + 8)));
 }
 
 TEST_CASE("the inputs of all layers stay in memory, also where their table is frozen") {
