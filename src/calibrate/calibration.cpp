@@ -66,7 +66,7 @@ std::vector<ConstantChange> changed_constants(Cluster base, Cluster cluster) {
     const std::vector<Constant> before = constants_of(base, level);
     const std::vector<Constant> after = constants_of(cluster, level);
     for (std::size_t i = 0; i < after.size(); ++i) {
-      const auto& [key, value, least, most, may_hide] = after[i];
+      const auto& [key, value, least, most, looseness, may_hide] = after[i];
       if (*value != *before[i].value && std::ranges::count(changes, key, &ConstantChange::key) == 0)
         changes.push_back({key, *before[i].value, *value, *value <= least || *value >= most});
     }

@@ -38,7 +38,7 @@ std::vector<Constant> nvlink_constants(Cluster& cluster) {
 }
 
 std::vector<Constant> nic_constants(Cluster& cluster) {
-  return {{"nic_efficiency", &cluster.nic_efficiency, 0.05, 1, true},
+  return {{"nic_efficiency", &cluster.nic_efficiency, 0.05, 1, 1, true},
           {"nic_latency_us", &cluster.nic_latency_us, 0.1, 1000}};
 }
 
@@ -63,7 +63,7 @@ std::vector<Constant> step_constants(Framework& framework) {
           {"attention_speed", &framework.attention_speed, 0.4, 1},
           {"grouped_speed", &framework.grouped_speed, 0.3, 1},
           {"optimizer_passes", &framework.optimizer_passes, 1, 4},
-          {"nvlink_stretch", &framework.nvlink_stretch, 1, 4},
+          {"nvlink_stretch", &framework.nvlink_stretch, 1, 2.5},
           {"nic_stretch", &framework.nic_stretch, 1, 4},
           {"send_stretch", &framework.send_stretch, 1, 10},
           {"all_to_all_stretch", &framework.all_to_all_stretch, 1, 5},

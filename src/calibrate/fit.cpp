@@ -56,6 +56,8 @@ class Fitter {
   }
 
  private:
+  [[nodiscard]] double stiffness(std::size_t i) const { return stiffness_ / std::pow(constants_[i].looseness, 2); }
+
   [[nodiscard]] Vector descend(Vector point) const {
     double damping = 1e-2;
     for (int step = 0; step < kMostSteps && improve(point, damping); ++step) {
@@ -78,7 +80,7 @@ class Fitter {
     double sum = 0;
     for (std::size_t i = 0; i < errors.size(); ++i)
       sum += observations_[i].weight / total_weight_ * std::hypot(errors[i], kSmooth);
-    for (std::size_t i = 0; i < point.size(); ++i) sum += stiffness_ * std::pow(point[i] - start_[i], 2);
+    for (std::size_t i = 0; i < point.size(); ++i) sum += stiffness(i) * std::pow(point[i] - start_[i], 2);
     return sum;
   }
 
@@ -106,11 +108,11 @@ class Fitter {
       for (std::size_t j = 0; j < size; ++j)
         curvature[i][j] = std::inner_product(weighted.begin(), weighted.end(), slopes[j].begin(), 0.0);
       descent[i] = -std::inner_product(weighted.begin(), weighted.end(), errors.begin(),
-                                       2 * stiffness_ * (point[i] - start_[i]));
+                                       2 * stiffness(i) * (point[i] - start_[i]));
       // A constant that presses against its limit is held there, so that the others do not count on its
       // moving.
       const bool held = point[i] == std::log(descent[i] > 0 ? constants_[i].most : constants_[i].least);
-      curvature[i][i] += held ? 1e9 : 2 * stiffness_;
+      curvature[i][i] += held ? 1e9 : 2 * stiffness(i);
     }
     const double before = loss(point, errors);
     for (int tries = 0; tries < 10; ++tries, damping *= 4) {

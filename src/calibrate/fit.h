@@ -12,6 +12,7 @@ struct Constant {
   double* value = nullptr;
   double least = 0;
   double most = 0;
+  double looseness = 1;  ///< it moves this many times as far as another for the same pull
   bool may_hide =
       false;  ///< behind a slower level, where it has no slope: the fit also starts from half of it
 };

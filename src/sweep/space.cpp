@@ -111,6 +111,7 @@ class SettingLister {
     Plan plan = plan_;
     set_knobs(plan, setting_.knobs);
     plan.pp = plan.vpp = plan.micro_batch = 1;
+    plan.schedule = Schedule::one_f_one_b;
     plan.global_batch = plan.dp = exact_div(plan.gpus, plan.tp * plan.cp);
     plan.shard = plan.dp * plan.cp;
     plan.recompute_layers = 0;

@@ -20,7 +20,7 @@ std::vector<std::string> preset_names(PresetKind kind) {
 /// By the data sheet, for a job in one node.
 bool is_no_worse(const Cluster& one, const Cluster& other) {
   const auto figures = [](const Cluster& c) {
-    return std::array{c.fp32_tflops, c.bf16_tflops, c.fp8_tflops, c.memory_gb_per_s, c.sms.real(), c.l2_mib.real(), c.gpu_watts,
+    return std::array{c.fp32_tflops, c.bf16_tflops, c.fp8_tflops, c.nvfp4_tflops, c.host_gb_per_s, c.memory_gb_per_s, c.sms.real(), c.l2_mib.real(), c.gpu_watts,
                       c.nvlink_gb_per_s / (c.mesh ? c.nvlink_domain.real() - 1 : 1)};
   };
   // Between vendors and generations the libraries differ too, so only twice the peak must show.

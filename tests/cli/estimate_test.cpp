@@ -58,7 +58,7 @@ TEST_CASE("a plan that does not fit is an answer with remedies") {
 TEST_CASE("CSV has exact bytes and keeps names as text") {
   check_holds(run_program("estimate examples/gpt3-175b.json --csv").out,
               {"stage,axis,collective,part,ranks,calls,",
-               "\n3,tp,all_reduce,mlp,8,2304,115964116992,202937204736,202937204736,0\n"});
+               "\n3,tp,all_reduce,mlp,8,2304,115964116992,202937204736,202937204736,0,202937204736,0\n"});
   const std::string scenario =
       R"j({"model": {"base": "gpt3-175b", "name": "=SUM(1,\"2\")"}, "cluster": "h100",
                                    "plan": {"seq": 8, "global_batch": 1}})j";

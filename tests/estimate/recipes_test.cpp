@@ -6,6 +6,7 @@
 
 #include "base/text.h"
 #include "parallel/routing.h"
+#include "simulate/timeline.h"
 #include "support/program.h"
 #include "support/scenarios.h"
 
@@ -129,7 +130,7 @@ TEST_CASE("DualPipeV's actions are those of PyTorch's schedule") {
 TEST_CASE("the new recipes take as long in the simulator as in the estimate, and a sweep keeps them") {
   for (const char* keys : {"--pp 4 --schedule dualpipe_v", "--tp 2 --sp --zero 3 --optimizer muon",
                            "--zero 3 --dtype mxfp8 --fp8-weights --cuda-graphs"}) {
-    INFO(keys);
+    INFO(std::string(keys));
     const auto answer = [&](const char* command, const char* more = "") {
       return nlohmann::json::parse(
           run_program(fmt::format("{} --model llama3.2-1b --cluster b200 --framework torchtitan --gpus 8 "
@@ -146,6 +147,30 @@ TEST_CASE("the new recipes take as long in the simulator as in the estimate, and
   }
   check_refused([] { small(R"("pp": 4, "dp": 4, "schedule": "dualpipe_v")"); },
                 {"2 x pp", "global_batch=32"});
+}
+
+TEST_CASE("in random models, the recipes' steps are simulated as they are estimated, with the same peak") {
+  Dice dice(5);
+  for (int round = 0; round < 30; ++round) {
+    Scenario s = round % 3 == 0 ? random_mixed_scenario(dice) : random_scenario(dice);
+    s.plan.dtype = dice.pick({DType::mxfp8, DType::nvfp4});
+    s.plan.fp8_weights = dice.coin();
+    s.plan.cuda_graphs = dice.coin();
+    s.plan.optimizer = Optimizer::muon;
+    if (s.plan.pp > 1) {
+      s.plan.schedule = Schedule::dualpipe_v;
+      s.plan.vpp = 2;
+      s.plan.global_batch *= 2 * s.plan.pp;
+    }
+    CAPTURE(round);
+    const Layout layout = make_layout(s.model, s.framework, s.plan);
+    const Footprint footprint = measure_footprint(layout);
+    const Timeline timeline = estimated_timeline(s.cluster, layout);
+    CHECK(timeline.seconds == near(price_step(s.cluster, layout, footprint).seconds, 0.15));
+    for (std::size_t stage = 0; stage < footprint.stages.size(); ++stage) {
+      CHECK(std::ranges::max(timeline.stages[stage].memory, {}, &MemorySample::bytes).bytes == footprint.stages[stage].peak);
+    }
+  }
 }
 
 TEST_CASE("a token visits as many nodes and GPUs as DeepSeek's router sends it to") {

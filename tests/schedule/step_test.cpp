@@ -107,12 +107,12 @@ TEST_CASE("the host shows as its time nears the GPU's, and in full where it wait
   };
   CHECK(seconds({}, {}).total() == near(3e-3));
   CHECK(seconds({.streaming_passes = 2}, {}).total() == near(6e-3));
-  CHECK(seconds({.host_us_per_op = 2000}, {}).total() == near(std::cbrt(27 + 64) * 1e-3));
+  CHECK(seconds({.host_us_per_op = 2000}, {}).total() == near(std::pow(6561 + 65536, 1.0 / 8) * 1e-3));
 
   const MatmulShape tiny{.batch = 5, .m = 1, .n = 1, .k = 1, .dtype = DType::fp32};
   CHECK(seconds({.routing_us = 700}, {.work = tiny, .part = Part::router}).host == near(0.7e-3));
   CHECK(seconds({.host_us_per_expert = 800}, {.work = tiny, .part = Part::experts}).total() ==
-        near(std::cbrt(27 + 64) * 1e-3, 1e-3));
+        near(std::pow(6561 + 65536, 1.0 / 8) * 1e-3, 1e-3));
 }
 
 TEST_CASE("each stretch lengthens its own kind of traffic") {
@@ -124,9 +124,9 @@ TEST_CASE("each stretch lengthens its own kind of traffic") {
   const Layout apart = tiny_layout(stretched, R"("dp": 2, "zero": 1, "pp": 2)");
   // Half of 2 GB leaves each GPU, at 10 GB/s.
   CHECK(TransferPricer(cluster, apart).seconds(gather(Group::dp_shard)) == near(3 * 0.1));
-  const Transfer send{Group::pp, Collective::send_recv, 470'000'000, format_of(DType::bf16)};
+  const Transfer send{Group::pp, Collective::send_recv, 460'000'000, format_of(DType::bf16)};
   CHECK(TransferPricer(cluster, apart).send_price(send, Reach::leaf).seconds ==
-        near(5 * 0.1));  // a single send reaches 94% of the link
+        near(5 * 0.1));  // a single send reaches 92% of the link
 
   cluster.gpus_per_node = cluster.nvlink_domain = 8;
   const auto inside = [&](const Framework& framework) {

@@ -150,6 +150,7 @@ void check_table(const Editor& editor, const Place& place) {
     }
     Json without = smallest_valid<T>();
     without.erase(key.name);
+    INFO(std::string(key.name), ": ", complaint_about<T>(without));
     // Flags can give what a plan leaves out.
     CHECK(editor.admits(place(without)) == (std::is_same_v<T, Plan> || complaint_about<T>(without).empty()));
   });

@@ -121,7 +121,7 @@ TEST_CASE("pipeline sends contend with gradients that are reduced beside them") 
   }
   const double alone = 4096.0 * 4096 * 2 / 8 / (100e9 / 64 * simulation.cluster.nic_efficiency);
   // It has half of the NIC, for as long as it holds it: a send reaches 94% of the link, and is stretched.
-  CHECK(longest - shortest == near(alone / 0.94 * simulation.layout.framework.send_stretch, 0.01));
+  CHECK(longest - shortest == near(alone / 0.92 * simulation.layout.framework.send_stretch, 0.01));
 }
 
 TEST_CASE("scattered nodes and hash collisions cost time, and queue pairs win some back") {

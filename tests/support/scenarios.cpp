@@ -83,7 +83,7 @@ void draw_options(Dice& dice, Plan& plan) {
   plan.zero = dice.between(0, 3);
   plan.reshard = dice.coin();
   plan.split.rule = SplitRule::balanced;
-  plan.schedule = any<Schedule>(dice);
+  plan.schedule = dice.pick({Schedule::one_f_one_b, Schedule::gpipe, Schedule::zero_bubble});  // they suit any sizes
   plan.recompute = any<Recompute>(dice);
   plan.recompute_modules = {any<Module>(dice), any<Module>(dice)};
   plan.attention = any<AttentionKernel>(dice);

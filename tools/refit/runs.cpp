@@ -73,7 +73,9 @@ std::vector<bool> fit_framework(Framework& framework, const Selection& rows, dou
   std::vector<Constant> open;
   for (const Constant& constant : constants) {
     determined.push_back(is_determined(constant, observations));
-    if (determined.back()) open.push_back(constant);
+    if (!determined.back()) continue;
+    // The wider its physical range, the less its guess says.
+    open.emplace_back(constant).looseness = std::log(constant.most / constant.least) / 2;
   }
   // More sources may pull the constants further from the guesses.
   fit(open, observations, stiffness / std::max(1.0, sources));

@@ -53,6 +53,9 @@ bool suits_presets(const Sample& sample) {
   const auto* call = std::get_if<CollectiveTest>(&sample.work);
   if (call == nullptr) return true;
   if (sample.network.starts_with("rdma") || sample.network.ends_with("+rdma")) return true;
+  // What more than two cards get over PCIe depends on the host: the power of `link_contention` is 0.3 on one
+  // that was measured and 1.9 on another. The presets assume 1.
+  if (sample.network == "pcie" && call->ranks > 2) return false;
   constexpr auto own = name_list("nvlink", "mesh", "pcie");
   // A100's 40 GB rows come from a release of NCCL with four times the latency.
   return std::ranges::count(own, sample.network) > 0 && call->collective != Collective::send_recv &&
