@@ -85,21 +85,23 @@ KeyChoice choose_keys(Builder& b, const Indexer& indexer, const IndexerInputs& i
 
 void train_indexer(Builder& b, const Indexer& indexer, const KeyChoice& choice, TensorId queries,
                    TensorId keys, Count key_dim) {
-  if (!b.trains(Part::attention)) return;
   const Count tokens = b.layout().tokens();
   const DType dtype = b[queries].dtype;
   const SparseShape scored{tokens, choice.slots, exact_div(b.model().heads, b.plan().tp), key_dim, 0, dtype};
-  const TensorId target = b.tensor({"index_target", tokens * choice.slots, DType::fp32, false});
-  const Part part = b.part();
-  b.set_part(Part::scalars);  // the loss's, so not among the model's FLOPs
-  emit_mixer(b, "index_target", scored.kernel(false), {queries, keys, choice.lists}, {target});
-  b.set_part(part);
-  reduce_scalars_over_tp(b, b[target].elements, 1);
-  const SparseShape indexed{tokens, choice.slots, indexer.heads, indexer.head_dim, 0, dtype};
-  b.on_backward([&b, choice, target, kernel = indexed.kernel(true)] {
-    TensorList reads = choice.scored_with;
-    reads.push_back(choice.lists);
+  TensorList reads = choice.scored_with;
+  reads.push_back(choice.lists);
+  // A frozen indexer has no loss. Its backward ops are still recorded, and pruned with all that nothing needs.
+  if (b.trains(Part::attention)) {
+    const TensorId target = b.tensor({"index_target", tokens * choice.slots, DType::fp32, false});
+    const Part part = b.part();
+    b.set_part(Part::scalars);  // the loss's, so not among the model's FLOPs
+    emit_mixer(b, "index_target", scored.kernel(false), {queries, keys, choice.lists}, {target});
+    b.set_part(part);
+    reduce_scalars_over_tp(b, b[target].elements, 1);
     reads.push_back(target);
+  }
+  const SparseShape indexed{tokens, choice.slots, indexer.heads, indexer.head_dim, 0, dtype};
+  b.on_backward([&b, choice, reads, kernel = indexed.kernel(true)] {
     TensorList gradients;
     for (const TensorId id : choice.scored_with) gradients.push_back(b.new_gradient(id));
     emit_mixer(b, "index_scores", kernel, reads, gradients);

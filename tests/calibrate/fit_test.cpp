@@ -39,7 +39,7 @@ TEST_CASE("a fit finds a slow level that a faster start hides") {
   std::vector<Observation> observations;
   for (const double size : {1.0, 10.0, 100.0, 1000.0})
     observations.push_back({[&, size] { return latency + size / std::min(0.8, rate); }, 1 + size / 0.4});
-  const std::vector<Constant> constants{{"rate", &rate, 0.01, 1, true}, {"latency", &latency, 0.1, 100}};
+  const std::vector<Constant> constants{{"rate", &rate, 0.01, 1, 1, true}, {"latency", &latency, 0.1, 100}};
   fit(constants, observations, 1e-5);
   CHECK(rate == near(0.4, 0.005));
 }

@@ -72,7 +72,7 @@ TEST_CASE("a bad value is refused with its place and a fix") {
   check_text_refused(with_plan("\"tp\": 2,\n\"TP\": 2"), {"test.json:4", "twice, first on line 3"});
   check_text_refused(R"({"model": {"layers": 2, "hidden": 8, "heads": 2}})",
                      {"model", "\"vocab\" is missing"});
-  check_text_refused(R"({"model": "gpt3-175b", "cluster": "h10"})", {"did you mean \"h100\""});
+  check_text_refused(R"({"model": "gpt3-175b", "cluster": "h101"})", {"did you mean \"h100\""});
   check_text_refused(R"({"model": "gpt3-175b", "cluster": "h100"})", {"seq is missing"});
   check_text_refused(R"({"layers": 2})", {"--model"});
 }
