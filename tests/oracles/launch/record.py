@@ -96,7 +96,7 @@ def step_cases(product: Product, target: str, steps: Json) -> Iterator[Case]:
 
 
 def family_cases(product: Product, target: str, families: list[Json]) -> Iterator[Case]:
-    """Models with recurrent or sparse layers, which only Megatron's export builds."""
+    """The newer layers and recipes, which only Megatron's export writes."""
     for number, scenario in enumerate(families if target == "megatron" else []):
         yield product.case(target, scenario, {"family": number})
 
