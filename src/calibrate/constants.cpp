@@ -65,7 +65,7 @@ std::vector<Constant> step_constants(Framework& framework) {
           {"optimizer_passes", &framework.optimizer_passes, 1, 4},
           {"nvlink_stretch", &framework.nvlink_stretch, 1, 2.5},
           {"nic_stretch", &framework.nic_stretch, 1, 4},
-          {"send_stretch", &framework.send_stretch, 1, 10},
+          {"send_stretch", &framework.send_stretch, 1, 1.5},
           {"all_to_all_stretch", &framework.all_to_all_stretch, 1, 5},
           {"dispatch_stretch", &framework.dispatch_stretch, 1, 5},
           {"overlap_cost", &framework.overlap_cost, 0.02, 1}};

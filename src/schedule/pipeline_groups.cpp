@@ -103,7 +103,8 @@ class GroupReplay {
     ++own.passes;
     const bool ends_group = ++own.marks % 2 == 0;
     own.next += ends_group ? 1 : group_ - 1;
-    if (ends_group) own.chunk = (own.chunk + (forward ? 1 : chunks_ - 1)) % chunks_;
+    if (ends_group) own.chunk += forward ? 1 : chunks_ - 1;
+    if (own.chunk >= chunks_) own.chunk -= chunks_;
     return true;
   }
 

@@ -55,7 +55,6 @@ class Judge {
 
   // For one plan: `note` and `consider` take the ways to tune it, and `close_plan` ranks and counts it.
   void note(Verdict verdict) { furthest_ = std::max(furthest_, verdict); }
-  [[nodiscard]] bool has_verdict() const { return furthest_ >= Verdict::too_big; }
   void note(const LaunchRule& broken) { broken_ = &broken; }
   /// `nic_bytes` is called only if the goal needs it.
   void consider(const Plan& plan, double seconds, Count reserved_bytes,

@@ -219,7 +219,6 @@ bool Tuner::fits() {
 /// Returns whether it fits.
 bool Tuner::offer() {
   const bool has_room = fits();
-  if (!has_room && bench_.judge->has_verdict()) return false;  // one way that is too big stands for all
   if (reserved_bytes_ >= leanest_bytes_ && !is_hopeless(reserved_bytes_)) price(*trial_, reserved_bytes_);
   return has_room;
 }
