@@ -83,12 +83,16 @@ TEST_CASE("job: LLaMA-Factory recomputes unless told not to, and takes its secon
   CHECK(job.scenario.plan.zero == 0);
   CHECK(job.notes.warnings.empty());
 
+  CHECK(plan_in({with(recipe, "path: ", "path:\u00a0")}, {"gpus=2"}) == job.scenario.plan);
+
   const Scenario sharded = job_of({sample_job("accelerate.yaml"), recipe}).scenario;
   CHECK(sharded.framework.name == "fsdp-hf");
   CHECK(sharded.plan.global_batch == 32);
   CHECK(sharded.plan.offload == EnumSet{Offload::optimizer, Offload::weights});
-  check_refused([&] { job_of({recipe + "deepspeed: absent.json\n"}, {"gpus=2"}); }, {"absent.json", "second --job"});
-  check_refused([&] { job_of({with(recipe, "sft", "dpo")}, {"gpus=2"}); }, {"file1:3: stage", "not modelled"});
+  check_refused([&] { job_of({recipe + "deepspeed: absent.json\n"}, {"gpus=2"}); },
+                {"absent.json", "second --job"});
+  check_refused([&] { job_of({with(recipe, "sft", "dpo")}, {"gpus=2"}); },
+                {"file1:3: stage", "not modelled"});
 }
 
 TEST_CASE("job: Axolotl's mesh, adapters and offload") {
@@ -112,7 +116,8 @@ TEST_CASE("job: torchtune shards whenever it has several GPUs") {
   CHECK(scenario.model == load_model("llama3.2-1b"));
   CHECK(scenario.plan.zero == 3);
   CHECK(scenario.plan.base_dtype == BaseFormat::nf4);
-  CHECK(scenario.plan.lora == Lora{4, {LoraTarget::q, LoraTarget::o, LoraTarget::gate, LoraTarget::up, LoraTarget::down}});
+  CHECK(scenario.plan.lora ==
+        Lora{4, {LoraTarget::q, LoraTarget::o, LoraTarget::gate, LoraTarget::up, LoraTarget::down}});
   CHECK(plan_in({sample_job("torchtune.yaml")}, {"gpus=1"}).zero == 0);
 }
 
@@ -121,14 +126,16 @@ TEST_CASE("job: two of DeepSpeed's batch sizes give the third") {
   CHECK(plan.micro_batch == 4);
   CHECK(plan.dtype == DType::fp16);
   CHECK(plan.offload == EnumSet{Offload::optimizer});
-  check_refused([] { job_of({sample_job("deepspeed.json")}, {"model=gpt2", "seq=64", "gpus=5"}); }, {"48", "dp=5"});
+  check_refused([] { job_of({sample_job("deepspeed.json")}, {"model=gpt2", "seq=64", "gpus=5"}); },
+                {"48", "dp=5"});
 }
 
 TEST_CASE("job: files that are no job, or not of one job, are refused") {
   check_refused([] { job_of({example_job("gpt3-175b.json")}); }, {"scenario", "without --job"});
   check_refused([] { job_of({"colour: red\n"}); }, {"not those of a tool"});
   check_refused([] { job_of({" \n"}); }, {"empty"});
-  check_refused([] { job_of({sample_job("titan.toml"), sample_job("deepspeed.json")}); }, {"file2 does not go with file1"});
+  check_refused([] { job_of({sample_job("titan.toml"), sample_job("deepspeed.json")}); },
+                {"file2 does not go with file1"});
 }
 
 TEST_CASE("job: a hub name is looked up in the cache, and then among the presets") {

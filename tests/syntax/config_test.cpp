@@ -46,6 +46,8 @@ TEST_CASE("YAML that is broken, deep or swollen by aliases is refused") {
 
 TEST_CASE("TOML tables become objects") {
   CHECK(toml("[a.b]\nc = 1_000\nd = ['x', true]\n") == "{a:{b:{c:1000,d:['x',true]}}}");
+  CHECK(toml("a = 'caf\u00e9'  # \u00e9\n") == "{a:'caf?\?'}");
+  check_refused([] { toml("a = 1 \u00e9\n"); }, {"not valid TOML"});
   check_refused([] { toml("[a]\nb = \n"); }, {"a.toml: line 2", "not valid TOML"});
   check_refused([] { toml(join(std::vector<std::string>(300, "a"), ".") + " = 1"); }, {"256 dots"});
 }

@@ -85,6 +85,15 @@ std::vector<SettingChange> changes_between(const ToolSettings& own, const ToolSe
   return changes;
 }
 
+/// Without the keys that no sweep changes and an export may lack, so that they do not stand in the way.
+ToolSettings settings_in(const Dialect& dialect, Layout layout, const Cluster& cluster) {
+  layout.plan.offload = {};
+  layout.plan.offload_share = 1;
+  layout.plan.master_weights = true;
+  layout.plan.optimizer_in_backward = false;
+  return dialect.settings(layout, cluster);
+}
+
 ToolSettings named_among(ToolSettings settings, const std::string& names) {
   std::erase_if(settings, [&](const auto& setting) { return !names_key(names, setting.first); });
   return settings;
@@ -112,10 +121,10 @@ const Candidate& nearest_plan(const Job& job, const Estimate& own, const SweepQu
   constexpr double about_as_fast = 1.02;
   constexpr std::size_t most_tried = 50;
   if (question.goal != SweepGoal::time) return best;
-  const ToolSettings now = job.dialect.settings(own.layout, own.cluster);
+  const ToolSettings now = settings_in(job.dialect, own.layout, own.cluster);
   const auto changes = [&](const Candidate& plan) {
     const Scenario scenario = scenario_of(question, plan);
-    return changes_in_dialect(job.dialect, now, job.dialect.settings(lay_out(scenario), scenario.cluster))
+    return changes_in_dialect(job.dialect, now, settings_in(job.dialect, lay_out(scenario), scenario.cluster))
         .size();
   };
   const Candidate* nearest = &best;
@@ -167,8 +176,8 @@ std::optional<JobAdvice> advise(const Job& job, const SweepQuestion& question, c
   const Estimate& own = advice.own;
   try {
     advice.best = estimate(scenario_of(question, nearest_plan(job, own, question, result, best)));
-    advice.changes = changes_in_dialect(job.dialect, job.dialect.settings(own.layout, own.cluster),
-                                        job.dialect.settings(advice.best.layout, advice.best.cluster));
+    advice.changes = changes_in_dialect(job.dialect, settings_in(job.dialect, own.layout, own.cluster),
+                                        settings_in(job.dialect, advice.best.layout, advice.best.cluster));
   } catch (const InputError&) {
     advice.tool = "shardline";
     advice.best = estimate(scenario_of(question, best));

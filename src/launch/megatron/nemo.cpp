@@ -16,13 +16,16 @@ const FlagRule& nemo_rule(std::string_view name) {
   static constexpr auto rules = std::to_array<FlagRule>({
       {FlagRole::value,
        "trainer.devices trainer.num_nodes trainer.precision model.encoder_seq_length model.data.seq_length "
-       "model.activation model.normalization model.fp8 model.fsdp model.fsdp_sharding_strategy model.optim.name "
+       "model.activation model.normalization model.fp8 model.fsdp model.fsdp_sharding_strategy "
+       "model.optim.name "
        "model.optim.grad_sync_dtype model.override_vocab_size model.qkv_bias model.transformer_block_type "
        "model.mcore_gpt model.transformer_engine model.use_flash_attention"},
       {FlagRole::idle_value, "model.fp8_hybrid model.fp8_e4m3"},
-      {FlagRole::refused, "model.peft.peft_scheme", "adapters are not read from NeMo: give the plan as flags"},
+      {FlagRole::refused, "model.peft.peft_scheme",
+       "adapters are not read from NeMo: give the plan as flags"},
       {FlagRole::matters,
-       "model.num_micro_batches_with_partial_activation_checkpoints model.activations_checkpoint_layers_per_pipeline",
+       "model.num_micro_batches_with_partial_activation_checkpoints "
+       "model.activations_checkpoint_layers_per_pipeline",
        "every micro-batch and stage is priced with the same recompute"},
   });
   return find_rule(rules, name);
@@ -42,7 +45,7 @@ void imply_nemo_model(Settings& own, MegatronFlags& flags, const JobDraft& job) 
   imply_grouped_queries(flags);
   if (own.text("model.activation", "").ends_with("glu")) flags.imply("swiglu");
   if (own.is_on("model.qkv_bias")) flags.imply("add-qkv-bias");
-  if (own.text("model.normalization", "") == "rmsnorm") flags.imply("normalization", "rmsnorm");
+  if (lower_case(own.text("model.normalization", "")) == "rmsnorm") flags.imply("normalization", "rmsnorm");
   if (const std::optional<Count> vocab = own.size("model.override_vocab_size"))
     flags.imply("vocab-size", fmt::format("{}", *vocab));
   if (job.open("model") && own.text("model.transformer_block_type", "pre_ln") != "pre_ln")
@@ -52,10 +55,12 @@ void imply_nemo_model(Settings& own, MegatronFlags& flags, const JobDraft& job) 
 void imply_nemo_plan(Settings& own, MegatronFlags& flags, const JobDraft& job) {
   if (job.open("seq")) {
     flags.imply("seq-length",
-                fmt::format("{}", own.required(own.among("model.encoder_seq_length model.data.seq_length"), "--seq")));
+                fmt::format("{}", own.required(own.among("model.encoder_seq_length model.data.seq_length"),
+                                               "--seq")));
   }
   if (job.open("gpus") && job.open("dp") && own.mentions("trainer.num_nodes")) {
-    const Count gpus = own.required("trainer.devices", "--gpus") * own.required("trainer.num_nodes", "--gpus");
+    const Count gpus =
+        own.required("trainer.devices", "--gpus") * own.required("trainer.num_nodes", "--gpus");
     flags.imply("world-size", fmt::format("{}", gpus));
   }
   imply_type(own.text("trainer.precision", "32"), flags);
@@ -66,9 +71,8 @@ void imply_nemo_plan(Settings& own, MegatronFlags& flags, const JobDraft& job) {
   if (own.text("model.optim.grad_sync_dtype", "") == "bf16") flags.imply("grad-reduce-in-bf16");
   if (own.is_on("model.fsdp")) {
     flags.imply("use-megatron-fsdp");
-    const std::string_view strategy =
-        own.choice("model.fsdp_sharding_strategy", "optim_grads_params",
-                   {{"full", "optim_grads_params"}, {"grad", "optim_grads"}});
+    const std::string_view strategy = own.choice("model.fsdp_sharding_strategy", "optim_grads_params",
+                                                 {{"full", "optim_grads_params"}, {"grad", "optim_grads"}});
     flags.imply("data-parallel-sharding-strategy", std::string(strategy));
   }
   // Without Megatron-Core, NeMo runs its own copy of the older layers.
@@ -84,7 +88,8 @@ void spell_layout(Value& layout) {
     for (const Value& block : stage.items) {
       constexpr auto kinds = std::to_array<std::pair<std::string_view, char>>(
           {{"embedding", 'E'}, {"decoder", 't'}, {"mtp", 'm'}, {"loss", 'L'}});
-      const auto* const kind = std::ranges::find(kinds, block.text, [](const auto& pair) { return pair.first; });
+      const auto* const kind =
+          std::ranges::find(kinds, block.text, [](const auto& pair) { return pair.first; });
       letters += kind == kinds.end() ? '?' : kind->second;
     }
   }
@@ -104,7 +109,8 @@ void add_bridge_key(std::string field, ConfigKey key, bool overrides, MegatronFl
     // An enumerator is saved as its number.
     constexpr auto backends = name_list("flash", "fused", "unfused", "local", "auto");
     for (std::size_t i = 0; i < backends.size(); ++i) {
-      if (key.value.items[0].text == std::to_string(i + 1)) flags.imply("attention-backend", std::string(backends[i]));
+      if (key.value.items[0].text == std::to_string(i + 1))
+        flags.imply("attention-backend", std::string(backends[i]));
     }
   }
   if (field.ends_with("_dtype._target_")) field.resize(field.find('.'));
@@ -138,13 +144,16 @@ void add_bridge_config(const Value& document, MegatronFlags& flags, JobDraft& jo
        {"optimizer.", "ddp.", "dist.", "train.", "model.", "mixed_precision.", "comm_overlap."}) {
     const bool overrides = section == "mixed_precision." || section == "comm_overlap.";
     for (const ConfigKey& key : keys) {
-      if (key.value.key.starts_with(section)) add_bridge_key(key.value.key.substr(section.size()), key, overrides, flags);
+      if (key.value.key.starts_with(section))
+        add_bridge_key(key.value.key.substr(section.size()), key, overrides, flags);
     }
   }
   for (const auto& [value, trust] : keys) {
     // The model's own `seq_length` is only the longest that it takes.
-    if (names_key("dataset.seq_length dataset.sequence_length", value.key)) flags.add_parsed("seq_length", value, trust);
-    if (value.key == "tokenizer.vocab_size" && !flags.mentions("vocab-size")) flags.add_parsed("vocab_size", value, trust);
+    if (names_key("dataset.seq_length dataset.sequence_length", value.key))
+      flags.add_parsed("seq_length", value, trust);
+    if (value.key == "tokenizer.vocab_size" && !flags.mentions("vocab-size"))
+      flags.add_parsed("vocab_size", value, trust);
     if (value.key == "mixed_precision") imply_precision_recipe(value.text, flags);
     if (value.key.starts_with("peft.") && job.open("lora"))
       job.remarks.ask("peft", "adapters are not read from Megatron-Bridge: pass --lora");

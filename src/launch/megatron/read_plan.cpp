@@ -182,7 +182,12 @@ void read_script_kernels(const ScriptPlan& script) {
 }
 
 void read_script_offload(const ScriptPlan& script) {
-  if (!script.open("offload") || !script.flags.has("optimizer-cpu-offload")) return;
+  if (!script.open("offload")) return;
+  if (const Count layers = script.flags.count("cpu-offloading-num-layers", 0, 0); layers > 0) {
+    script.plan.offload.insert(Offload::activations);
+    script.job.offer("offload_share", std::min(layers.real() / script.model.layers.real(), 1.0));
+  }
+  if (!script.flags.has("optimizer-cpu-offload")) return;
   script.plan.offload.insert(Offload::optimizer);
   if (script.flags.real("optimizer-offload-fraction", 1) < 1)
     script.flags.warn("the whole optimizer is priced on the host, so the run needs more GPU memory");

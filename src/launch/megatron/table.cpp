@@ -28,7 +28,8 @@ constexpr auto kFlagRules = std::to_array<FlagRule>({
     // Of forks, older releases and other launchers. names.cpp has those that were only renamed.
     // `accumulates-in-fp32` is no flag: a log's reader sets it from DeepSpeed's config.
     {FlagRole::value,
-     "cross-entropy-fusion-impl world-size batch-size attention-head-type num-gpus num-nodes hostfile "
+     "cpu-offloading-num-layers cross-entropy-fusion-impl world-size batch-size attention-head-type num-gpus "
+     "num-nodes hostfile "
      "zero-stage remote-device "
      "ds-sequence-parallel-size pp-partition-method "
      "num-key-value-heads intermediate-size glu-activation expert-interval moe-train-capacity-factor "
@@ -69,7 +70,7 @@ constexpr auto kFlagRules = std::to_array<FlagRule>({
     {FlagRole::minor, "moe-router-dtype", "a wider router takes more time and memory than is priced"},
     {FlagRole::minor, "rampup-batch-size", "only the full global batch is priced"},
     {FlagRole::matters,
-     "cpu-offloading* checkpoint-in-cpu partition-activations distribute-checkpointed-activations "
+     "cpu-offloading-weights checkpoint-in-cpu partition-activations distribute-checkpointed-activations "
      "fine-grained-activation-offloading offload-* "
      "distribute-saved-activations",
      "everything is priced as staying on its GPU, so the run needs less memory and more time"},
@@ -117,7 +118,8 @@ constexpr auto kFlagRules = std::to_array<FlagRule>({
      "skip-train-iteration-range wgrad-deferral-limit tp-comm-overlap-cfg include pretrained-checkpoint "
      "local-rank transformer-type task kd-*"},
     {FlagRole::idle_toggle,
-     "ckpt-* no-ckpt-* dist-ckpt-* *-ckpt-worker async-* exit-* override-* use-checkpoint-* no-check-for-* "
+     "cpu-offloading* ckpt-* no-ckpt-* dist-ckpt-* *-ckpt-worker async-* exit-* override-* use-checkpoint-* "
+     "no-check-for-* "
      "check-* no-log-* keep-last reset-* deepspeed-* *-query-key-layer-scaling "
      "abort-on-unmet-fused-kernel-constraints sync-tp-duplicated-parameters contigious-checkpointing "
      "synchronize-each-layer universal-checkpoint use-cpu-initialization init-* xielu "

@@ -60,8 +60,11 @@ void check_toml_size(const TextFile& file) {
 
 Value parse_toml(const TextFile& file) {
   check_toml_size(file);
+  // toml++ 3.3 has undefined behaviour on some characters beyond ASCII where it looks for a blank.
+  std::string text = file.text;
+  std::ranges::replace_if(text, [](unsigned char c) { return c > 127; }, '?');
   try {
-    return toml_value(toml::parse(file.text), std::make_shared<Origin>(Origin{file.name, file.folder}));
+    return toml_value(toml::parse(text), std::make_shared<Origin>(Origin{file.name, file.folder}));
   } catch (const toml::parse_error& error) {
     refuse("{}: line {}, column {}: not valid TOML: {}", file.name, error.source().begin.line,
            error.source().begin.column, printable(error.description().substr(0, 160)));

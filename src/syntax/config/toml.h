@@ -5,7 +5,7 @@
 
 namespace shardline {
 
-/// A TOML document as an object. Dates and times are dropped to null.
+/// A TOML document as an object. Dates and times are dropped to null, and each byte beyond ASCII becomes `?`.
 Value parse_toml(const TextFile& file);
 
 }  // namespace shardline
