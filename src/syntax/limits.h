@@ -17,7 +17,7 @@ constexpr std::size_t kMaxMeasuredRuns = 10'000;
 constexpr std::size_t kMaxLogRanks = 500'000;  ///< of all tests in a log together
 constexpr std::size_t kMaxLogLineBytes = 1'048'576;
 constexpr std::size_t kMaxLogPreambleBytes = 268'435'456;  ///< before Megatron's list of arguments
-constexpr std::size_t kMaxLoggedSteps = 300'000;  ///< beyond it, they are thinned
-constexpr std::size_t kMaxShellWords = 100'000;  ///< of all commands, once expanded
+constexpr std::size_t kMaxLoggedSteps = 300'000;           ///< beyond it, they are thinned
+constexpr std::size_t kMaxShellWords = 100'000;            ///< of all commands, once expanded
 
 }  // namespace shardline

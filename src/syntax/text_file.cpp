@@ -14,7 +14,8 @@
 namespace shardline {
 namespace {
 
-void read_stream(std::FILE* stream, const std::string& name, const std::function<void(std::string_view)>& take) {
+void read_stream(std::FILE* stream, const std::string& name,
+                 const std::function<void(std::string_view)>& take) {
   std::array<char, 1U << 14U> buffer{};
   while (std::feof(stream) == 0) {
     const std::size_t size = std::fread(buffer.data(), 1, buffer.size(), stream);
@@ -52,7 +53,8 @@ TextFile read_text_file(const std::string& path, std::size_t most_bytes) {
   read_in_pieces(path, [&](std::string_view piece) {
     bytes += piece;
     if (bytes.size() > most_bytes)
-      refuse("{}: the file passes the size limit of {}", file.name, format_bytes(static_cast<double>(most_bytes)));
+      refuse("{}: the file passes the size limit of {}", file.name,
+             format_bytes(static_cast<double>(most_bytes)));
   });
   file.text = decode_text(std::move(bytes), file.name);
   return file;

@@ -13,7 +13,8 @@ double median_step(const std::vector<LoggedStep>& steps) {
 }
 
 StepGap step_gap(const std::vector<LoggedStep>& steps, const Estimate& estimate) {
-  StepGap gap{.predicted = estimate.step.seconds, .median = median_step(steps), .error = step_error(estimate.layout)};
+  StepGap gap{
+      .predicted = estimate.step.seconds, .median = median_step(steps), .error = step_error(estimate.layout)};
   const double count = count_of(steps).real();
   for (const LoggedStep& step : steps) {
     gap.mean += step.seconds / count;
@@ -49,7 +50,8 @@ LogComparison compare_log(RunLog log, const Estimate& estimate) {
     Count peak;
     for (const StageEstimate& stage : estimate.stages) peak = std::max(peak, stage.memory.peak);
     if (log.allocated_bytes) comparison.allocated = {peak.real(), *log.allocated_bytes};
-    if (log.reserved_bytes) comparison.reserved = {estimate.fullest_memory().reserved.real(), *log.reserved_bytes};
+    if (log.reserved_bytes)
+      comparison.reserved = {estimate.fullest_memory().reserved.real(), *log.reserved_bytes};
   }
   comparison.log = std::move(log);
   return comparison;

@@ -17,7 +17,8 @@ inline Job job_of(const std::vector<std::string>& texts, const std::vector<std::
     }
   }
   std::vector<JobFile> files;
-  for (const std::string& text : texts) files.push_back(job_file({fmt::format("file{}", files.size() + 1), "", text}));
+  for (const std::string& text : texts)
+    files.push_back(job_file({fmt::format("file{}", files.size() + 1), "", text}));
   return read_job(files, request);
 }
 
@@ -25,8 +26,12 @@ inline Plan plan_in(const std::vector<std::string>& texts, const std::vector<std
   return job_of(texts, flags).scenario.plan;
 }
 
-inline std::string sample_job(const std::string& name) { return file_content(SHARDLINE_ROOT "/tests/launch/jobs/" + name); }
-inline std::string example_job(const std::string& name) { return file_content(SHARDLINE_ROOT "/examples/" + name); }
+inline std::string sample_job(const std::string& name) {
+  return file_content(SHARDLINE_ROOT "/tests/launch/jobs/" + name);
+}
+inline std::string example_job(const std::string& name) {
+  return file_content(SHARDLINE_ROOT "/examples/" + name);
+}
 
 inline std::string with(std::string text, const std::string& old_part, const std::string& new_part) {
   const std::size_t at = text.find(old_part);

@@ -15,8 +15,9 @@ std::string log_start() {
 std::string reports(const std::vector<int>& milliseconds, int batch = 128, int first = 1) {
   std::string text;
   for (const int time : milliseconds) {
-    text += fmt::format("1:  iteration {}/ 99 | elapsed time per iteration (ms): {}.0 | global batch size: {} |\n", first++,
-                        time, batch);
+    text += fmt::format(
+        "1:  iteration {}/ 99 | elapsed time per iteration (ms): {}.0 | global batch size: {} |\n", first++,
+        time, batch);
   }
   return text;
 }
@@ -31,7 +32,8 @@ std::string broken_up(const std::string& log, const std::string& tag, std::size_
     if (line[1] != ':') continue;
     const std::string own = tag + std::string(line.substr(3));
     text += fmt::format("{}: {}\n", line[0], own.substr(0, width));
-    if (own.size() > width) text += fmt::format("7: chatter of another task\n{}: {}\n", line[0], own.substr(width));
+    if (own.size() > width)
+      text += fmt::format("7: chatter of another task\n{}: {}\n", line[0], own.substr(width));
   }
   return text;
 }
@@ -40,8 +42,10 @@ std::string broken_up(const std::string& log, const std::string& tag, std::size_
 
 TEST_CASE("job: a log gives the model, the plan, the median step and the highest peak") {
   const std::string memory =
-      "[Rank 1] (after 1 iterations) memory (MB) | allocated: 1.0 | max allocated: 2048.0 | max reserved: 4096.0"
-      "[Rank 2] (after 1 iterations) memory (MB) | allocated: 1.0 | max allocated: 3072.0 | max reserved: 3584.0\n";
+      "[Rank 1] (after 1 iterations) memory (MB) | allocated: 1.0 | max allocated: 2048.0 | max reserved: "
+      "4096.0"
+      "[Rank 2] (after 1 iterations) memory (MB) | allocated: 1.0 | max allocated: 3072.0 | max reserved: "
+      "3584.0\n";
   const std::string log = log_start() + reports({9000, 5000, 1000, 4000, 1200, 1100}) + memory +
                           "1:  iteration 7/ 99 | elapsed time per iteration (ms): 1";
   const Job job = job_of({log});
@@ -78,8 +82,9 @@ TEST_CASE("job: of a log with restarts or a growing batch, the last steps count"
   CHECK(job.scenario.plan.tp == 8);
   check_holds(join(job.notes.warnings), {"3 runs"});
 
-  const std::string growing = with(log_start(), "0:   save_", "0:   rampup_batch_size ... ['32', '32', '999']\n0:   save_") +
-                              reports({500, 500, 500, 500, 500}, 32) + reports({1000}, 64, 6);
+  const std::string growing =
+      with(log_start(), "0:   save_", "0:   rampup_batch_size ... ['32', '32', '999']\n0:   save_") +
+      reports({500, 500, 500, 500, 500}, 32) + reports({1000}, 64, 6);
   CHECK(plan_in({growing}).global_batch == 64);
   CHECK(measured_by(growing).step_seconds == 1.0);
 }
@@ -127,7 +132,8 @@ TEST_CASE("job: each command takes a log") {
   check_holds(run_program("estimate examples/gpt3-175b.json --set A=1").err, {"--job"});
 
   // The fitted cluster brings the prediction closer to the run.
-  CHECK(run_program("calibrate examples/train.log --cluster h100 --output " + scratch.path("mine.json")).status == 0);
+  CHECK(run_program("calibrate examples/train.log --cluster h100 --output " + scratch.path("mine.json"))
+            .status == 0);
   const auto fitted = nlohmann::json::parse(
       run_program("estimate --json --job examples/train.log --cluster " + scratch.path("mine.json")).out);
   CHECK(std::abs(fitted["measured"]["steady_gap_s"].get<double>()) <

@@ -15,9 +15,9 @@
 #include "input/specs.h"
 #include "launch/job/read.h"
 #include "launch/megatron/read.h"
-#include "report/job/report.h"
 #include "report/einsum/report.h"
 #include "report/estimate/report.h"
+#include "report/job/report.h"
 #include "report/model/report.h"
 #include "report/reuse/report.h"
 #include "report/simulate/report.h"
@@ -108,7 +108,8 @@ void run_job(const TextFile& file) {
   // A third of the files get what a recipe or a DeepSpeed config leaves open.
   JobRequest request{{flag_value("cluster", "h100")}};
   if (file.text.size() % 3 == 0)
-    request.typed.insert(request.typed.end(), {flag_value("model", "gpt2"), flag_value("gpus", "8"), flag_value("seq", "512")});
+    request.typed.insert(request.typed.end(),
+                         {flag_value("model", "gpt2"), flag_value("gpus", "8"), flag_value("seq", "512")});
   const JobFile known = job_file(file);
   const Job job = read_job({&known, 1}, request);
   check_messages(job.notes.warnings);
@@ -168,7 +169,7 @@ std::span<const Target> targets() {
   static constexpr auto all = std::to_array<Target>({{"scenario", run_scenario},
                                                      {"config", run_config},
                                                      {"script", run_script},
-{"job", run_job},
+                                                     {"job", run_job},
                                                      {"einsum", run_einsum},
                                                      {"buffers", run_buffers},
                                                      {"graph", run_graph},

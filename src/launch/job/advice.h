@@ -7,8 +7,8 @@
 namespace shardline {
 
 /// The sweep over the job's model, GPUs and batch, within what its tool can state. `flags` is as for
-/// `read_sweep_question`. Those that name a knob steer the search and leave the job's own plan alone, unless it
-/// cannot be read without them. `read` reads the job with some of the flags, and `job` gets the result.
+/// `read_sweep_question`. Those that name a knob steer the search and leave the job's own plan alone, unless
+/// it cannot be read without them. `read` reads the job with some of the flags, and `job` gets the result.
 SweepQuestion job_sweep_question(const std::vector<Value>& flags,
                                  const std::function<Job(const std::vector<Value>&)>& read, Job& job);
 

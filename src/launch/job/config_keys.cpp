@@ -33,8 +33,10 @@ class References {
     // The last one to open holds no other.
     for (std::size_t open = text.rfind("${"); open != std::string::npos; open = text.rfind("${")) {
       const std::size_t close = text.find('}', open);
-      if (close == std::string::npos || text.size() > kLongestReference || ++look_ups > kMostLookUps) return {};
-      const std::optional<std::string> value = look_up(text.substr(open + 2, close - open - 2), path, look_ups);
+      if (close == std::string::npos || text.size() > kLongestReference || ++look_ups > kMostLookUps)
+        return {};
+      const std::optional<std::string> value =
+          look_up(text.substr(open + 2, close - open - 2), path, look_ups);
       if (!value) return {};
       text.replace(open, close - open + 1, *value);
     }
@@ -46,7 +48,8 @@ class References {
     const std::size_t comma = name.find(',');
     if (name.starts_with("multiply:") && comma != std::string::npos) {
       name[comma] = '*';
-      const auto product = evaluate_arithmetic(name.substr(9), [](std::string_view) { return std::string(); });
+      const auto product =
+          evaluate_arithmetic(name.substr(9), [](std::string_view) { return std::string(); });
       return product ? std::optional(std::to_string(*product)) : std::nullopt;
     }
     if (name.starts_with("oc.env:")) {
@@ -57,7 +60,8 @@ class References {
     // NeMo's launcher mounts a config under a name of its own, as in `training.model.hidden_size`.
     for (const std::string& key : {name, name.substr(name.find('.') + 1)}) {
       const auto found = texts_.find(key);
-      if (found != texts_.end()) return filled(found->second->substr(0, 2 * kLongestReference), key, look_ups);
+      if (found != texts_.end())
+        return filled(found->second->substr(0, 2 * kLongestReference), key, look_ups);
     }
     return variable(name);
   }
@@ -94,7 +98,8 @@ Settings config_settings(const Value& document, Settings::Rules rules, JobDraft&
   Settings settings(document.origin->name, rules, job.remarks);
   for (auto& [value, trust] : config_keys(document, job.variables)) {
     const std::string name = value.key;
-    if (is_modelled(rules(name).role) || !is_off(value)) settings.give(name, std::move(value), std::move(trust));
+    if (is_modelled(rules(name).role) || !is_off(value))
+      settings.give(name, std::move(value), std::move(trust));
   }
   return settings;
 }

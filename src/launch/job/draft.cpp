@@ -41,12 +41,14 @@ void JobDraft::name_model(const std::optional<Field>& name) {
     scenario.model = read_model(*given, &scenario.warnings);
   } else if (!name) {
     remarks.ask("the model", "missing: pass --model with a preset or a config.json");
-  } else if (const std::optional<std::string> found = locate_model(name->value.text, name->value.origin->folder)) {
+  } else if (const std::optional<std::string> found =
+                 locate_model(name->value.text, name->value.origin->folder)) {
     scenario.model = load_model(*found);
   } else {
-    remarks.ask("the model", fmt::format("{} is no preset, no folder here and not in the Hugging Face cache: pass "
-                                         "its config.json with --model",
-                                         name->shown()));
+    remarks.ask("the model",
+                fmt::format("{} is no preset, no folder here and not in the Hugging Face cache: pass "
+                            "its config.json with --model",
+                            name->shown()));
   }
   if (request_.vocab) scenario.model.vocab = *request_.vocab;
 }

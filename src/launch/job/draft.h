@@ -13,7 +13,8 @@ class JobDraft {
   /// `file` is the job's first one.
   JobDraft(const JobRequest& request, std::string file);
 
-  /// Reads the cluster and the framework, which is this preset unless the user names one, and starts the plan.
+  /// Reads the cluster and the framework, which is this preset unless the user names one, and starts the
+  /// plan.
   void start(const std::string& framework);
 
   [[nodiscard]] std::optional<Field> typed(std::string_view key) const;
@@ -35,8 +36,8 @@ class JobDraft {
   /// The plan's GPUs, once tp, cp and pp are set: the user's, or else those that the file states.
   Count settle_gpus(std::optional<Count> stated);
 
-  /// Runs one part of the reading. Once something has been asked for, a stand-in has taken its place, and so a
-  /// later refusal means nothing.
+  /// Runs one part of the reading. Once something has been asked for, a stand-in has taken its place, and so
+  /// a later refusal means nothing.
   void attempt(const std::function<void()>& part) const;
 
   /// Refuses if anything was asked for.

@@ -17,7 +17,8 @@ bool names_key(std::string_view names, std::string_view key) {
 
 const FlagRule& find_rule(std::span<const FlagRule> rules, std::string_view key) {
   static constexpr FlagRule unknown{FlagRole::unknown, "", "unknown, and may change the answer"};
-  const auto found = std::ranges::find_if(rules, [&](const FlagRule& rule) { return names_key(rule.names, key); });
+  const auto found =
+      std::ranges::find_if(rules, [&](const FlagRule& rule) { return names_key(rule.names, key); });
   return found == rules.end() ? unknown : *found;
 }
 

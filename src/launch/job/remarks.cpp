@@ -9,7 +9,8 @@ namespace {
 
 std::string first_few(const std::set<std::string>& keys, std::size_t most) {
   if (keys.size() <= most + 1) return join(keys);
-  const std::vector<std::string> shown(keys.begin(), std::next(keys.begin(), static_cast<std::ptrdiff_t>(most)));
+  const std::vector<std::string> shown(keys.begin(),
+                                       std::next(keys.begin(), static_cast<std::ptrdiff_t>(most)));
   return fmt::format("{} and {} more", join(shown), keys.size() - most);
 }
 
@@ -26,7 +27,9 @@ void Remarks::add(std::vector<Line>& lines, Line line) {
   }
 }
 
-void Remarks::ask(const std::string& what, const std::string& how) { add(asks_, {.keys = {what}, .text = how}); }
+void Remarks::ask(const std::string& what, const std::string& how) {
+  add(asks_, {.keys = {what}, .text = how});
+}
 
 void Remarks::refuse_if_asked(const std::string& file) const {
   if (asks_.empty()) return;
@@ -47,8 +50,9 @@ void Remarks::warn_of_key(const std::string& file, const std::string& key, const
 ScriptNotes Remarks::notes(const std::string& file) const {
   std::vector<Line> lines = warnings_;
   if (!opaque.empty()) {
-    lines.push_back({.weight = FlagRole::unknown,
-                     .text = fmt::format("{}: flags may hide in what has no value: {}", file, first_few(opaque, 8))});
+    lines.push_back(
+        {.weight = FlagRole::unknown,
+         .text = fmt::format("{}: flags may hide in what has no value: {}", file, first_few(opaque, 8))});
   }
   if (!assumed.empty()) {
     lines.push_back({.weight = FlagRole::minor,

@@ -9,7 +9,8 @@
 namespace shardline {
 
 bool is_off(const Value& value) {
-  return value.items.empty() && (value.text.empty() || names_key("false none no 0 0.0 []", lower_case(value.text)));
+  return value.items.empty() &&
+         (value.text.empty() || names_key("false none no 0 0.0 []", lower_case(value.text)));
 }
 
 Settings::Settings(std::string file, Rules rules, Remarks& remarks, std::string prefix)
@@ -90,8 +91,9 @@ std::vector<std::string> Settings::words(std::string_view name) {
   return all;
 }
 
-std::string_view Settings::choice(std::string_view name, std::string_view otherwise,
-                                  std::initializer_list<std::pair<std::string_view, std::string_view>> choices) {
+std::string_view Settings::choice(
+    std::string_view name, std::string_view otherwise,
+    std::initializer_list<std::pair<std::string_view, std::string_view>> choices) {
   const std::optional<Field> field = find(name);
   if (!field) return otherwise;
   std::vector<std::string_view> names;

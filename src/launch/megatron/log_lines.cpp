@@ -17,7 +17,8 @@ bool holds(std::string_view text, std::string_view part) { return text.find(part
 /// Nothing marks a piece that goes on from the one before, so this goes by how Megatron's lines start. Too
 /// much may be joined outside the list of arguments, because reports are searched for.
 bool starts_anew(std::string_view before, std::string_view piece) {
-  if (piece.starts_with(kTorchrunTag) || piece.starts_with("[Rank") || (piece.starts_with(" iteration ") && !before.ends_with(" per")))
+  if (piece.starts_with(kTorchrunTag) || piece.starts_with("[Rank") ||
+      (piece.starts_with(" iteration ") && !before.ends_with(" per")))
     return true;
   const std::size_t dots = before.rfind("... ");
   if (dots == std::string_view::npos)

@@ -6,9 +6,9 @@
 
 namespace shardline {
 
-/// Turns the bytes of a job's output into the lines that its processes wrote. `srun --label` starts a new line,
-/// with the task's number, wherever a read happened to end, so the pieces of each task are joined again. Memory
-/// stays bounded: the middle of a very long line is lost.
+/// Turns the bytes of a job's output into the lines that its processes wrote. `srun --label` starts a new
+/// line, with the task's number, wherever a read happened to end, so the pieces of each task are joined
+/// again. Memory stays bounded: the middle of a very long line is lost.
 class LogLines {
  public:
   /// Gets a line, and the number of the file's line that it started on.

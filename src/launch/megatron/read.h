@@ -7,8 +7,8 @@
 
 namespace shardline {
 
-/// The job that the flags describe, with Megatron's defaults for absent ones. Whether it is an old Megatron's or
-/// DeepSpeed's is told from the flags. `deepspeed_config` may be null.
+/// The job that the flags describe, with Megatron's defaults for absent ones. Whether it is an old Megatron's
+/// or DeepSpeed's is told from the flags. `deepspeed_config` may be null.
 Job read_megatron_flags(MegatronFlags& flags, JobDraft& job, MegatronKin kin, const Value* deepspeed_config);
 
 /// Reads a Megatron-LM launch script without running it. `typed` holds the flags of `read_scenario`, which

@@ -9,15 +9,18 @@ namespace {
 const FlagRule& accelerate_rule(std::string_view name) {
   static constexpr auto rules = std::to_array<FlagRule>({
       {FlagRole::value,
-       "distributed_type num_processes mixed_precision deepspeed_config.zero_stage deepspeed_config.offload_optimizer_device "
+       "distributed_type num_processes mixed_precision deepspeed_config.zero_stage "
+       "deepspeed_config.offload_optimizer_device "
        "deepspeed_config.offload_param_device deepspeed_config.gradient_accumulation_steps "
        "deepspeed_config.deepspeed_config_file *sharding_strategy *reshard_after_forward *offload_params "
        "*activation_checkpointing *_dp_replicate_size *_dp_shard_size *_tp_size *_cp_size *_sp_size "
        "dynamo_config.dynamo_backend"},
       {FlagRole::refused, "megatron_lm_config.*", "Megatron under accelerate is not read: pass its log"},
       {FlagRole::idle_value,
-       "compute_environment debug downcast_bf16 enable_cpu_affinity gpu_ids machine_rank main_* num_machines rdzv_* "
-       "same_network tpu_* fsdp_config.* deepspeed_config.* dynamo_config.* fp8_config.* parallelism_config.*"},
+       "compute_environment debug downcast_bf16 enable_cpu_affinity gpu_ids machine_rank main_* num_machines "
+       "rdzv_* "
+       "same_network tpu_* fsdp_config.* deepspeed_config.* dynamo_config.* fp8_config.* "
+       "parallelism_config.*"},
   });
   return find_rule(rules, name);
 }
@@ -42,9 +45,11 @@ void read_accelerate_deepspeed(Settings& config, Tuning& tuning) {
 
 void add_accelerate(const Value& document, Tuning& tuning, JobDraft& job) {
   Settings config = config_settings(document, accelerate_rule, job);
-  if (config.mentions("num_processes")) tuning.gpus = config.size("num_processes");  // of all machines together
+  if (config.mentions("num_processes"))
+    tuning.gpus = config.size("num_processes");  // of all machines together
   const std::string_view type = config.choice(
-      "distributed_type", "", {{"no", ""}, {"false", ""}, {"multi_gpu", ""}, {"deepspeed", "deepspeed"}, {"fsdp", "fsdp"}});
+      "distributed_type", "",
+      {{"no", ""}, {"false", ""}, {"multi_gpu", ""}, {"deepspeed", "deepspeed"}, {"fsdp", "fsdp"}});
   if (type == "deepspeed") read_accelerate_deepspeed(config, tuning);
   if (type == "fsdp") read_fsdp(config, tuning);
 
@@ -56,10 +61,13 @@ void add_accelerate(const Value& document, Tuning& tuning, JobDraft& job) {
   tuning.replicas = std::max(tuning.replicas, degree("dp_replicate"));
   if (degree("sp") > 1) tuning.keys["cp_comm"] = "a2a";
 
-  const std::string_view dtype = config.choice(
-      "mixed_precision", "", {{"no", "fp32"}, {"false", "fp32"}, {"fp16", "fp16"}, {"bf16", "bf16"}, {"fp8", "fp8"}});
-  if (!dtype.empty() && (!tuning.keys.contains("dtype") || tuning.keys["dtype"] == "fp32")) tuning.keys["dtype"] = dtype;
-  if (const std::optional<Field> backend = config.find("dynamo_config.dynamo_backend"); backend && !is_off(backend->value))
+  const std::string_view dtype =
+      config.choice("mixed_precision", "",
+                    {{"no", "fp32"}, {"false", "fp32"}, {"fp16", "fp16"}, {"bf16", "bf16"}, {"fp8", "fp8"}});
+  if (!dtype.empty() && (!tuning.keys.contains("dtype") || tuning.keys["dtype"] == "fp32"))
+    tuning.keys["dtype"] = dtype;
+  if (const std::optional<Field> backend = config.find("dynamo_config.dynamo_backend");
+      backend && !is_off(backend->value))
     tuning.keys["compile"] = "true";
 }
 

@@ -10,7 +10,8 @@ namespace {
 
 /// Names of modules in transformers and torchtune, without `_proj`.
 constexpr EnumMap<LoraTarget, std::string_view> kModuleNames{
-    {"q qkv query_key_value c_attn w_pack q_a q_b", "k qkv query_key_value c_attn w_pack kv_a_proj_with_mqa kv_b",
+    {"q qkv query_key_value c_attn w_pack q_a q_b",
+     "k qkv query_key_value c_attn w_pack kv_a_proj_with_mqa kv_b",
      "v qkv query_key_value c_attn w_pack kv_a_proj_with_mqa kv_b", "o out output dense", "gate gate_up w1",
      "up gate_up w3 fc1 c_fc dense_h_to_4h", "down w2 fc2 dense_4h_to_h", "lm_head"}};
 
@@ -43,7 +44,8 @@ void read_optimizer(Settings& settings, std::string_view key, Tuning& tuning) {
   if (holds("8bit") || holds("4bit") || holds("fp8")) tuning.keys["optimizer_dtype"] = "int8";
   if (holds("4bit")) settings.warn("moments of 4 bits are priced with 8");
   if (!tuning.keys.contains("optimizer") && (!holds("adam") || holds("galore") || holds("apollo")))
-    settings.warn(fmt::format("the optimizer {} is priced as Adam, whose state may be larger", field->shown()));
+    settings.warn(
+        fmt::format("the optimizer {} is priced as Adam, whose state may be larger", field->shown()));
 }
 
 EnumSet<LoraTarget> lora_targets(Settings& settings, std::string_view key) {
@@ -87,7 +89,8 @@ void read_fsdp(Settings& settings, Tuning& tuning) {
   // FSDP2 has only `reshard_after_forward`, where FSDP1 also takes a strategy by name or by number.
   std::vector<std::string> words{settings.text(key("reshard_after_forward"), ""),
                                  settings.text(key("sharding_strategy"), "")};
-  if (settings.mentions("fsdp") && settings.text("fsdp", "") != "true" && settings.text("fsdp", "") != "false")
+  if (settings.mentions("fsdp") && settings.text("fsdp", "") != "true" &&
+      settings.text("fsdp", "") != "false")
     std::ranges::move(settings.words("fsdp"), std::back_inserter(words));
   tuning.engine = Engine::fsdp;
   tuning.zero = 3;
@@ -108,10 +111,11 @@ void read_fsdp(Settings& settings, Tuning& tuning) {
 
 void warn_of_ceiling(Settings& settings, std::string_view key, const JobDraft& job) {
   if (!job.open("seq")) return;
-  settings.warn(fmt::format("{} is a ceiling, and every sample is priced that long: right for the memory, but for "
-                            "the time pass the usual length as --seq",
-                            key),
-                FlagRole::minor);
+  settings.warn(
+      fmt::format("{} is a ceiling, and every sample is priced that long: right for the memory, but for "
+                  "the time pass the usual length as --seq",
+                  key),
+      FlagRole::minor);
 }
 
 }  // namespace shardline

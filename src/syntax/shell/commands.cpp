@@ -119,7 +119,8 @@ void ShellCommands::count_words(const ShellPieces& pieces) {
       in_word = !blank;
     }
   }
-  if (script_.words > kMaxShellWords) cursor_.refuse("the commands pass the limit of {} words", kMaxShellWords);
+  if (script_.words > kMaxShellWords)
+    cursor_.refuse("the commands pass the limit of {} words", kMaxShellWords);
 }
 
 /// What is known goes in as text. The rest goes in by name, so that its doubt stays with its own words.

@@ -35,8 +35,9 @@ class ShellCommands {
 
   bool skipping = false;  ///< inside a branch that is not taken
   bool exited = false;
-  bool guessing = false;  ///< inside a branch that an assumed default chose, where `exit` only asks for a value
-  ShellText operands;     ///< the doubt and the assumption of the condition that is being read
+  bool guessing =
+      false;           ///< inside a branch that an assumed default chose, where `exit` only asks for a value
+  ShellText operands;  ///< the doubt and the assumption of the condition that is being read
   std::vector<ShellText> outer;
   std::optional<InnerScript> inner;  ///< of the last command
 

@@ -8,7 +8,8 @@ namespace shardline {
 
 struct ShellCommand {
   std::vector<ShellText> words;
-  std::vector<ShellText> outer;  ///< in `srun -N 2 bash -c TEXT`, the words before TEXT, for each command in it
+  std::vector<ShellText>
+      outer;  ///< in `srun -N 2 bash -c TEXT`, the words before TEXT, for each command in it
 };
 
 struct ShellScript {

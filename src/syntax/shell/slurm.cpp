@@ -57,7 +57,8 @@ std::optional<Count> SlurmSizes::all_gpus() const {
 void SlurmSizes::define(ShellVariables& variables) const {
   const auto set = [&](std::optional<Count> size, std::initializer_list<const char*> names) {
     if (!size) return;
-    for (const char* name : names) variables.assign(name, {{.text = std::to_string(size->value()), .line = 1}});
+    for (const char* name : names)
+      variables.assign(name, {{.text = std::to_string(size->value()), .line = 1}});
   };
   set(nodes, {"SLURM_NNODES", "SLURM_JOB_NUM_NODES"});
   set(all_tasks(), {"SLURM_NTASKS", "SLURM_NPROCS"});
