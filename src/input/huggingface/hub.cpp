@@ -85,8 +85,8 @@ std::optional<std::string> preset_of_shape(const std::string& name) {
 }  // namespace
 
 std::optional<std::string> find_hub_model(const std::string& name) {
-  std::optional<std::string> config = cached_config(name);
-  return config ? config : preset_of_shape(name);
+  if (std::optional<std::string> config = cached_config(name)) return config;
+  return preset_of_shape(name);
 }
 
 std::optional<std::string> locate_model(const std::string& name, const std::string& folder) {

@@ -157,7 +157,7 @@ void check_together(const std::vector<KnownFile>& files) {
 Job read_job(std::span<const JobFile> files, const JobRequest& request) {
   std::vector<KnownFile> known;
   for (const JobFile& file : files) known.push_back(recognise(file));
-  std::ranges::stable_sort(known, {}, &KnownFile::kind);
+  std::ranges::sort(known, {}, [](const KnownFile& file) { return std::pair(file.kind, file.source); });
   check_together(known);
   const auto document = [&](JobKind kind) -> const Value* {
     const auto found = std::ranges::find(known, kind, &KnownFile::kind);

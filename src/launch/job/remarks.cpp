@@ -1,6 +1,7 @@
 #include "launch/job/remarks.h"
 
 #include <algorithm>
+#include <map>
 
 #include "base/format.h"
 
@@ -58,9 +59,11 @@ ScriptNotes Remarks::notes(const std::string& file) const {
     lines.push_back({.weight = FlagRole::minor,
                      .text = fmt::format("{}: the defaults are taken for {}", file, first_few(assumed, 20))});
   }
-  std::ranges::stable_sort(lines, {}, &Line::weight);
+  std::multimap<FlagRole, const Line*> by_weight;
+  for (const Line& line : lines) by_weight.emplace(line.weight, &line);
   ScriptNotes notes{{}, {unread.begin(), unread.end()}};
-  for (const Line& line : lines) {
+  for (const auto& [weight, next] : by_weight) {
+    const Line& line = *next;
     notes.warnings.push_back(line.keys.empty()
                                  ? line.text
                                  : fmt::format("{}: {} {} ignored: {}", line.file, first_few(line.keys, 20),

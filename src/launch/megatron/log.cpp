@@ -26,7 +26,8 @@ std::optional<double> take_number(std::string_view& line, std::string_view label
   line.remove_prefix(std::min(line.find_first_not_of(" ."), line.size()));
   double number = 0;
   const auto [end, error] = std::from_chars(line.data(), line.data() + line.size(), number);
-  if (error != std::errc{} || !(number == 0 || (number >= 1e-6 && number < 1e14))) return {};
+  const bool plausible = number == 0 || (number >= 1e-6 && number < 1e14);
+  if (error != std::errc{} || !plausible) return {};
   line.remove_prefix(static_cast<std::size_t>(end - line.data()));
   return number;
 }
@@ -95,7 +96,8 @@ void MegatronLogReader::take_iteration(std::string_view line) {
       steps.clear();
       stride_ = 1;
     }
-    if (++now_.reports <= kWarmUpReports || now_.reports % stride_ != 0) continue;
+    now_.reports += 1;
+    if (now_.reports <= kWarmUpReports || now_.reports % stride_ != 0) continue;
     steps.push_back({next, *time * unit});
     if (steps.size() < kMaxLoggedSteps) continue;
     // By three, since checkpoints come at round numbers, and thinning by two could keep all of them or none.

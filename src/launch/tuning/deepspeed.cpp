@@ -1,5 +1,7 @@
 // Keys and defaults as in deepspeedai/DeepSpeed: deepspeed/runtime/config.py and zero/config.py.
 
+#include <tuple>
+
 #include "launch/tuning/tools.h"
 #include "syntax/scalars.h"
 

@@ -12,6 +12,17 @@ std::string assigned_name(std::string_view word) {
   return std::string(word.substr(0, rest.starts_with('=') || rest.starts_with("+=") ? length : 0));
 }
 
+void add_known_text(const ShellText& piece, InnerScript& inner) {
+  for (const char c : piece.text) {
+    inner.text += c == '\n' && !piece.quoted ? ' ' : c;
+    if (c == inner.open_quote) {
+      inner.open_quote = 0;
+    } else if (inner.open_quote == 0 && (c == '\'' || c == '"')) {
+      inner.open_quote = c;
+    }
+  }
+}
+
 /// Whether the next word is a script, as after `bash -c`.
 bool awaits_script(const std::vector<ShellText>& words) {
   return !words.empty() && among(words.back().text, {"-c", "-lc", "-ec", "-xc", "-ic"}) &&
@@ -132,11 +143,7 @@ void ShellCommands::add_inner_text(const ShellPieces& pieces) {
     const bool plain = piece.text.find_first_of("$`'\";&|") == std::string::npos;
     if (piece.doubt.empty() && (piece.assumed.empty() || !plain)) {
       if (!piece.assumed.empty()) script_.assumed.insert(piece.assumed);
-      for (const char c : piece.text) {
-        text += c == '\n' && !piece.quoted ? ' ' : c;
-        if ((c == '\'' || c == '"') && (inner->open_quote == 0 || inner->open_quote == c))
-          inner->open_quote = inner->open_quote == 0 ? c : '\0';
-      }
+      add_known_text(piece, *inner);
     } else {
       const std::string name = variables_.stand_in(piece);
       text += inner->open_quote == '\'' ? "'\"" + name + "\"'" : name;

@@ -1,6 +1,7 @@
 #include "syntax/shell/slurm.h"
 
 #include <charconv>
+#include <tuple>
 
 #include "base/text.h"
 #include "syntax/text_lines.h"
@@ -31,12 +32,14 @@ void SlurmSizes::read_options(std::span<const std::string> words) {
       value.erase(0, std::min(value.find("gpu:"), value.size()));
       if (!value.empty()) gpus_per_node = slurm_count(value.substr(0, value.find(',')));
     }
-    if (among(name, {"--nodes", "-N"})) nodes = slurm_count(value);
-    if (among(name, {"--ntasks", "-n"})) tasks = slurm_count(value);
-    if (among(name, {"--ntasks-per-node", "--tasks-per-node"})) tasks_per_node = slurm_count(value);
-    if (among(name, {"--gpus", "-G"})) gpus = slurm_count(value);
-    if (name == "--gpus-per-node") gpus_per_node = slurm_count(value);
-    if (name == "--gpus-per-task") gpus_per_task = slurm_count(value);
+    for (const auto& [option, other_name, size] : {std::tuple{"--nodes", "-N", &nodes},
+                                                   {"--ntasks", "-n", &tasks},
+                                                   {"--ntasks-per-node", "--tasks-per-node", &tasks_per_node},
+                                                   {"--gpus", "-G", &gpus},
+                                                   {"--gpus-per-node", "", &gpus_per_node},
+                                                   {"--gpus-per-task", "", &gpus_per_task}}) {
+      if (among(name, {option, other_name})) *size = slurm_count(value);
+    }
   }
 }
 
