@@ -90,11 +90,8 @@ Estimate estimate(const Scenario& scenario, const Budget& budget) {
                result.step.seconds);
   result.launchable = broken_rules(result.cluster, result.layout).empty();
   result.warnings = plan_warnings(result.cluster, result.layout);
-  if (result.layout.plan.optimizer_paged &&
-      footprint.reserved_bytes() + result.fullest_memory().host <= result.usable_bytes)
-    result.warnings.emplace_back(
-        "optimizer_paged is priced as if the moments crossed to the host in every step, but here they fit on "
-        "the GPU: leave it out for the time that you will see");
+  for (std::string& warning : host_warnings(result.cluster, result.layout, footprint))
+    result.warnings.push_back(std::move(warning));
   if (const std::optional<Losses>& losses = result.cost.terms.losses;
       losses && losses->interval_seconds < result.step.seconds) {
     result.warnings.push_back(
