@@ -117,7 +117,7 @@ std::vector<SettingChange> changes_in_dialect(const Dialect& dialect, ToolSettin
 
 /// Of the plans that are about as fast as `best` and not tight, the one with the fewest changes.
 Candidate nearest_plan(const Job& job, const Estimate& own, const SweepQuestion& question,
-                              const SweepResult& result, const Candidate& best) {
+                       const SweepResult& result, const Candidate& best) {
   constexpr double about_as_fast = 1.02;
   constexpr std::size_t most_tried = 50;
   if (question.goal != SweepGoal::time) return best;
