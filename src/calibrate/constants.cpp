@@ -7,6 +7,7 @@ std::vector<Constant> kernel_constants(Cluster& cluster) {
           {"launch_us", &cluster.launch_us, 0.1, 1000},
           {"matmul_efficiency", &cluster.matmul_efficiency, 0.05, 1},
           {"fp8_speed", &cluster.fp8_speed, 0.3, 1.2},
+          {"fp4_speed", &cluster.fp4_speed, 0.3, 1.2},
           {"fp32_speed", &cluster.fp32_speed, 0.3, 1.25},
           {"tile_setup_k", &cluster.tile_setup_k, 1, 1000},
           {"small_tile_cost", &cluster.small_tile_cost, 0.5, 200},
@@ -31,11 +32,13 @@ std::vector<Constant> nvlink_constants(Cluster& cluster) {
                                   {"protocol_setup_us", &cluster.protocol_setup_us, 0.1, 1000}};
   if (cluster.in_switch_efficiency > 0)
     constants.push_back({"in_switch_efficiency", &cluster.in_switch_efficiency, 0.05, 1});
+  if (cluster.link_contention > 0)
+    constants.push_back({"link_contention", &cluster.link_contention, 0.05, 2});
   return constants;
 }
 
 std::vector<Constant> nic_constants(Cluster& cluster) {
-  return {{"nic_efficiency", &cluster.nic_efficiency, 0.05, 1, true},
+  return {{"nic_efficiency", &cluster.nic_efficiency, 0.05, 1, 1, true},
           {"nic_latency_us", &cluster.nic_latency_us, 0.1, 1000}};
 }
 
@@ -46,16 +49,25 @@ std::vector<Constant> step_constants(Cluster& cluster) {
 }
 
 std::vector<Constant> step_constants(Framework& framework) {
-  return {{"host_us_per_op", &framework.host_us_per_op, 5, 200},
+  // No kernel moves less than it must, and no collective is faster in training than alone.
+  return {{"host_us_per_op", &framework.host_us_per_op, 5, 300},
+          {"host_us_per_routed_op", &framework.host_us_per_routed_op, 1, 500},
           {"host_us_per_expert", &framework.host_us_per_expert, 1, 100},
+          {"host_us_per_gather", &framework.host_us_per_gather, 1, 2000},
           {"routing_us", &framework.routing_us, 10, 5000},
           {"handover_us", &framework.handover_us, 10, 20000},
-          {"step_overhead_ms", &framework.step_overhead_ms, 1, 300},
-          {"streaming_passes", &framework.streaming_passes, 0.7, 5},
-          {"optimizer_passes", &framework.optimizer_passes, 0.7, 10},
-          {"nvlink_stretch", &framework.nvlink_stretch, 0.8, 4},
-          {"nic_stretch", &framework.nic_stretch, 1, 4},  // alone, collectives already fill a NIC
-          {"send_stretch", &framework.send_stretch, 0.8, 10},
+          {"step_overhead_ms", &framework.step_overhead_ms, 1, 100},
+          {"streaming_passes", &framework.streaming_passes, 1, 5},
+          {"cast_passes", &framework.cast_passes, 1, 5},
+          {"permute_passes", &framework.permute_passes, 1, 8},
+          {"attention_speed", &framework.attention_speed, 0.4, 1},
+          {"grouped_speed", &framework.grouped_speed, 0.3, 1},
+          {"optimizer_passes", &framework.optimizer_passes, 1, 4},
+          {"nvlink_stretch", &framework.nvlink_stretch, 1, 2.5},
+          {"nic_stretch", &framework.nic_stretch, 1, 4},
+          {"send_stretch", &framework.send_stretch, 1, 10},
+          {"all_to_all_stretch", &framework.all_to_all_stretch, 1, 5},
+          {"dispatch_stretch", &framework.dispatch_stretch, 1, 5},
           {"overlap_cost", &framework.overlap_cost, 0.02, 1}};
 }
 

@@ -12,6 +12,7 @@ struct Constant {
   double* value = nullptr;
   double least = 0;
   double most = 0;
+  double looseness = 1;  ///< it moves this many times as far as another for the same pull
   bool may_hide =
       false;  ///< behind a slower level, where it has no slope: the fit also starts from half of it
 };
@@ -26,5 +27,9 @@ struct Observation {
 /// constant's squared log change. That pull keeps a constant where it is if the observations say little about
 /// it.
 void fit(std::span<const Constant> constants, std::span<const Observation> observations, double stiffness);
+
+/// Whether the observations say anything of the constant: doubling it would move their weighted mean by 0.3%,
+/// or five of them by 10%.
+bool is_determined(const Constant& constant, std::span<const Observation> observations);
 
 }  // namespace shardline

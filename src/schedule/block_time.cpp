@@ -23,22 +23,34 @@ void overlap_expert_traffic(BlockTime& time, const Overlaps& overlaps) {
   }
 }
 
+/// The time in which the host issues an op.
+double issuing_us(const Layout& layout, const Op& op) {
+  const Framework& framework = layout.framework;
+  // A cast is part of the call of its layer. A graph holds fixed shapes, which experts have only with a capacity.
+  if (std::holds_alternative<Free>(op.work) || op.name == kQuantise) return 0;
+  if (layout.plan.cuda_graphs && (op.part != Part::experts || layout.plan.capacity_factor)) return 0;
+  if (op.part != Part::experts && op.part != Part::router) return framework.host_us_per_op;
+  const auto* product = std::get_if<MatmulShape>(&op.work);
+  const double matrices = product != nullptr && op.part == Part::experts ? product->batch.real() : 0;
+  return framework.host_us_per_op + framework.host_us_per_routed_op + matrices * framework.host_us_per_expert;
+}
+
 /// The host runs ahead of the GPU, so its time shows only as it nears the GPU's own. Where it must wait for
 /// the router's counts, it loses its lead.
-void add_host_time(BusyTime& pass, const Framework& framework, std::span<const Op> ops) {
+void add_host_time(BusyTime& pass, const Layout& layout, std::span<const Op> ops) {
   double issuing = 0;
   double stalled = 0;
   for (const Op& op : ops) {
-    if (!std::holds_alternative<Free>(op.work)) issuing += framework.host_us_per_op * 1e-6;
-    const auto* product = std::get_if<MatmulShape>(&op.work);
-    if (product != nullptr && op.part == Part::experts)
-      issuing += product->batch.real() * framework.host_us_per_expert * 1e-6;
+    issuing += issuing_us(layout, op) * 1e-6;
     if (op.part == Part::router && op.is_product() && op.pass != Pass::weight_gradient)
-      stalled = framework.routing_us * 1e-6;
+      stalled = layout.framework.routing_us * 1e-6;
   }
+  // Nearly the maximum: on an H200, a step whose kernels took three quarters of the host's time took no
+  // longer than one with next to no kernels.
+  constexpr double sharpness = 8;
   const double device = pass.total();
-  pass.host =
-      std::max(0.0, std::cbrt(device * device * device + issuing * issuing * issuing) - device) + stalled;
+  const double both = std::pow(std::pow(device, sharpness) + std::pow(issuing, sharpness), 1 / sharpness);
+  pass.host = std::max(0.0, both - device) + stalled;
 }
 
 }  // namespace
@@ -62,7 +74,6 @@ BlockTime block_time(const Cluster& cluster, const Layout& layout, const Transfe
 
 BlockTime block_time(const Layout& layout, const BlockGraph& block, std::span<const OpTime> times,
                      bool experts_overlap) {
-  const Framework& framework = layout.framework;
   Overlaps overlaps(layout);
   overlaps.experts = experts_overlap;
   BlockTime time{.offloaded_bytes = block.offloaded_bytes};
@@ -76,13 +87,13 @@ BlockTime block_time(const Layout& layout, const BlockGraph& block, std::span<co
     }
   }
   if (overlaps.experts) overlap_expert_traffic(time, overlaps);
-  add_host_time(time.forward, framework, std::span(block.ops).first(block.first_backward));
-  add_host_time(time.backward, framework, std::span(block.ops).subspan(block.first_backward));
+  add_host_time(time.forward, layout, std::span(block.ops).first(block.first_backward));
+  add_host_time(time.backward, layout, std::span(block.ops).subspan(block.first_backward));
   return time;
 }
 
 BlockTime with_host_costs(const Cluster& cluster, const Layout& layout, const BlockSpec& block,
-                           const WeightTotals& weights, BlockTime time) {
+                          const WeightTotals& weights, BlockTime time) {
   if (layout.plan.zero == 3) {
     const double hooks = weights.matrices.real() * layout.framework.host_us_per_gather * 1e-6;
     time.forward.host += hooks;

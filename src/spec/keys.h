@@ -45,6 +45,8 @@ void visit_keys(MaybeConst<Moe> auto& moe, auto&& visit) {
   visit({"dense_at", "further layers without experts", 0, kMaxLayers}, moe.dense_at);
   visit({"latent", "width of a token inside the routed experts", 1, kMaxWidth}, moe.latent);
   visit({"branch_norms", "router, routed and shared experts have their own norms"}, moe.branch_norms);
+  visit({"groups", "groups of experts, for limited routing", 1, kMaxExperts}, moe.groups);
+  visit({"groups_per_token", "groups that a token picks its experts from", 1, kMaxExperts}, moe.groups_per_token);
 }
 
 void visit_keys(MaybeConst<Mla> auto& mla, auto&& visit) {
@@ -200,6 +202,7 @@ void visit_keys(MaybeConst<Cluster> auto& cluster, auto&& visit) {
   constexpr double least = 1e-3;
   constexpr double most = 1e9;
   visit({"name", "shown in reports"}, cluster.name);
+  visit({"die", "the chip, as hopper: GPUs of one die share their kernels"}, cluster.die);
   visit({"memory_mib", "device memory", 1, most, kRequired}, cluster.memory_mib);
   visit({"runtime_mib", "CUDA context and NCCL buffers", 0, most}, cluster.runtime_mib);
   visit({"memory_gb_per_s", "device memory bandwidth", least, most, kRequired}, cluster.memory_gb_per_s);
@@ -207,6 +210,8 @@ void visit_keys(MaybeConst<Cluster> auto& cluster, auto&& visit) {
   visit({"fp16_tflops", "dense fp16 peak", 0, most}, cluster.fp16_tflops);
   visit({"bf16_tflops", "dense bf16 peak", 0, most}, cluster.bf16_tflops);
   visit({"fp8_tflops", "dense fp8 peak", 0, most}, cluster.fp8_tflops);
+  visit({"mxfp8_tflops", "dense MXFP8 peak", 0, most}, cluster.mxfp8_tflops);
+  visit({"nvfp4_tflops", "dense NVFP4 peak", 0, most}, cluster.nvfp4_tflops);
   visit({"sms", "streaming multiprocessors", 1, 1e6, kRequired}, cluster.sms);
   visit({"l2_mib", "L2 cache", 1, 1e6, kRequired}, cluster.l2_mib);
   visit({"fp64_tflops", "dense fp64 peak", 0, most}, cluster.fp64_tflops);
@@ -229,6 +234,7 @@ void visit_keys(MaybeConst<Cluster> auto& cluster, auto&& visit) {
   visit({"memory_efficiency", "share of bandwidth in streaming", least, 1}, cluster.memory_efficiency);
   visit({"launch_us", "device time of an empty kernel", 0, 1e6}, cluster.launch_us);
   visit({"fp8_speed", "fp8 share of peak over the 16-bit one", least, 10}, cluster.fp8_speed);
+  visit({"fp4_speed", "nvfp4 share of peak over the 16-bit one", least, 10}, cluster.fp4_speed);
   visit({"fp32_speed", "fp32 share of peak over the 16-bit one", least, 10}, cluster.fp32_speed);
   visit({"tile_setup_k", "a tile's start and end, in steps along k", 0, 1e6}, cluster.tile_setup_k);
   visit({"small_tile_cost", "loads per edge over area", 0, 1e6}, cluster.small_tile_cost);
@@ -247,6 +253,8 @@ void visit_keys(MaybeConst<Cluster> auto& cluster, auto&& visit) {
         cluster.portable_attention_speed);
   visit({"gpus_per_node", "GPUs that share a node's NICs", 1, 1024, kRequired}, cluster.gpus_per_node);
   visit({"nvlink_domain", "GPUs that talk without a NIC", 1, 1024, kRequired}, cluster.nvlink_domain);
+  visit({"mesh", "a domain has a link for each pair of GPUs, and no switch"}, cluster.mesh);
+  visit({"link_contention", "n GPUs on PCIe get (2 / n) to this power each", 0, 4}, cluster.link_contention);
   visit({"nvlink_gb_per_s", "per GPU and direction", least, most, kRequired}, cluster.nvlink_gb_per_s);
   visit({"nvlink_efficiency", "share that collectives reach", least, 1}, cluster.nvlink_efficiency);
   visit({"nvlink_latency_us", "per hop", 0, 1e6}, cluster.nvlink_latency_us);
@@ -291,12 +299,14 @@ void visit_keys(MaybeConst<Plan> auto& plan, auto&& visit) {
         plan.recompute_layers);
   visit({"attention", "attention kernel"}, plan.attention);
   visit({"dtype", "compute type"}, plan.dtype);
+  visit({"fp8_weights", "hold and gather the matrices in the products' format"}, plan.fp8_weights);
   visit({"grad_dtype", "type in which gradients are kept and reduced"}, plan.grad_dtype);
   visit({"optimizer", "optimizer"}, plan.optimizer);
   visit({"optimizer_dtype", "type of the optimizer's moments"}, plan.optimizer_dtype);
   visit({"cp_comm", "how context parallelism exchanges keys and values"}, plan.cp_comm);
   visit({"dispatch", "how tokens reach their experts"}, plan.dispatch);
   visit({"dispatch_once", "a token travels once per node or GPU, as with DeepEP"}, plan.dispatch_once);
+  visit({"fp8_dispatch", "tokens go to their experts in fp8"}, plan.fp8_dispatch);
   visit({"capacity_factor", "pad or drop to this many times an expert's mean load", 0.01, 1e3},
         plan.capacity_factor);
   visit({"imbalance", "load of the busiest expert rank over the mean", 1, 1e3}, plan.imbalance);
@@ -304,6 +314,7 @@ void visit_keys(MaybeConst<Plan> auto& plan, auto&& visit) {
   visit({"dp_overlap", "overlap gradient and weight traffic with compute"}, plan.dp_overlap);
   visit({"ep_overlap", "overlap expert traffic with another micro-batch"}, plan.ep_overlap);
   visit({"compile", "torch.compile fuses the elementwise work"}, plan.compile);
+  visit({"cuda_graphs", "the host replays captured passes"}, plan.cuda_graphs);
   visit({"fused_loss", "cross-entropy in one kernel"}, plan.fused_loss);
   visit({"loss_parallel", "logits stay sharded over TP"}, plan.loss_parallel);
   visit({"dropout", "dropout on attention and residuals"}, plan.dropout);
@@ -361,20 +372,29 @@ void visit_keys(MaybeConst<Framework> auto& framework, auto&& visit) {
   visit({"host_us_per_gather", "stall of ZeRO-3 per matrix and pass", 0, 1e6}, framework.host_us_per_gather);
   visit({"portable_attention", "its flash kernel is not the GPU's own"}, framework.portable_attention);
   visit({"host_us_per_op", "host time to issue one op", 0, 1e6}, framework.host_us_per_op);
+  visit({"host_us_per_routed_op", "more for an op of a router or of experts", 0, 1e6}, framework.host_us_per_routed_op);
   visit({"routing_us", "stall per expert layer and pass", 0, 1e6}, framework.routing_us);
   visit({"handover_us", "stall per pipeline send", 0, 1e6}, framework.handover_us);
   visit({"step_overhead_ms", "host work between steps", 0, 1e6}, framework.step_overhead_ms);
   visit({"streaming_passes", "real traffic over compulsory, elementwise", 0.1, 100},
         framework.streaming_passes);
-  visit({"optimizer_passes", "the same for the optimizer", 0.1, 100}, framework.optimizer_passes);
+  visit({"cast_passes", "a further factor on casts to a quantised type", 1, 100}, framework.cast_passes);
+  visit({"permute_passes", "a further factor on that of routers and experts", 1, 100}, framework.permute_passes);
+  visit({"attention_speed", "its flash kernel over the usual one", 0.01, 1}, framework.attention_speed);
+  visit({"grouped_speed", "the experts' products over a batched one", 0.01, 1}, framework.grouped_speed);
+  visit({"optimizer_passes", "real traffic over compulsory, for the optimizer", 0.1, 100}, framework.optimizer_passes);
   visit({"nvlink_stretch", "collectives in training over alone", 0.1, 100}, framework.nvlink_stretch);
   visit({"nic_stretch", "the same between domains", 0.1, 100}, framework.nic_stretch);
   visit({"send_stretch", "the same for pipeline sends", 0.1, 100}, framework.send_stretch);
+  visit({"all_to_all_stretch", "a further factor on the experts' all-to-all", 0.1, 100}, framework.all_to_all_stretch);
+  visit({"dispatch_stretch", "the only factor on it with dispatch_once", 0.1, 100}, framework.dispatch_stretch);
   visit({"host_us_per_expert", "host time per matrix of a grouped product", 0, 1e6},
         framework.host_us_per_expert);
   visit({"overlap_cost", "share of hidden traffic that slows kernels", 0, 1}, framework.overlap_cost);
   visit({"dense_step_error", "error that 4 in 5 dense runs stay within", 0, 10}, framework.dense_step_error);
   visit({"expert_step_error", "the same with experts", 0, 10}, framework.expert_step_error);
+  visit({"measured_dies", "the chips of those runs, as \"ampere hopper\""}, framework.measured_dies);
+  visit({"measured_gpus", "the GPUs of the largest of those runs", 0, kMaxGpus}, framework.measured_gpus);
   visit({"allocator_slack", "reserve over short-lived tensors", 0, 10}, framework.allocator_slack);
   visit({"allocator_holes", "reserve over the largest tensor", 0, 10}, framework.allocator_holes);
   visit({"allocator_stream_holds", "reserve over recent layers' TP buffers", 0, 10},

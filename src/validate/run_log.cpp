@@ -14,7 +14,7 @@ double median_step(const std::vector<LoggedStep>& steps) {
 
 StepGap step_gap(const std::vector<LoggedStep>& steps, const Estimate& estimate) {
   StepGap gap{
-      .predicted = estimate.step.seconds, .median = median_step(steps), .error = step_error(estimate.layout)};
+      .predicted = estimate.step.seconds, .median = median_step(steps), .error = estimate.range.error};
   const double count = count_of(steps).real();
   for (const LoggedStep& step : steps) {
     gap.mean += step.seconds / count;
@@ -23,11 +23,9 @@ StepGap step_gap(const std::vector<LoggedStep>& steps, const Estimate& estimate)
     gap.outlier_seconds += (step.seconds - gap.median) / count;
   }
   gap.steady_seconds = gap.mean - gap.outlier_seconds - gap.predicted;
-  if (!gap.error) {
-    gap.agreement = Agreement::unchecked;
-  } else if (gap.median > gap.predicted * (1 + *gap.error)) {
+  if (gap.median > gap.predicted * (1 + gap.error)) {
     gap.agreement = Agreement::slower;
-  } else if (gap.median < gap.predicted / (1 + *gap.error)) {
+  } else if (gap.median < gap.predicted / (1 + gap.error)) {
     gap.agreement = Agreement::faster;
   }
   return gap;

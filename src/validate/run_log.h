@@ -28,8 +28,8 @@ Measured measured_in(const RunLog& log);
 /// A step that takes this much longer than the median is an outlier, such as one that saves a checkpoint.
 constexpr double kOutlierRatio = 1.25;
 
-enum class Agreement : std::uint8_t { within, slower, faster, unchecked };
-constexpr auto names_of(Agreement /*tag*/) { return name_list("within", "slower", "faster", "unchecked"); }
+enum class Agreement : std::uint8_t { within, slower, faster };
+constexpr auto names_of(Agreement /*tag*/) { return name_list("within", "slower", "faster"); }
 
 /// The mean step is the prediction plus the steady gap plus the outliers' part.
 struct StepGap {
@@ -39,7 +39,7 @@ struct StepGap {
   Count outliers;
   double outlier_seconds = 0;  ///< what they take beyond the median, spread over all steps
   double steady_seconds = 0;
-  std::optional<double> error;  ///< see `step_error`
+  double error = 0;  ///< see `LikelyRange`
   Agreement agreement{};        ///< of the median with the range that the error spans
 };
 

@@ -42,6 +42,7 @@ constexpr EnumSet<BiasSite> kQkv{BiasSite::qkv};
 constexpr EnumSet<BiasSite> kQkvo{BiasSite::qkv, BiasSite::attention_output};
 
 constexpr std::string_view kDeepSeekKeys =
+    "n_group=8 topk_group=4 "
     "vocab_size=129280 hidden_size=7168 intermediate_size=18432 num_hidden_layers=61 num_attention_heads=128 "
     "tie_word_embeddings=false attention_bias=false num_local_experts|n_routed_experts|num_experts=256 "
     "num_experts_per_tok=8 moe_intermediate_size=2048 n_shared_experts=1 first_k_dense_replace=3 "

@@ -27,7 +27,7 @@ Sample read_product_row(const Object& row) {
                       .n = size_in(row, "n"),
                       .k = size_in(row, "k"),
                       .dtype = dtype,
-                      .result = dtype == DType::fp8 ? DType::bf16 : dtype}};
+                      .result = unquantised(dtype)}};
 }
 
 Sample read_attention_row(const Object& row) {
@@ -46,7 +46,7 @@ Sample read_attention_row(const Object& row) {
   // Queries, keys, values and the result; backward also moves the gradient of each.
   const double values =
       2 * batch.real() * seq.real() * width.real() * (heads + size_in(row, "kv_heads", heads)).real();
-  return {AttentionCall{shape, values * width_of(shape.dtype).real() * (shape.backward ? 2 : 1)}};
+  return {AttentionCall{shape, values * format_of(shape.dtype).bytes_per_value() * (shape.backward ? 2 : 1)}};
 }
 
 Sample read_streaming_row(const Object& row) {

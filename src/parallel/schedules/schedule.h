@@ -36,6 +36,8 @@ struct ChunkPlacement {
   [[nodiscard]] std::optional<Hop> receiver(Count stage, Count chunk, Phase phase) const;
   [[nodiscard]] std::optional<Hop> sender(Count stage, Count chunk, Phase phase) const;
 
+  bool operator==(const ChunkPlacement&) const = default;
+
  private:
   [[nodiscard]] bool runs_back(Count chunk) const { return order == ChunkOrder::v_shaped && chunk % 2 == 1; }
 };
@@ -54,8 +56,16 @@ struct PipelineSchedule {
 
   [[nodiscard]] std::vector<Action> actions(Count stage) const { return list_actions(*this, stage); }
 
+  [[nodiscard]] PipelineSchedule with_micro_batches(Count count) const {
+    PipelineSchedule other = *this;
+    other.micro_batches = count;
+    return other;
+  }
+
   /// Micro-batches that pass one chunk before a stage turns to the next.
   [[nodiscard]] Count group() const { return looped ? looped->group : 1; }
+
+  bool operator==(const PipelineSchedule&) const = default;
 };
 
 // For a plan whose sizes are filled in.

@@ -11,7 +11,8 @@ constexpr auto kOneLine = JsonWriter::Style::one_line;
 void write_traffic(JsonWriter& json, const Estimate& estimate, const StageEstimate& stage) {
   auto links = stage.links.begin();
   json.key("traffic").array(stage.traffic, [&](const TrafficRow& row) {
-    const Count nic = nic_bytes_per_gpu(estimate, *links++);
+    const LinkBytes& bytes = *links++;
+    const Count nic = per_gpu_of_stage(estimate, bytes.nic);
     json.object(
         [&] {
           json.member("axis", row.axis());
@@ -25,6 +26,8 @@ void write_traffic(JsonWriter& json, const Estimate& estimate, const StageEstima
           json.member("sent_bytes", row.sent_bytes);
           json.member("nvlink_bytes", row.sent_bytes - nic);
           json.member("nic_bytes", nic);
+ json.member("carried_nvlink_bytes", per_gpu_of_stage(estimate, bytes.carried_nvlink));
+ json.member("carried_nic_bytes", per_gpu_of_stage(estimate, bytes.carried_nic));
         },
         kOneLine);
   });
@@ -88,7 +91,8 @@ void write_step(JsonWriter& json, const Estimate& estimate) {
   const StepTime& step = estimate.step;
   json.key("step").object([&] {
     json.member("seconds", step.seconds);
-    json.member("error", step_error(estimate.layout));
+    json.member("error", estimate.range.error);
+ json.key("unmeasured").array(estimate.range.unmeasured, [&](const std::string& what) { json.value(what); });
     json.member("tokens_per_second", estimate.tokens_per_second);
     json.member("tflops_per_gpu", estimate.flops_per_gpu / 1e12);
     json.member("mfu", estimate.mfu);
@@ -155,6 +159,8 @@ void write_cluster_traffic(JsonWriter& json, const Estimate& estimate) {
                 json.member("sent_bytes", links.sent);
                 json.member("nvlink_bytes", links.nvlink());
                 json.member("nic_bytes", links.nic);
+ json.member("carried_nvlink_bytes", links.carried_nvlink);
+ json.member("carried_nic_bytes", links.carried_nic);
               },
               kOneLine);
     }
