@@ -7,6 +7,7 @@
 #include "input/fields.h"
 #include "input/huggingface/hub.h"
 #include "input/huggingface/huggingface.h"
+#include "parallel/routing.h"
 #include "presets/presets.h"
 #include "spec/changed_keys.h"
 #include "syntax/json.h"
@@ -83,8 +84,7 @@ constexpr auto kFollowers = std::to_array<Follower>({{"hidden", "ffn"},
                                                      {"gpus_per_node", "node_gbit_per_s"},
                                                      {"gpus_per_node", "nics_per_node"},
                                                      {"bf16_tflops", "fp16_tflops"},
-                                                     {"bf16_tflops", "fp8_tflops"},
-                                                     {"moe.experts", "moe.groups"}});
+                                                     {"bf16_tflops", "fp8_tflops"}});
 
 /// Where an object changes a key of its base, and the keys that go with it keep the base's values.
 template <class Spec>
@@ -101,6 +101,18 @@ void warn_of_followers(const Field& field, const Spec& base, const Spec& changed
     warnings.push_back(fmt::format("{}.{} is changed, but the base still sets {}: state what you mean",
                                    field.path, leader, join(kept, " and ")));
   }
+}
+
+/// A model that is cut down from a base may have too few experts for the base's groups.
+void settle_groups(const Field& field, const Model& base, Model& model, Warnings& warnings) {
+  if (!model.moe || groups_suit_experts(*model.moe)) return;
+  Moe& moe = *model.moe;
+  if (!base.moe || base.moe->groups != moe.groups || base.moe->groups_per_token != moe.groups_per_token) {
+    field.refuse("moe.groups={} must cut experts={} into equal groups of at least two, and groups_per_token={} of them must hold top_k={}",
+                 moe.groups, moe.experts, moe.groups_per_token, moe.top_k);
+  }
+  warnings.push_back(fmt::format("{}.moe: the base's {} groups do not suit these experts, so routing is not limited", field.path, moe.groups));
+  moe.groups = moe.groups_per_token = 1;
 }
 
 template <class Spec>
@@ -136,6 +148,7 @@ void read_spec(const Field& field, PresetKind kind, Spec& spec, Warnings& warnin
   const Spec before = spec;
   read_object(field, spec, base ? Reading::changes : Reading::whole);
   if (base) warn_of_followers(field, before, spec, warnings);
+  if constexpr (std::is_same_v<Spec, Model>) settle_groups(field, before, spec, warnings);
 }
 
 /// GPUs of one box that have no NVLink talk over PCIe, and not through the NICs. The engine knows one kind of

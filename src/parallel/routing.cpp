@@ -5,6 +5,11 @@
 
 namespace shardline {
 
+bool groups_suit_experts(const Moe& moe) {
+  const Count size = floor_div(moe.experts, moe.groups);
+  return moe.groups == 1 || (size * moe.groups == moe.experts && size >= 2 && size * moe.groups_per_token >= moe.top_k);
+}
+
 // A token picks its groups by their best experts. So each picked group has one of its experts, and the others
 // lie at random in those groups.
 double chance_of_visit(const Moe& moe, Count targets) {

@@ -189,6 +189,15 @@ TEST_CASE("a token visits as many nodes and GPUs as DeepSeek's router sends it t
   }
 }
 
+TEST_CASE("groups that do not suit the experts are refused, unless a base brought them") {
+  const auto with = [](const std::string& moe) {
+    return make_scenario(R"({"base": "deepseek-v3", "moe": {)" + moe + "}}", R"("seq": 128, "global_batch": 1)");
+  };
+  CHECK(with(R"("experts": 64)").model.moe.value_or(Moe{}).groups == 8);
+  CHECK(with(R"("experts": 12)").model.moe.value_or(Moe{}).groups == 1);
+  check_refused([&] { with(R"("groups": 7)"); }, {"groups=7", "experts=256"});
+}
+
 TEST_CASE("under DeepEP a token crosses to each of its other nodes once, and goes out in fp8") {
   const auto traffic = [](const std::string& keys) {
     return run_estimate(R"("deepseek-v3")",

@@ -6,6 +6,7 @@
 #include "spec/keys.h"
 #include "syntax/object.h"
 #include "syntax/scalars.h"
+#include "parallel/routing.h"
 
 namespace shardline {
 namespace {
@@ -135,6 +136,7 @@ std::optional<Moe> read_experts(const HfConfig& config, const Model& model) {
   if (const Count picked = config.count_or_zero("topk_group", kMaxExperts); picked > 0 && picked < groups) {
     moe.groups = groups;
     moe.groups_per_token = picked;
+    if (!groups_suit_experts(moe)) moe.groups = moe.groups_per_token = 1;  // a cut-down config
   }
   moe.shared_experts = config.count_or_zero("n_shared_experts", kMaxHeads);
   moe.dense_layers = std::min(model.layers, config.count_or_zero("first_k_dense_replace", kMaxLayers));
