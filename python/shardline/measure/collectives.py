@@ -16,6 +16,10 @@ from .timing import Call, Clock
 WARM_UPS = 3
 CALLS = 20  # fixed, because all ranks must make the same calls
 
+# PyTorch has renamed these two.
+all_gather = getattr(distributed, "all_gather_single", None) or distributed.all_gather_into_tensor
+reduce_scatter = getattr(distributed, "reduce_scatter_single", None) or distributed.reduce_scatter_tensor
+
 
 def collective(op: Op, group: Any, device: str) -> Call:
     whole = torch.zeros(op["bytes"] // 2, dtype=torch.bfloat16, device=device)
@@ -32,8 +36,8 @@ def collective(op: Op, group: Any, device: str) -> Call:
 
     calls: dict[str, Call] = {
         "all_reduce": partial(distributed.all_reduce, whole, group=group),
-        "all_gather": partial(distributed.all_gather_into_tensor, whole, piece, group=group),
-        "reduce_scatter": partial(distributed.reduce_scatter_tensor, piece, whole, group=group),
+        "all_gather": partial(all_gather, whole, piece, group=group),
+        "reduce_scatter": partial(reduce_scatter, piece, whole, group=group),
         "all_to_all": partial(distributed.all_to_all_single, other, whole, group=group),
         "send_recv": exchange,
     }
