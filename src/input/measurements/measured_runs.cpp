@@ -113,7 +113,10 @@ std::vector<MeasuredRun> read_run_lines(const TextFile& file, const std::optiona
       std::string failure = error.what();
       const std::string first_line = file.name + ": line 1,";
       if (failure.starts_with(first_line)) failure.replace(0, first_line.size(), place + ":");
-      runs.push_back({.id = place, .source = std::string(kUnnamedSource), .failure = failure});
+      MeasuredRun& unread = runs.emplace_back();
+      unread.id = place;
+      unread.source = kUnnamedSource;
+      unread.failure = failure;
     }
   }
   return runs;
