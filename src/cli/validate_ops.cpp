@@ -13,7 +13,9 @@ OpRun op_run_from(const Arguments& arguments) {
   const std::optional<Field> saved = arguments.find("from");
   if (!saved) {
     if (arguments.find("tolerance")) refuse("--tolerance goes with --from, which has the measured times");
-    return list_ops(scenario_from(arguments));
+    const Job job = job_from(arguments);
+    for (const std::string& warning : job.notes.warnings) log_warning(warning);
+    return list_ops(job.scenario);
   }
   for (const Value& given : arguments.values) {
     if (std::ranges::count(name_list("from", "cluster", "tolerance", "json"), given.key) == 0)

@@ -115,7 +115,13 @@ std::vector<std::string> pricing_warnings(const Cluster& cluster, const Layout& 
   }
   const Model& model = layout.model;
   if (plan.lora && count_attention_layers(model) + count_layers(model, Mixer::none) < model.layers)
-    warnings.emplace_back("lora puts no adapters on the mixers that are not attention: their projections stay frozen");
+    warnings.emplace_back(
+        "lora puts no adapters on the mixers that are not attention: their projections stay frozen");
+  if (plan.offload.contains(Offload::weights) && !plan.offload.contains(Offload::optimizer) && !plan.lora) {
+    warnings.emplace_back(
+        "without the optimizer in offload, the weights that train are priced as staying on the GPU: the run "
+        "needs their shard less, and more time");
+  }
   warn_of_idle_options(warnings, layout);
   return warnings;
 }

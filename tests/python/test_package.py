@@ -38,6 +38,7 @@ def test_a_path_a_dict_and_keywords_are_one_question(command, examples):
     printed = json.loads(command("estimate", path, "--json").stdout)
     assert printed["parameters"]["total"] == 70_553_706_496  # transformers' count
     assert shardline.estimate(path) == printed
+    assert "seconds" not in shardline.estimate(path)  # it is an inner key
     assert shardline.estimate(str(path)) == printed
     assert shardline.estimate(scenario) == printed
     assert (
