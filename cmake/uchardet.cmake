@@ -7,6 +7,7 @@ if(SHARDLINE_FETCH_LIBRARIES)
   return()
 endif()
 find_library(UCHARDET_ARCHIVE libuchardet.a REQUIRED)
+find_program(SHARDLINE_GNU_LD NAMES "$ENV{LD}" ld.bfd ld REQUIRED) # with clang CMake picks lld, which lacks a flag below
 set(shardline_uchardet_object "${PROJECT_BINARY_DIR}/generated/uchardet.o")
 find_program(SHARDLINE_GNU_LD NAMES ld.bfd ld REQUIRED) # lld, which CMake takes with clang, lacks the option below
 add_custom_command(OUTPUT "${shardline_uchardet_object}"

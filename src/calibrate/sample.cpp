@@ -15,19 +15,23 @@ Placement place_call(const Cluster& cluster, const CollectiveTest& call) {
   const Placement all = place_on_nodes(cluster, call.ranks, call.nodes);
   if (call.collective != Collective::send_recv) return all;
   // Each rank sends to its neighbour, and the slowest link sets the time.
-  return {2, all.per_domain == all.ranks ? 2 : 1, all.per_leaf == all.ranks ? 2 : 1};
+  return {.ranks = 2,
+          .per_domain = all.per_domain == all.ranks ? 2 : 1,
+          .per_leaf = all.per_leaf == all.ranks ? 2 : 1,
+          .in_longer_chain = all.ranks > 2 * all.per_domain};
 }
 
 struct Predictor {
   const Cluster& cluster;
+  bool quantises;
 
   double operator()(const MatmulShape& shape) const {
     const double product = matmul_time(cluster, shape).seconds;
-    if (shape.dtype != DType::fp8) return product;
-    // An fp8 timing includes quantising the 16-bit input: its largest value, the scale, and the cast.
+    if (!is_quantised(shape.dtype) || !quantises) return product;
+    // Such a timing includes quantising the 16-bit input: its largest value, the scale, and the cast.
     const double input = shape.batch.real() * shape.m.real() * shape.k.real();
     const auto pass = [&](double bytes) { return streaming_time(cluster, 0, bytes).seconds; };
-    return pass(2 * input) + pass(0) + pass(3 * input) + product;
+    return pass(2 * input) + pass(0) + pass((2 + format_of(shape.dtype).bytes_per_value()) * input) + product;
   }
   double operator()(const AttentionCall& call) const {
     return attention_time(cluster, call.shape, call.bytes).seconds;
@@ -83,7 +87,7 @@ void copy_constants(Cluster from, Cluster& to, FitLevel level) {
 }
 
 double predict_seconds(const Cluster& cluster, const Sample& sample) {
-  return std::visit(Predictor{cluster}, sample.work);
+  return std::visit(Predictor{cluster, sample.quantises}, sample.work);
 }
 
 void fit_level(Cluster& cluster, FitLevel level, std::span<const Sample> samples, double stiffness) {

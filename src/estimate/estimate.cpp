@@ -43,6 +43,7 @@ void add_speed(Estimate& result, const Footprint& footprint) {
   const Plan& plan = result.layout.plan;
   result.step = price_step(result.cluster, result.layout, footprint);
   const double sequences_per_second = plan.global_batch.real() / result.step.seconds;
+  result.range = likely_range(result.cluster, result.layout);
   result.tokens_per_second = sequences_per_second * plan.seq.real();
   result.flops_per_gpu = sequences_per_second * result.census.flops_per_sequence / plan.gpus.real();
   result.mfu = result.flops_per_gpu / peak_flops(result.cluster, plan.dtype);
@@ -68,12 +69,6 @@ StepTime price_step(const Cluster& cluster, const Layout& layout, const Footprin
   return step_time(cluster, layout, footprint.weights, {cluster, layout, footprint.weights, times});
 }
 
-std::optional<double> step_error(const Layout& layout) {
-  const double error =
-      layout.model.moe ? layout.framework.expert_step_error : layout.framework.dense_step_error;
-  return error > 0 ? std::optional(error) : std::nullopt;
-}
-
 Estimate estimate(const Scenario& scenario, const Budget& budget) {
   Estimate result{
       .layout = lay_out(scenario),
@@ -90,11 +85,8 @@ Estimate estimate(const Scenario& scenario, const Budget& budget) {
                result.step.seconds);
   result.launchable = broken_rules(result.cluster, result.layout).empty();
   result.warnings = plan_warnings(result.cluster, result.layout);
-  if (result.layout.plan.optimizer_paged &&
-      footprint.reserved_bytes() + result.fullest_memory().host <= result.usable_bytes)
-    result.warnings.emplace_back(
-        "optimizer_paged is priced as if the moments crossed to the host in every step, but here they fit on "
-        "the GPU: leave it out for the time that you will see");
+  for (std::string& warning : host_warnings(result.cluster, result.layout, footprint))
+    result.warnings.push_back(std::move(warning));
   if (const std::optional<Losses>& losses = result.cost.terms.losses;
       losses && losses->interval_seconds < result.step.seconds) {
     result.warnings.push_back(

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "estimate/footprint.h"
+#include "estimate/likely_range.h"
 #include "estimate/remedies.h"
 #include "estimate/run_cost.h"
 #include "estimate/warnings.h"
@@ -50,6 +51,7 @@ struct Estimate {
   std::vector<Remedy> remedies;  ///< if it does not fit
 
   StepTime step;
+  LikelyRange range;
   double tokens_per_second = 0;
   double flops_per_gpu = 0;  ///< each second, by `flop_convention`
   double mfu = 0;            ///< that over the dense peak of the plan's dtype
@@ -65,10 +67,6 @@ struct Estimate {
 
 /// Throws InputError if the plan cannot run the model.
 Estimate estimate(const Scenario& scenario, const Budget& budget = {});
-
-/// The share by which four in five published runs like this one were predicted off at most; empty if there
-/// are none.
-std::optional<double> step_error(const Layout& layout);
 
 StepTime price_step(const Cluster& cluster, const Layout& layout, const Footprint& footprint);
 

@@ -10,6 +10,9 @@ namespace {
 
 constexpr double kRoutingFlops = 8;
 
+/// DeepEP's fp8, with an fp32 scale for 128 values.
+constexpr NumberFormat kDispatchFormat{8, 128, 32};
+
 /// A row is one token on its way to one expert.
 struct Load {
   Count tokens;    ///< that this GPU routes
@@ -51,11 +54,12 @@ TensorId run_experts(Builder& b, TensorId rows, TensorId weights, const Moe& moe
   const Count width = exact_div(moe.expert_ffn, b.plan().etp);
   const Count experts = exact_div(moe.experts, b.plan().ep);
   const bool bias = model.biases.contains(BiasSite::experts);
-  const TensorId inner = linear(
-      b, rows,
-      {"expert_up", expert_input(model), model.gated ? 2 * width : width, bias, experts, Grid::expert});
+  const auto matrices = [&](std::string_view name, Count in, Count out, Cut cut) {
+    return Linear{.name = name, .in = in, .out = out, .bias = bias, .experts = experts, .grid = Grid::expert, .cut = cut};
+  };
+  const TensorId inner = linear(b, rows, matrices("expert_up", expert_input(model), model.gated ? 2 * width : width, Cut::outputs));
   const TensorId active = activation(b, {inner}, b[weights].elements * width, weights);
-  return linear(b, active, {"expert_down", width, expert_input(model), bias, experts, Grid::expert});
+  return linear(b, active, matrices("expert_down", width, expert_input(model), Cut::inputs));
 }
 
 TensorId dispatch_all_to_all(Builder& b, TensorId x, TensorId weights, const Moe& moe, const Load& load) {
@@ -65,7 +69,11 @@ TensorId dispatch_all_to_all(Builder& b, TensorId x, TensorId weights, const Moe
   const bool sorts = plan.ep * plan.etp > 1 && moe.experts > plan.ep;
   const auto move = [&](std::string_view name, TensorId rows, Group group, Collective collective, Count mean,
                         Count result) {
-    return exchange(b, rows, {name, group, collective, Overlap::none, mean, result, plan.imbalance});
+    Exchange spec{name, group, collective, Overlap::none, mean, result, plan.imbalance};
+    // Rows on their way to the experts are quantised, and so are their results' gradients. Sums stay 16-bit.
+    if (plan.fp8_dispatch && group == Group::ep && b.part() == Part::experts)
+      (name == "dispatch" ? spec.forward_format : spec.backward_format) = kDispatchFormat;
+    return exchange(b, rows, spec);
   };
   const auto send = [&](TensorId source, Count width) {
     TensorId rows = reorder(b, "permute", source, load.sent * width);
@@ -80,9 +88,10 @@ TensorId dispatch_all_to_all(Builder& b, TensorId x, TensorId weights, const Moe
   if (sorts) rows = reorder(b, "sort_by_sender", rows, b[rows].elements);
   rows = move("etp_reduce", rows, Group::etp, Collective::reduce_scatter, load.sent * hidden * plan.etp, 0);
   rows = move("combine", rows, Group::ep, Collective::all_to_all, load.sent * hidden, load.sent * hidden);
-  if (!b.layout().framework.fp32_expert_rows) return reorder(b, "unpermute", rows, load.tokens * hidden);
+  const std::optional<DType> saved = b.layout().framework.saved_expert_rows;
+  if (!saved) return reorder(b, "unpermute", rows, load.tokens * hidden);
   // The routing weights are applied only now, and their gradient needs every row.
-  const TensorId wide = map(b, "rows_to_fp32", rows, DType::fp32, 0);
+  const TensorId wide = *saved == DType::fp32 ? map(b, "rows_to_fp32", rows, DType::fp32, 0) : rows;
   return elementwise(b, {"unpermute", {wide}, {b.tensor("unpermute", load.tokens * hidden)}, {wide}, 0});
 }
 

@@ -6,19 +6,29 @@
 namespace shardline {
 namespace {
 
-bool runs_in_fp8(const Builder& b, const Linear& layer) {
-  return layer.may_be_fp8 && b.plan().dtype == DType::fp8;
+bool is_quantised(const Builder& b, const Linear& layer) {
+  return layer.may_be_fp8 && is_quantised(b.plan().dtype);
 }
 
 DType operand_dtype(const Builder& b, const Linear& layer) {
-  return runs_in_fp8(b, layer) ? DType::fp8 : b.layout().value_dtype;
+  return is_quantised(b, layer) ? b.plan().dtype : b.layout().value_dtype;
 }
 
 /// `x` as the products of `layer` read it.
 TensorId as_operand(Builder& b, TensorId x, const Linear& layer) {
-  if (!runs_in_fp8(b, layer)) return x;
-  const TensorId cast = b.tensor({"fp8_operand", b[x].elements, DType::fp8});
-  b.stream("fp8_cast", {x}, {cast}, b[x].elements.real());
+  if (!is_quantised(b, layer)) return x;
+  const DType dtype = b.plan().dtype;
+  const TensorId cast = b.tensor({"fp8_operand", b[x].elements, dtype});
+  // A block lies along the summed dimension, so the weight gradient needs a copy of its own. NVFP4 first
+  // reads the tensor for its largest value.
+  const Count copies = format_of(dtype).block > 0 ? 2 : 1;
+  const Count reads = dtype == DType::nvfp4 ? 2 : 1;
+  b.emit({.name = kQuantise,
+          .work = Streaming{},
+          .inputs = {x},
+          .outputs = {cast},
+          .flops = b[x].elements.real(),
+          .bytes = reads * b[x].bytes() + copies * b[cast].bytes()});
   return cast;
 }
 
@@ -30,7 +40,8 @@ void declare_weights(Builder& b, const Linear& layer) {
             .experts = layer.experts,
             .grid = layer.grid,
             .summed_over_tp = layer.summed_over_tp,
-            .cast_to_fp8 = runs_in_fp8(b, layer)});
+            .cast_to_fp8 = is_quantised(b, layer),
+ .cut = layer.cut});
   if (layer.bias) {
     b.weight({.part = Part::biases,
               .rows = layer.out,
@@ -116,6 +127,7 @@ struct Applied {
   Linear layer;
   TensorId output = 0;
   std::optional<Adapter> adapter;
+  std::optional<TensorId> own_operand;  ///< where it does not read the one that its neighbours share
 };
 
 Applied run_forward(Builder& b, TensorId operand, const Linear& layer) {
@@ -145,7 +157,8 @@ void column_backward(Builder& b, TensorId x, TensorId saved, bool gathers_again,
   TensorId sum = 0;
   for (std::size_t i = 0; i < layers.size(); ++i) {
     output_gradients.push_back(as_operand(b, b.gradient(layers[i].output), layers[i].layer));
-    const TensorId term = operand_gradient(b, layers[i], operand, output_gradients[i]);
+    const TensorId term =
+        operand_gradient(b, layers[i], layers[i].own_operand.value_or(operand), output_gradients[i]);
     sum = i == 0 ? term : sum_gradients(b, sum, term);
   }
   if (plan.tp > 1) {
@@ -154,7 +167,7 @@ void column_backward(Builder& b, TensorId x, TensorId saved, bool gathers_again,
                    {Group::tp, collective, b[sum].elements, format_of(b[sum].dtype), 1, overlap});
   }
   for (std::size_t i = 0; i < layers.size(); ++i)
-    weight_gradient(b, operand, output_gradients[i], layers[i].layer);
+    weight_gradient(b, layers[i].own_operand.value_or(operand), output_gradients[i], layers[i].layer);
   b.add_gradient(x, sum);
 }
 
@@ -210,8 +223,18 @@ TensorList column_linears(Builder& b, TensorId x, const std::vector<Linear>& lay
   TensorList outputs;
   std::vector<Applied> applied;
   applied.reserve(layers.size());
-  for (const Linear& layer : layers)
-    outputs.push_back(applied.emplace_back(run_forward(b, operand, layer)).output);
+  // Under autocast a norm's result is fp32, and each layer casts it for itself.
+  const bool each_casts = b.layout().stream_dtype != b.layout().value_dtype && !gathers_again;
+  for (Linear layer : layers) {
+    layer.cut = Cut::outputs;
+    std::optional<TensorId> own;
+    if (each_casts && !applied.empty()) {
+      own = b.tensor(b[operand]);
+      b.stream("autocast", {operand}, {*own}, b[operand].elements.real());
+    }
+    outputs.push_back(applied.emplace_back(run_forward(b, own.value_or(operand), layer)).output);
+    applied.back().own_operand = own;
+  }
   b.on_backward([&b, x, saved = gathers_again ? local : operand, gathers_again,
                  applied = std::move(applied)] { column_backward(b, x, saved, gathers_again, applied); });
   return outputs;
@@ -219,6 +242,7 @@ TensorList column_linears(Builder& b, TensorId x, const std::vector<Linear>& lay
 
 TensorId row_linear(Builder& b, TensorId x, Linear layer) {
   layer.bias_summed_over_tp = b.plan().sp;  // it is added after the reduction, to this rank's tokens
+  layer.cut = Cut::inputs;
   return linear(b, x, layer);
 }
 

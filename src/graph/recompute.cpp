@@ -7,7 +7,9 @@ namespace {
 
 /// torchtitan's per-op policy. `products` counts the region's matrix products so far.
 bool is_cached(const Op& op, int& products) {
-  if (std::holds_alternative<MatmulShape>(op.work)) return ++products % 2 == 1;
+  // It knows plain products only, and not batched or grouped ones.
+  if (const auto* product = std::get_if<MatmulShape>(&op.work))
+    return product->batch == 1 && op.part != Part::experts && ++products % 2 == 1;
   if (const auto* transfer = std::get_if<Transfer>(&op.work)) {
     return transfer->collective == Collective::reduce_scatter ||
            transfer->collective == Collective::all_to_all;

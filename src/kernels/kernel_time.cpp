@@ -39,9 +39,11 @@ double memory_seconds(const Cluster& cluster, double bytes) {
 
 double matmul_rate(const Cluster& cluster, DType dtype) {
   double efficiency = cluster.matmul_efficiency;
-  if (dtype == DType::fp8 && supports(cluster, dtype)) efficiency *= cluster.fp8_speed;
-  if (dtype == DType::fp32 || dtype == DType::fp64) efficiency *= cluster.fp32_speed;
-  return peak_flops(cluster, dtype) * efficiency;
+  const int bits = format_of(unit_for(cluster, dtype)).bits;
+  if (bits == 4) efficiency *= cluster.fp4_speed;
+  if (bits == 8) efficiency *= cluster.fp8_speed;
+  if (bits >= 32) efficiency *= cluster.fp32_speed;
+  return peak_flops(cluster, dtype) * std::min(efficiency, 1.0);
 }
 
 /// FLOPs that the chip could have done while it runs the product with its best tile.
@@ -75,13 +77,13 @@ Bound KernelTime::bound() const {
   return compute_seconds >= memory_seconds ? Bound::compute : Bound::memory;
 }
 
-KernelTime matmul_time(const Cluster& cluster, const MatmulShape& shape, Pace pace) {
-  const double rate = matmul_rate(cluster, shape.dtype);
+KernelTime matmul_time(const Cluster& cluster, const MatmulShape& shape, Pace pace, double speed) {
+  const double rate = matmul_rate(cluster, shape.dtype) * speed;
   const double boosted = tiled_flops(cluster, shape, rate) / rate;
   const double slowdown = pace == Pace::sustained
                               ? (1 + cluster.throttling) / cluster.sustained_speed
                               : 1 + cluster.throttling * boosted / (boosted + kThrottleSeconds);
-  return overlapped(cluster.launch_us, boosted * slowdown, memory_seconds(cluster, shape.bytes()));
+  return overlapped(cluster.launch_us, std::max(boosted * slowdown, shape.flops() / peak_flops(cluster, shape.dtype)), memory_seconds(cluster, shape.bytes()));
 }
 
 KernelTime attention_time(const Cluster& cluster, const AttentionShape& shape, double bytes, Pace pace,

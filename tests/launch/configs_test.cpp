@@ -83,6 +83,8 @@ TEST_CASE("job: LLaMA-Factory recomputes unless told not to, and takes its secon
   CHECK(job.scenario.plan.zero == 0);
   CHECK(job.notes.warnings.empty());
 
+  CHECK(plan_in({with(recipe, "path: ", "path:\u00a0")}, {"gpus=2"}) == job.scenario.plan);
+
   const Scenario sharded = job_of({sample_job("accelerate.yaml"), recipe}).scenario;
   CHECK(sharded.framework.name == "fsdp-hf");
   CHECK(sharded.plan.global_batch == 32);

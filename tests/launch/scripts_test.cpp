@@ -50,6 +50,13 @@ TEST_CASE("job: --set gives arguments and variables, and wins over the script") 
   check_refused([&] { job_of({script}, {"gpus=4"}); }, {"$SIZE has no value", "--bf16"});
 }
 
+TEST_CASE("job: Megatron's offload flags reach the plan") {
+  const Plan plan = plan_in(
+      {"python" + tiny_flags() + "--cpu-offloading-num-layers 1 --optimizer-cpu-offload"}, {"gpus=1"});
+  CHECK(plan.offload == EnumSet{Offload::optimizer, Offload::activations});
+  CHECK(plan.offload_share == 0.25);
+}
+
 TEST_CASE("job: older flags and DeepSpeed's choose the framework") {
   const Scenario old =
       job_of({"python" + tiny_flags() + "--fp16 --checkpoint-activations"}, {"gpus=2"}).scenario;

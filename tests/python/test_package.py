@@ -68,7 +68,7 @@ def test_a_path_a_dict_and_keywords_are_one_question(command, examples):
                 "--sp",
                 "--tp=2",
                 "--tokens=100B",
-                "--price=2.5",
+                "--price=h100=2.5",
                 "--storage-gb-per-s=2",
                 "--mtbf-hours=5e4",
             ],

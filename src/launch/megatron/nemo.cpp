@@ -45,7 +45,7 @@ void imply_nemo_model(Settings& own, MegatronFlags& flags, const JobDraft& job) 
   imply_grouped_queries(flags);
   if (own.text("model.activation", "").ends_with("glu")) flags.imply("swiglu");
   if (own.is_on("model.qkv_bias")) flags.imply("add-qkv-bias");
-  if (own.text("model.normalization", "") == "rmsnorm") flags.imply("normalization", "rmsnorm");
+  if (lower_case(own.text("model.normalization", "")) == "rmsnorm") flags.imply("normalization", "rmsnorm");
   if (const std::optional<Count> vocab = own.size("model.override_vocab_size"))
     flags.imply("vocab-size", fmt::format("{}", *vocab));
   if (job.open("model") && own.text("model.transformer_block_type", "pre_ln") != "pre_ln")
