@@ -154,7 +154,7 @@ void FairShare::open(FlowId flow) {
 void FairShare::lift_open_flows() {
   std::size_t touched = 0;
   for (const FlowId id : open_) {
-    Flow& flow = flows_[id];
+    const Flow& flow = flows_[id];
     release_bottleneck(id);
     for (const HotUse& use : hot_uses_of(flow)) {
       Link& link = links_[use.link];
@@ -223,10 +223,11 @@ void FairShare::fill() {
     const Flow& flow = flows_[id];
     if (flow.bottleneck != kNone) return;
     const LinkId tightest = tightest_link(flow);
-    if (tightest == kAtCeiling) return fix(id, kAtCeiling, flow.ceiling);
-    const double rate = std::max(0.0, links_[tightest].fair_rate());
-    if (links_[tightest].rising == 1) return fix(id, tightest, rate);
-    if (rate <= lowest_other || (is_wide(flow) && is_tightest_for_all(tightest, flow))) {
+    const bool at_ceiling = tightest == kAtCeiling;
+    const double rate = at_ceiling ? flow.ceiling : std::max(0.0, links_[tightest].fair_rate());
+    if (at_ceiling || links_[tightest].rising == 1) {
+      fix(id, tightest, rate);
+    } else if (rate <= lowest_other || (is_wide(flow) && is_tightest_for_all(tightest, flow))) {
       for_flows_on(tightest, [&](FlowId member, const Flow& other) {
         if (other.bottleneck == kNone) fix(member, tightest, rate);
       });
