@@ -26,11 +26,11 @@ constexpr auto kTargetedLayers = std::to_array<TargetedLayer>({
 
 const TargetedLayer* find_target(const Builder& b, const Lora& lora, std::string_view name) {
   const bool up_holds_gate = name == "mlp_up" && b.model().gated && b.layout().fuses(Fusion::projections);
-  const auto found = std::ranges::find_if(kTargetedLayers, [&](const TargetedLayer& row) {
-    return (row.name == name || (up_holds_gate && row.name == "mlp_gate")) &&
-           lora.targets.contains(row.target);
-  });
-  return found != kTargetedLayers.end() ? &*found : nullptr;
+  for (const TargetedLayer& row : kTargetedLayers) {
+    if ((row.name == name || (up_holds_gate && row.name == "mlp_gate")) && lora.targets.contains(row.target))
+      return &row;
+  }
+  return nullptr;
 }
 
 Count rank_of(const Builder& b) { return b.plan().lora.value_or(Lora{}).rank; }
@@ -70,7 +70,8 @@ TensorId scale(Builder& b, TensorId x) { return b.plan().compile ? x : copy(b, "
 
 std::optional<Adapter> adapt(Builder& b, const Linear& layer, TensorId operand, TensorId& y) {
   const std::optional<Lora>& lora = b.plan().lora;
-  const TargetedLayer* target = lora ? find_target(b, *lora, layer.name) : nullptr;
+  if (!lora) return {};
+  const TargetedLayer* target = find_target(b, *lora, layer.name);
   if (target == nullptr) return {};
   // TP splits one of the two matrices as it splits the layer's, and each rank has a copy of the other.
   const auto declare = [&](Count rows, Count columns, bool is_copy) {

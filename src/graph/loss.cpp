@@ -69,11 +69,12 @@ void sharded_autograd_loss(Builder& b, TensorId wide) {
   });
 }
 
-/// All 16-bit logits stay, and one piece at a time is upcast. Backward makes each piece's softmax again, and leaves its
-/// gradient where the piece was.
+/// All 16-bit logits stay, and one piece at a time is upcast. Backward makes each piece's softmax again, and
+/// leaves its gradient where the piece was.
 void chunked_loss(Builder& b, TensorId logits) {
   const Count elements = b[logits].elements;
-  const auto run = [&b, logits, elements](std::initializer_list<std::string_view> pieces, TensorList outputs) {
+  const auto run = [&b, logits, elements](std::initializer_list<std::string_view> pieces,
+                                          TensorList outputs) {
     const Reuse reuse = outputs.empty() ? Reuse::none : Reuse::inplace;
     Count bytes = (1 + count_of(outputs)) * b[logits].bytes();
     // Each fp32 piece is written and read, unless the compiler keeps it in registers.
@@ -82,7 +83,13 @@ void chunked_loss(Builder& b, TensorId logits) {
       outputs.push_back(b.tensor({name, ceil_div(elements, b.plan().loss_chunks), DType::fp32, false}));
       bytes += 2 * bytes_of(DType::fp32, elements);
     }
-    b.emit({"chunked_loss", Streaming{}, {logits}, std::move(outputs), reuse, kLossFlops * elements.real(), bytes});
+    b.emit({"chunked_loss",
+            Streaming{},
+            {logits},
+            std::move(outputs),
+            reuse,
+            kLossFlops * elements.real(),
+            bytes});
   };
   run({"fp32_logits", "log_softmax"}, {});
   b.on_backward([&b, logits, run] {
@@ -90,6 +97,25 @@ void chunked_loss(Builder& b, TensorId logits) {
     run({"log_softmax", "nll_loss", "loss_gradient"}, {gradient});
     b.add_gradient(logits, gradient);
   });
+}
+
+/// All logits are upcast at once.
+void fp32_loss(Builder& b, TensorId logits) {
+  const Plan& plan = b.plan();
+  // A model that is patched with a fused kernel holds on to its own logits until they have their gradient.
+  if (plan.fused_loss)
+    b.on_backward([&b, logits] { b.emit({"release_logits", Free{}, {logits, b.gradient(logits)}}); });
+  const TensorId wide =
+      b[logits].dtype == DType::fp32 ? logits : map(b, "logits_to_fp32", logits, DType::fp32, 0);
+  if (plan.fused_loss) {
+    fused_loss(b, wide);
+  } else if (b.layout().framework.in_place_loss) {
+    in_place_loss(b, wide);
+  } else if (plan.loss_parallel && plan.tp > 1 && !plan.compile) {
+    sharded_autograd_loss(b, wide);
+  } else {
+    autograd_loss(b, wide);
+  }
 }
 
 /// The maximum, the target's logit and the sum of exponentials. A fused kernel sends the last two together.
@@ -115,16 +141,13 @@ void cross_entropy(Builder& b, TensorId logits) {
   } else {
     logits = join_over_tp(b, logits);
   }
-  if (plan.loss_chunks > 1) return chunked_loss(b, logits);
-  if (plan.fused_loss && !framework.returns_logits) return fused_loss(b, logits);
-  if (plan.fused_loss) {
-    b.on_backward([&b, logits] { b.emit({"release_logits", Free{}, {logits, b.gradient(logits)}}); });
+  if (plan.loss_chunks > 1) {
+    chunked_loss(b, logits);
+  } else if (plan.fused_loss && !framework.returns_logits) {
+    fused_loss(b, logits);
+  } else {
+    fp32_loss(b, logits);
   }
-  const TensorId wide =
-      b[logits].dtype == DType::fp32 ? logits : map(b, "logits_to_fp32", logits, DType::fp32, 0);
-  if (plan.fused_loss) return fused_loss(b, wide);
-  if (framework.in_place_loss) return in_place_loss(b, wide);
-  (plan.loss_parallel && plan.tp > 1 && !plan.compile ? sharded_autograd_loss : autograd_loss)(b, wide);
 }
 
 void fused_head_loss(Builder& b, TensorId x, const Linear& head) {

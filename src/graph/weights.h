@@ -44,7 +44,7 @@ struct WeightTotals {
   std::vector<WeightGroup> groups;
   TrainingState state;
   EnumMap<Part, Count> summed_over_tp;  ///< elements that train, and that TP ranks hold copies of
-  Count matrices;  ///< of the model itself, without adapters
+  Count matrices;                       ///< of the model itself, without adapters
   Count distinct_matrices;              ///< elements of one matrix of each shape that trains
 };
 

@@ -13,7 +13,8 @@ struct ActivationBytes {
   Count input;                 ///< the size of that tensor, and of its gradient
   Count offloaded;             ///< the part of `saved` that waits on the host
 
-  // Where the matrices' gradients are not added to earlier ones and freed, they pile up as backward goes on. The loss has no matrix, so its moments are left out.
+  // Where the matrices' gradients are not added to earlier ones and freed, they pile up as backward goes on.
+  // The loss has no matrix, so its moments are left out.
   Count piled;          ///< by its end
   Count piling_peak;    ///< the activations at the moment when the two together are largest
   Count piled_at_peak;  ///< and the gradients then

@@ -49,6 +49,12 @@ Count PassWalk::reduce_buffer(BlockId id) const {
   return state(id).whole_gradient_bytes + (with_head ? state(layout_.blocks.head()).whole_gradient_bytes : 0);
 }
 
+/// The root's weights are freed just before its gradients are reduced, which ends the pass.
+Count PassWalk::root_weights(BlockId id) const {
+  if (!head_waits_ || id != BlockTable::embedding()) return 0;
+  return state(id).working_bytes + state(layout_.blocks.head()).working_bytes;
+}
+
 /// What the step's first backward pass leaves behind. Gradients that are reduced once per step wait whole.
 Count PassWalk::grown_gradients(BlockId id) const {
   if (!lifetimes_.gradients_grow) return 0;
@@ -125,13 +131,10 @@ Stretch PassWalk::backward(BlockId id, Neighbours neighbours, bool first) const 
   if (layout_.model.tied && from_head > 0)
     stretch.reach({{own.piling_peak - saved, own.piled_at_peak + from_head, in_use}, Phase::backward, id});
   if (buffer > 0) {
-    const bool ends_root = head_waits_ && id == BlockTable::embedding();
-    const Count root_weights =
-        ends_root ? state(id).working_bytes + state(layout_.blocks.head()).working_bytes : 0;
     // The weights and the earlier buffer are freed, and the gradients are copied to the new one.
     stretch.reach({{own.input + left_behind - saved,
                     state(id).fresh_gradient_bytes + std::max(grown, state(id).gradient_bytes),
-                    buffer - earlier_buffer + prefetched - kept_weights - root_weights},
+                    buffer - earlier_buffer + prefetched - kept_weights - root_weights(id)},
                    Phase::backward,
                    id});
   }

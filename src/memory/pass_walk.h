@@ -58,6 +58,7 @@ class PassWalk {
   [[nodiscard]] const TrainingState& state(BlockId id) const;
   [[nodiscard]] Count moving_weights(BlockId id) const;
   [[nodiscard]] Count reduce_buffer(BlockId id) const;
+  [[nodiscard]] Count root_weights(BlockId id) const;
   [[nodiscard]] Count grown_gradients(BlockId id) const;
   [[nodiscard]] Count held_inputs(BlockId id) const;
 

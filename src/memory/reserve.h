@@ -1,12 +1,14 @@
 #pragma once
 
-// Why PyTorch's caching allocator holds more than is allocated. It keeps every segment that it has got from the driver, and
-// three things keep a free block from the next request:
+// Why PyTorch's caching allocator holds more than is allocated. It keeps every segment that it has got from
+// the driver, and three things keep a free block from the next request:
 //
-//   holes    A request needs one free block that is large enough, and segments never merge. With `expandable_segments` they
+//   holes    A request needs one free block that is large enough, and segments never merge. With
+//   `expandable_segments` they
 //            are one range whose pages are mapped as needed, so this part goes.
-//   pools    Each stream has a pool of its own. FSDP gathers and reduces on other streams than the passes run on.
-//   holds    A block that another stream has used is free only when the GPU has got that far, and the host runs ahead.
+//   pools    Each stream has a pool of its own. FSDP gathers and reduces on other streams than the passes run
+//   on. holds    A block that another stream has used is free only when the GPU has got that far, and the
+//   host runs ahead.
 
 #include "graph/weights.h"
 
@@ -20,10 +22,12 @@ struct AllocatorLoad {
 
 AllocatorLoad allocator_load(const BlockGraph& block);
 
-/// The holes and holds when a stage's passes are at their fullest, with that many bytes of activations.
-Count unallocated_bytes(const Layout& layout, const Stage& stage, const PerBlock<AllocatorLoad>& loads, Count activations);
+/// The holes and holds of a stage whose fullest block has `short_lived` bytes of activations.
+Count unallocated_bytes(const Layout& layout, const Stage& stage, const PerBlock<AllocatorLoad>& loads,
+                        Count short_lived);
 
-/// What the pools of the streams that gather and reduce grow to. It is live only for a while, and reserved for good.
+/// What the pools of the streams that gather and reduce grow to. It is live only for a while, and reserved
+/// for good.
 Count side_pool_bytes(const Layout& layout, const Stage& stage, const ModelWeights& weights);
 
 }  // namespace shardline

@@ -82,7 +82,7 @@ BlockTime block_time(const Layout& layout, const BlockGraph& block, std::span<co
 }
 
 BlockTime with_host_costs(const Cluster& cluster, const Layout& layout, const BlockSpec& block,
-                           const WeightTotals& weights, BlockTime time) {
+                          const WeightTotals& weights, BlockTime time) {
   if (layout.plan.zero == 3) {
     const double hooks = weights.matrices.real() * layout.framework.host_us_per_gather * 1e-6;
     time.forward.host += hooks;

@@ -27,7 +27,8 @@ std::string presets_text(const PresetList& list, Style style) {
   }
   Table frameworks{{"--framework", "supports"}, {}};
   for (const Framework& framework : list.frameworks) {
-    frameworks.rows.push_back({text_cell(shown_name(framework)), text_cell(join(framework.features.names(), " "))});
+    frameworks.rows.push_back(
+        {text_cell(shown_name(framework)), text_cell(join(framework.features.names(), " "))});
   }
   return fmt::format("{}\n{}\n{}\n{}\n{}\n{}", style.heading("Models"), table_text(models),
                      style.heading("Clusters"), table_text(clusters), style.heading("Frameworks"),
