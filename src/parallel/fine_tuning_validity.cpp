@@ -18,7 +18,8 @@ void check_lora(const Model& model, const Plan& plan, const Lora& lora) {
       targets(LoraTarget::up) || targets(LoraTarget::down) || (targets(LoraTarget::gate) && model.gated);
   const bool meets_a_layer = (in_attention && count_attention_layers(model) > 0) ||
                              (in_mlp && count_layers(model, FeedForward::none) < model.layers);
-  if (!meets_a_layer && !(targets(LoraTarget::head) && model.head == Head::logits))
+  const bool meets_the_head = targets(LoraTarget::head) && model.head == Head::logits;
+  if (!meets_a_layer && !meets_the_head)
     refuse_plan({}, "plan.lora.targets: the model has none of these layers, so no adapter would train");
   if (targets(LoraTarget::head) && plan.fused_head) {
     refuse_plan({change("fused_head", &Plan::fused_head, false)},
