@@ -4,6 +4,7 @@
 
 #include "base/format.h"
 #include "base/overloaded.h"
+#include "graph/muon.h"
 #include "graph/update.h"
 #include "kernels/host_time.h"
 #include "kernels/mixer_time.h"
@@ -16,6 +17,21 @@ DType unit_dtype(const Op& op) {
   if (const auto* attention = std::get_if<AttentionShape>(&op.work)) return attention->dtype;
   if (const auto* mixer = std::get_if<MixerKernel>(&op.work)) return mixer->dtype;
   return DType::fp32;
+}
+
+/// A streaming kernel's real traffic over the compulsory.
+double passes_of(const Framework& framework, const Op& op) {
+  if (op.pass == Pass::update) return framework.optimizer_passes;
+  if (op.name == kQuantise) return framework.streaming_passes * framework.cast_passes;
+  const bool routes = (op.part == Part::experts || op.part == Part::router) && op.pass != Pass::weight_gradient;
+  return framework.streaming_passes * (routes ? framework.permute_passes : 1);
+}
+
+double attention_speed(const Cluster& cluster, const Framework& framework, const AttentionShape& shape) {
+  if (!framework.portable_attention) return framework.attention_speed;
+  // FlashAttention-2 takes one width for keys and values, so the narrower are padded.
+  const double useful = (shape.qk_dim + shape.v_dim).real() / (2 * std::max(shape.qk_dim, shape.v_dim).real());
+  return framework.attention_speed * cluster.portable_attention_speed * useful;
 }
 
 OpRow one_call(const Cluster& cluster, const Op& op, std::string name, const KernelTime& time) {
@@ -40,20 +56,17 @@ KernelTime kernel_time(const Cluster& cluster, const Framework& framework, const
   return std::visit(
       Overloaded{[](const Free&) { return KernelTime{}; },
                  [](const Transfer&) { return KernelTime{}; },  // a TransferPricer has its time
-                 [&](const Streaming&) {
-                   const double passes =
-                       op.pass == Pass::update ? framework.optimizer_passes : framework.streaming_passes;
-                   return streaming_time(cluster, op.flops, bytes * passes);
-                 },
+                 [&](const Streaming&) { return streaming_time(cluster, op.flops, bytes * passes_of(framework, op)); },
                  [&](const HostCopy&) { return KernelTime{host_copy_seconds(cluster, bytes)}; },
                  [&](const HostUpdate& update) {
                    return KernelTime{host_update_seconds(cluster, bytes, update.gpus)};
                  },
-                 [&](const MatmulShape& shape) { return matmul_time(cluster, shape, Pace::sustained); },
+                 [&](const MatmulShape& shape) { 
+const bool grouped = op.part == Part::experts && op.pass != Pass::update;
+return matmul_time(cluster, shape, Pace::sustained, grouped ? framework.grouped_speed : 1); },
                  [&](const MixerKernel& kernel) { return mixer_time(cluster, kernel, Pace::sustained); },
                  [&](const AttentionShape& shape) {
-                   return attention_time(cluster, shape, bytes, Pace::sustained,
-                                         framework.portable_attention ? cluster.portable_attention_speed : 1);
+                   return attention_time(cluster, shape, bytes, Pace::sustained, attention_speed(cluster, framework, shape));
                  }},
       op.work);
 }
@@ -94,6 +107,14 @@ std::vector<OpRow> stage_ops(const Cluster& cluster, const Layout& layout, const
       add_calls(rows.back(), row, run.count * layout.schedule.micro_batches);
     }
   }
+  std::optional<OpRow> muon;
+  for (const Op& op : build_orthogonalisation(layout, stage, weights).ops) {
+    if (!op.is_product()) continue;
+    const OpRow row = one_call(cluster, op, std::string(op.name), kernel_time(cluster, layout.framework, op));
+    if (!muon) muon = {.name = row.name, .balance = row.balance};
+    add_calls(*muon, row, 1);
+  }
+  if (muon) rows.push_back(*muon);
   const BlockGraph update = build_update(layout, stage_state(stage, weights).updated);
   for (const Op& op : update.ops) {
     if (!op.is_on_host())

@@ -111,6 +111,7 @@ class SettingLister {
     Plan plan = plan_;
     set_knobs(plan, setting_.knobs);
     plan.pp = plan.vpp = plan.micro_batch = 1;
+    plan.schedule = Schedule::one_f_one_b;
     plan.global_batch = plan.dp = exact_div(plan.gpus, plan.tp * plan.cp);
     plan.shard = plan.dp * plan.cp;
     plan.recompute_layers = 0;
@@ -221,7 +222,11 @@ Groups<SplitRule> split_groups(const SweepQuestion& question, const Plan& plan, 
   return grouped(allowed, rules);
 }
 
-std::vector<Count> chunk_counts(const SweepQuestion& question, Count pp) {
+std::vector<Count> chunk_counts(const SweepQuestion& question, const Plan& plan, Count pp) {
+  if (plan.schedule == Schedule::dualpipe_v) {
+    const bool fits = pp > 1 && 2 * pp <= question.model.layers + 2 && question.allowed[Knob::vpp].admits(2);
+    return fits ? std::vector<Count>{2} : std::vector<Count>{};
+  }
   const Count most = pp == 1 ? 1
                              : std::min<Count>(floor_div(question.model.layers + 2, pp),
                                                static_cast<std::int64_t>(kMaxStages));

@@ -13,7 +13,8 @@ double median_step(const std::vector<LoggedStep>& steps) {
 }
 
 StepGap step_gap(const std::vector<LoggedStep>& steps, const Estimate& estimate) {
-  StepGap gap{.predicted = estimate.step.seconds, .median = median_step(steps), .error = step_error(estimate.layout)};
+  StepGap gap{
+      .predicted = estimate.step.seconds, .median = median_step(steps), .error = estimate.range.error};
   const double count = count_of(steps).real();
   for (const LoggedStep& step : steps) {
     gap.mean += step.seconds / count;
@@ -22,11 +23,9 @@ StepGap step_gap(const std::vector<LoggedStep>& steps, const Estimate& estimate)
     gap.outlier_seconds += (step.seconds - gap.median) / count;
   }
   gap.steady_seconds = gap.mean - gap.outlier_seconds - gap.predicted;
-  if (!gap.error) {
-    gap.agreement = Agreement::unchecked;
-  } else if (gap.median > gap.predicted * (1 + *gap.error)) {
+  if (gap.median > gap.predicted * (1 + gap.error)) {
     gap.agreement = Agreement::slower;
-  } else if (gap.median < gap.predicted / (1 + *gap.error)) {
+  } else if (gap.median < gap.predicted / (1 + gap.error)) {
     gap.agreement = Agreement::faster;
   }
   return gap;
@@ -49,7 +48,8 @@ LogComparison compare_log(RunLog log, const Estimate& estimate) {
     Count peak;
     for (const StageEstimate& stage : estimate.stages) peak = std::max(peak, stage.memory.peak);
     if (log.allocated_bytes) comparison.allocated = {peak.real(), *log.allocated_bytes};
-    if (log.reserved_bytes) comparison.reserved = {estimate.fullest_memory().reserved.real(), *log.reserved_bytes};
+    if (log.reserved_bytes)
+      comparison.reserved = {estimate.fullest_memory().reserved.real(), *log.reserved_bytes};
   }
   comparison.log = std::move(log);
   return comparison;

@@ -2,33 +2,63 @@
 
 #include <algorithm>
 #include <cstdio>
+#include <deque>
+#include <filesystem>
 
 #include "base/format.h"
-#include "runs.h"
+#include "left_out.h"
+#include "presets/presets.h"
 #include "timings.h"
 
 namespace shardline {
 namespace {
 
 void refit(std::vector<std::string> words) {
-  const bool write = std::erase(words, "--write") > 0;
-  const bool rows = std::erase(words, "--rows") > 0;
-  const bool validate = std::erase(words, "--cross-validate") > 0;
+  const auto takes = [&](const char* flag) { return std::erase(words, flag) > 0; };
+  const bool write = takes("--write");
+  const bool rows = takes("--rows");
+  const bool validate = takes("--cross-validate");
+  const bool allocators = takes("--allocators");
+  const bool keeps_hardware = takes("--keep-hardware");
   if (words.size() != 1 || words.front().starts_with('-'))
-    refuse("usage: scripts/refit DATA_FOLDER [--write] [--rows] [--cross-validate]");
+    refuse(
+        "usage: scripts/refit DATA_FOLDER [--write] [--rows] [--cross-validate] [--keep-hardware] "
+        "[--allocators]");
 
   PresetSet set = load_presets();
-  LinkedRuns runs = load_runs(words.front(), set);
-  refit_timings(words.front(), set);
-  const std::string left_out = validate ? cross_validate(runs, set) : "";
-  refit_steps(runs, set);
-  refit_allocators(runs, set);
+  LinkedRuns runs;
+  for (const char* name : {"runs.jsonl", "runs-wider.jsonl", "runs-finetune.jsonl"})
+    load_runs(words.front() + "/" + name, set, runs);
+  load_runs(kOwnMeasurements + std::string("steps.jsonl"), set, runs);
+  if (!keeps_hardware) refit_timings(words.front(), set);
+  const double stiffness = validate ? cross_validate(runs, set) : kStepStiffness;
+  refit_steps(runs, set, stiffness);
+  if (allocators) refit_allocators(runs, set);
   if (rows) print_rows(runs);
-  if (validate) fmt::print("\n{}", left_out);
   if (write) write_presets(set);
 }
 
 }  // namespace
+
+// The linker takes this in place of the compiled-in presets, so that every reader sees the files as they are
+// now.
+std::span<const Preset> presets() {
+  static std::deque<std::string> texts;
+  static const std::vector<Preset> all = [] {
+    const EnumMap<PresetKind, std::string> folders{{"models", "configs/clusters", "configs/frameworks"}};
+    std::vector<Preset> found;
+    for (const PresetKind kind : all_of_enum<PresetKind>()) {
+      for (const auto& entry : std::filesystem::directory_iterator(SHARDLINE_ROOT "/" + folders[kind])) {
+        if (entry.path().extension() != ".json") continue;
+        const std::string& name = texts.emplace_back(entry.path().stem().string());
+        found.push_back({kind, name, texts.emplace_back(read_text_file(entry.path().string()).text)});
+      }
+    }
+    return found;
+  }();
+  return all;
+}
+
 }  // namespace shardline
 
 int main(int argc, char** argv) {

@@ -57,6 +57,10 @@ void add_megatron_experts(LaunchBuilder& out, const Model& model, const Moe& moe
   out.flag("--moe-ffn-hidden-size", moe.expert_ffn);
   if (moe.shared_experts > 0)
     out.flag("--moe-shared-expert-intermediate-size", moe.shared_experts * moe.shared_ffn);
+  if (moe.groups > 1) {
+    out.flag("--moe-router-num-groups", moe.groups);
+    out.flag("--moe-router-group-topk", moe.groups_per_token);
+  }
   out.flag_if(moe.shared_gate, "--moe-shared-expert-gate");
   if (moe.latent > 0) out.flag("--moe-latent-size", moe.latent);
   if (!is_megatron_hybrid(model)) {
