@@ -52,6 +52,17 @@ TrainingState state_of(const Layout& layout, const Sharding& sharding, const Wei
   return state;
 }
 
+/// PEFT trains a copy of a whole matrix, and the frozen one stays beside it.
+void add_frozen_original(TrainingState& state, const Layout& layout, const Sharding& sharding,
+                         const Weight& weight) {
+  if (!layout.plan.lora || !layout.framework.peft || weight.part == Part::adapters) return;
+  const Count shards = sharding.weights ? layout.size(shard_group(weight.grid)) : 1;
+  // It is never used, so on the host it is never fetched, and counts with what only rests there.
+  Count& bytes =
+      layout.plan.offload.contains(Offload::weights) ? state.host_optimizer_bytes : state.weight_bytes;
+  bytes += bytes_of(layout.value_dtype, ceil_div(weight.elements(), shards));
+}
+
 }  // namespace
 
 void TrainingState::add(const TrainingState& other, Count times) {
@@ -88,13 +99,7 @@ WeightTotals total_weights(const Layout& layout, const BlockGraph& block) {
     }
     if (weight.state.orthogonalised) totals.orthogonalised.push_back(weight);
     if (!weight.state.trains) continue;
-    // PEFT trains a copy of a whole matrix, and the frozen one stays beside it.
-    if (layout.plan.lora && layout.framework.peft && weight.part != Part::adapters) {
-      const Count copies = sharding.weights ? layout.size(shard_group(weight.grid)) : 1;
-      (layout.weight_states[Part::norms].home == Home::host ? totals.state.host_optimizer_bytes
-                                                            : totals.state.weight_bytes) +=
-          bytes_of(layout.value_dtype, ceil_div(elements, copies));
-    }
+    add_frozen_original(totals.state, layout, sharding, weight);
     if (weight.summed_over_tp) totals.summed_over_tp[weight.part] += elements;
     const auto same_shape = [&](const Weight& other) {
       return other.state.trains && other.rows == weight.rows && other.columns == weight.columns;

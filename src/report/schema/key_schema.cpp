@@ -53,4 +53,14 @@ void write_type(JsonWriter& json, const Key& key, const EnumSet<BiasSite>& field
   write_any_of(json, [&] { write_type<BiasSite>(json, key, field); }, [&] { write_type(json, key, true); });
 }
 
+void write_type(JsonWriter& json, const Key& key, const std::optional<Lora>& /*field*/) {
+  const auto object = [&] {
+    write_type(json, key, Lora{});
+    json.key("required").array(name_list("rank"));
+  };
+  write_any_of(
+      json, object, [&] { write_type(json, {"rank", "", 1, kMaxHeads}, Count{}); },
+      [&] { json.member("type", "null"); });
+}
+
 }  // namespace shardline::key_schema
