@@ -35,8 +35,8 @@ TEST_CASE("a Llama 3 launch script gives the model's size, and says what it left
   const Outcome run = run_program("estimate --megatron examples/llama3-8b-megatron.sh --cluster h100 --json");
   CHECK(run.status == 0);
   check_holds(run.out, {"8030261248", R"("dtype": "fp8")", R"("grad_dtype": "bf16")", R"("dp": 8)",
-                        "ignored_flags", R"("--lr")", "--fp8-param-gather is ignored"});
-  check_holds(run.err, {"--lr", "--fp8-param-gather is ignored"});
+                        "ignored_flags", R"("--lr")", R"("fp8_weights": true)"});
+  check_holds(run.err, {"--lr"});
 }
 
 TEST_CASE("pasted Mixtral flags ask for the vocabulary") {
@@ -198,8 +198,10 @@ TEST_CASE("flags that change kernels are modelled or warned of") {
         "projections, norm, softmax, gradient_accumulation, norm_linear");
   CHECK(scenario_with("").plan.attention == AttentionKernel::naive);
   CHECK(scenario_with("--bf16").plan.attention == AttentionKernel::flash);
-  check_holds(join(from_script(small_launch("--fp8-recipe mxfp8 --moe-router-dtype fp64")).notes.warnings),
-              {"--fp8-recipe is ignored", "--moe-router-dtype is ignored"});
+  check_holds(join(from_script(small_launch(
+                                   "--bf16 --fp8-format e4m3 --fp8-recipe blockwise --moe-router-dtype fp64"))
+                       .notes.warnings),
+              {"--fp8-recipe is priced", "--moe-router-dtype is ignored"});
 }
 
 TEST_CASE("a flag that a word processor changed is not lost") {

@@ -57,6 +57,21 @@ TEST_CASE("job: Megatron's offload flags reach the plan") {
   CHECK(plan.offload_share == 0.25);
 }
 
+TEST_CASE("job: Megatron's narrow types, graphs, Muon and routing groups are read") {
+  const auto read = [](const std::string& flags) {
+    return job_of({"python" + tiny_flags() + "--bf16 " + flags}, {"gpus=1"}).scenario;
+  };
+  const Plan blocks = read("--fp8-format e4m3 --fp8-recipe mxfp8 --fp8-param-gather --optimizer muon").plan;
+  CHECK(blocks.dtype == DType::mxfp8);
+  CHECK(blocks.fp8_weights);
+  CHECK(blocks.optimizer == Optimizer::muon);
+  CHECK(read("--fp4-format e2m1").plan.dtype == DType::nvfp4);
+  CHECK(read("--cuda-graph-impl local").plan.cuda_graphs);
+  CHECK(!read("--cuda-graph-impl none").plan.cuda_graphs);
+  const Model routed = read("--num-experts 8 --moe-router-num-groups 4 --moe-router-group-topk 2").model;
+  CHECK(routed.moe.value_or(Moe{}).groups == 4);
+}
+
 TEST_CASE("job: older flags and DeepSpeed's choose the framework") {
   const Scenario old =
       job_of({"python" + tiny_flags() + "--fp16 --checkpoint-activations"}, {"gpus=2"}).scenario;

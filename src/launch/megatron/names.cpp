@@ -41,6 +41,7 @@ constexpr auto kRenamings = std::to_array<Renaming>({
     {"cpu-optimizer", "optimizer-cpu-offload"},
     {"fp8", "fp8-format"},
     {"fp4", "fp4-format"},
+    {"fp4-param", "fp4-param-gather"},
     {"fp8-param fp8-params", "fp8-param-gather"},
 });
 

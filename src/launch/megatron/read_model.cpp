@@ -19,6 +19,10 @@ void read_megatron_experts(MegatronFlags& flags, Model& model) {
   moe.experts = count;
   moe.top_k = bounded(flags, "moe-router-topk", flags.is_old ? 1 : 2, kMaxExperts);
   if (flags.has("deepspeed")) moe.every = bounded(flags, "expert-interval", 2, kMaxLayers);
+  if (flags.has("moe-router-group-topk")) {
+    moe.groups = needed(flags, "moe-router-num-groups", kMaxExperts);
+    moe.groups_per_token = needed(flags, "moe-router-group-topk", kMaxExperts);
+  }
   moe.expert_ffn = bounded(flags, "moe-ffn-hidden-size", model.ffn, kMaxWidth);
   moe.shared_ffn = bounded(flags, "moe-shared-expert-intermediate-size", 0, kMaxWidth);
   moe.shared_experts = moe.shared_ffn > 0 ? 1 : 0;

@@ -96,25 +96,37 @@ DType script_gradient_type(const ScriptPlan& script) {
   return script.flags.text("main-grads-dtype", "fp32") == "bf16" ? DType::bf16 : DType::fp32;
 }
 
-void read_script_precision(const ScriptPlan& script) {
-  if (script.open("dtype")) {
-    if (script.flags.has("bf16") && script.flags.has("fp16"))
-      refuse("{}: keep one of --bf16 and --fp16", script.flags.file());
-    script.plan.dtype = script.flags.has("fp16") ? DType::fp16 : DType::fp32;
-    if (script.flags.has("bf16")) script.plan.dtype = DType::bf16;
-    if (script.flags.has(script.flags.among("fp8-format fp8-hybrid fp8-e4m3"))) {
-      if (script.plan.dtype != DType::bf16)
-        refuse("{}: --fp8-format is modelled only with --bf16", script.flags.file());
-      script.plan.dtype = DType::fp8;
-    }
+DType script_product_type(MegatronFlags& flags) {
+  const bool bf16 = flags.has("bf16");
+  const bool fp16 = flags.has("fp16");
+  if (bf16 && fp16) refuse("{}: keep one of --bf16 and --fp16", flags.file());
+  const bool fp4 = flags.has("fp4-format");
+  if (!fp4 && !flags.has(flags.among("fp8-format fp8-hybrid fp8-e4m3"))) {
+    if (bf16) return DType::bf16;
+    return fp16 ? DType::fp16 : DType::fp32;
   }
+  if (!bf16) refuse("{}: --fp{}-format is modelled only with --bf16", flags.file(), fp4 ? 4 : 8);
+  if (fp4) return DType::nvfp4;
+  const std::string recipe = flags.text("fp8-recipe", "delayed");
+  if (!names_key("delayed tensorwise mxfp8", recipe))
+    flags.warn("--fp8-recipe is priced as one scale per tensor, though its scales and kernels differ");
+  return recipe == "mxfp8" ? DType::mxfp8 : DType::fp8;
+}
+
+void read_script_precision(const ScriptPlan& script) {
+  if (script.open("dtype")) script.plan.dtype = script_product_type(script.flags);
+  if (script.open("fp8_weights") && is_quantised(script.plan.dtype))
+    script.plan.fp8_weights = script.flags.has(script.flags.among("fp8-param-gather fp4-param-gather"));
   if (script.open("grad_dtype")) script.plan.grad_dtype = script_gradient_type(script);
   if (script.open("optimizer") && script.flags.text("optimizer", "") == "ademamix")
     script.flags.warn(
         "AdEMAMix is priced as Adam, without its third moment: 4 more bytes per parameter, before sharding");
   else if (script.open("optimizer"))
-    script.set("optimizer", script.flags.choice("optimizer", "adam",
-                                                {{"adam", "adam"}, {"sgd", "sgd"}, {"lion", "lion"}}));
+    script.set(
+        "optimizer",
+        script.flags.choice(
+            "optimizer", "adam",
+            {{"adam", "adam"}, {"sgd", "sgd"}, {"lion", "lion"}, {"muon", "muon"}, {"dist_muon", "muon"}}));
   if (!script.open("optimizer_dtype")) return;
   script.set("optimizer_dtype", script.flags.text("exp-avg-dtype", "fp32"));
   if (script.flags.text("exp-avg-sq-dtype", "fp32") != name_of(script.plan.optimizer_dtype))
@@ -168,6 +180,9 @@ void read_script_kernels(const ScriptPlan& script) {
         script.flags.choice(
             "cp-comm-type", script.flags.count("ds-sequence-parallel-size", 1) > 1 ? "a2a" : "ring",
             {{"p2p", "ring"}, {"a2a", "a2a"}, {"allgather", "all_gather"}, {"all_gather", "all_gather"}}));
+  if (script.open("cuda_graphs"))
+    script.plan.cuda_graphs = script.flags.text("cuda-graph-impl", "none") != "none" ||
+                              script.flags.has(script.flags.among("enable-cuda-graph external-cuda-graph"));
   if (script.open("tp_overlap")) script.plan.tp_overlap = script.flags.has("tp-comm-overlap");
   // The native fusion only compiles the plain loss, and still makes its fp32 logits.
   if (script.open("fused_loss"))

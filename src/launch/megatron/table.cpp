@@ -64,9 +64,11 @@ constexpr auto kFlagRules = std::to_array<FlagRule>({
      "only decoder-only language models are modelled"},
     {FlagRole::refused, "heterogeneous-* enable-mhc-connections mhc-* yaml-cfg",
      "the model cannot be told from the flags: remove the flag, and give the model with --model"},
-    {FlagRole::refused, "fp4-* tensor-parallel-num-weight-shards", "this is not modelled: remove the flag"},
-    {FlagRole::matters, "fp8-param-gather", "weights are priced as kept and gathered in 16 bits"},
-    {FlagRole::matters, "fp8-recipe", "all recipes are priced alike, though their scales and kernels differ"},
+    {FlagRole::refused, "tensor-parallel-num-weight-shards", "this is not modelled: remove the flag"},
+    {FlagRole::value, "fp8-recipe fp4-format cuda-graph-impl moe-router-num-groups moe-router-group-topk"},
+    {FlagRole::toggle, "fp8-param-gather fp4-param-gather enable-cuda-graph external-cuda-graph"},
+    {FlagRole::idle_value, "fp4-recipe muon-* cuda-graph-warmup-steps"},
+    {FlagRole::idle_toggle, "reuse-grad-buf-for-mxfp8-param-ag"},
     {FlagRole::minor, "moe-router-dtype", "a wider router takes more time and memory than is priced"},
     {FlagRole::minor, "rampup-batch-size", "only the full global batch is priced"},
     {FlagRole::matters,
@@ -75,8 +77,6 @@ constexpr auto kFlagRules = std::to_array<FlagRule>({
      "distribute-saved-activations",
      "everything is priced as staying on its GPU, so the run needs less memory and more time"},
     {FlagRole::minor, "no-bias-* use-legacy-models", "Transformer Engine's fused kernels are priced"},
-    {FlagRole::minor, "moe-router-group-topk moe-router-num-groups",
-     "tokens are priced as going to any expert"},
     {FlagRole::minor, "use-precision-aware-optimizer main-params-dtype", "master weights are priced in fp32"},
     {FlagRole::matters, "kd mos *-teacher export-kd-*", "the teacher model is not priced"},
     {FlagRole::matters, "use-bnb-optimizer", "the moments are priced in fp32, so the run needs less memory"},
@@ -88,7 +88,7 @@ constexpr auto kFlagRules = std::to_array<FlagRule>({
      "mlp-type sliding-window enable-zbh1-pipeline ds-sequence-parallel-fpdt bitfit freeze-*",
      "the plain model and schedule are priced"},
     {FlagRole::minor,
-     "cuda-graph-* enable-cuda-graph moe-shared-expert-overlap moe-enable-deepep first-last-layers-bf16 "
+     "cuda-graph-* moe-shared-expert-overlap moe-enable-deepep first-last-layers-bf16 "
      "fp32-residual-connection microbatch-group-size-per-virtual-pipeline-stage ddp-* "
      "deterministic-mode defer-embedding-wgrad-compute delay-wgrad-compute "
      "no-async-tensor-model-parallel-allreduce no-scatter-gather-tensors-in-pipeline moe-router-fusion "
