@@ -54,7 +54,7 @@ html::Markup steps_over_the_run(const std::vector<LoggedStep>& steps, const Step
   }
   iterations.include(iterations.low + 1);
   Plot plot({"Step time over the run",
-             "The first two reports are left out. The band is where four in five published runs like this "
+             "The first two reports are left out. The band is where four in five runs like this "
              "one fall.",
              Width::full},
             linear_scale("iteration", Unit::count, iterations),
