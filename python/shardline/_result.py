@@ -13,6 +13,8 @@ if TYPE_CHECKING:
 
     from ._core import Report
 
+_decode = json.JSONDecoder().raw_decode
+
 
 class Result(Mapping[str, Any]):
     """A command's answer. It is indexed as the command's JSON is, and `dict(result)` is that JSON.
@@ -22,20 +24,32 @@ class Result(Mapping[str, Any]):
 
     def __init__(self, report: Report) -> None:
         self._report = report
+        self._members: dict[str, Any] = {}
 
     @cached_property
-    def _json(self) -> dict[str, Any]:
-        document: dict[str, Any] = json.loads(self._report.json())
-        return document
+    def _text(self) -> str:
+        return self._report.json()
+
+    @cached_property
+    def _keys(self) -> list[str]:
+        return list(json.loads(self._text))
 
     def __getitem__(self, key: str) -> Any:
-        return self._json[key]
+        # Parsing all of it would take as long as the estimate, so only this member is parsed. The members of
+        # the outermost object are the only lines that are indented by two spaces and open with a key.
+        if key not in self._members:
+            opening = f"\n  {json.dumps(key)}: "
+            start = self._text.find(opening)
+            if start < 0:
+                raise KeyError(key)
+            self._members[key] = _decode(self._text, start + len(opening))[0]
+        return self._members[key]
 
     def __iter__(self) -> Iterator[str]:
-        return iter(self._json)
+        return iter(self._keys)
 
     def __len__(self) -> int:
-        return len(self._json)
+        return len(self._keys)
 
     def __repr__(self) -> str:
         return self._report.text() + "".join(f"warning: {line}\n" for line in self.warnings)

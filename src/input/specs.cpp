@@ -1,6 +1,8 @@
 #include "input/specs.h"
 
 #include <filesystem>
+#include <map>
+#include <mutex>
 
 #include <algorithm>
 #include "base/text.h"
@@ -16,17 +18,21 @@ namespace {
 
 constexpr int kMaxBases = 16;
 
+const Preset* find_preset(const std::string& name, PresetKind kind) {
+  const std::string wanted = canonical_key(name);
+  const auto all = presets();
+  const auto found = std::ranges::find_if(all, [&](const Preset& preset) {
+    return preset.kind == kind && preset.name.size() == wanted.size() && canonical_key(preset.name) == wanted;
+  });
+  return found == all.end() ? nullptr : &*found;
+}
+
 /// The text that a preset's name or a path stands for. A preset wins over a file of the same name.
 TextFile resolve(const Field& field, PresetKind kind) {
   const std::string name = read_string(field);
   const std::string wanted = canonical_key(name);
-  std::vector<std::string_view> known;
-  for (const Preset& preset : presets()) {
-    if (preset.kind != kind) continue;
-    if (canonical_key(preset.name) == wanted)
-      return {fmt::format("preset {}", preset.name), "", std::string(preset.json)};
-    known.push_back(preset.name);
-  }
+  if (const Preset* preset = find_preset(name, kind))
+    return {fmt::format("preset {}", preset->name), "", std::string(preset->json)};
   if (name == "-") return read_text_file(name);
   const std::filesystem::path path = std::filesystem::path(field.value.origin->folder) / name;
   std::error_code ignored;
@@ -47,6 +53,10 @@ TextFile resolve(const Field& field, PresetKind kind) {
   }
   if (name.find('/') != std::string::npos || wanted.ends_with(".json")) {
     field.refuse("there is no file {}", in_quotes(path.string()));
+  }
+  std::vector<std::string_view> known;
+  for (const Preset& preset : presets()) {
+    if (preset.kind == kind) known.push_back(preset.name);
   }
   field.refuse("{} is neither a {} preset nor a file: {}", field.shown(), name_of(kind),
                suggestion(name, known));
@@ -103,6 +113,25 @@ void warn_of_followers(const Field& field, const Spec& base, const Spec& changed
   }
 }
 
+/// The presets that were read, by their files' names. Reading one is a third of an estimate's time.
+template <class Spec>
+class KnownPresets {
+ public:
+  std::optional<Spec> find(const std::string& name) {
+    const std::scoped_lock lock(mutex_);
+    const auto found = specs_.find(name);
+    return found == specs_.end() ? std::nullopt : std::optional(found->second);
+  }
+  void add(const std::string& name, const Spec& spec) {
+    const std::scoped_lock lock(mutex_);
+    specs_.emplace(name, spec);
+  }
+
+ private:
+  std::mutex mutex_;
+  std::map<std::string, Spec> specs_;
+};
+
 template <class Spec>
 void read_spec(const Field& field, PresetKind kind, Spec& spec, Warnings& warnings,
                std::vector<std::string> files = {}, int depth = 0) {
@@ -114,13 +143,19 @@ void read_spec(const Field& field, PresetKind kind, Spec& spec, Warnings& warnin
       if (std::filesystem::equivalent(earlier, file.name, not_a_file))
         field.refuse("{} is among its own bases: a file cannot name itself", in_quotes(file.name));
     }
+    static KnownPresets<Spec> known;
+    const bool is_preset = find_preset(read_string(field), kind) != nullptr;
+    if (std::optional<Spec> preset = is_preset ? known.find(file.name) : std::nullopt) {
+      spec = *std::move(preset);
+      return;
+    }
     files.push_back(file.name);
     const Value document = parse_json(file);
     const Field whole{document, std::string(name_of(kind))};
     if (document.kind != Value::Kind::object) whole.refuse("an object is expected, not {}", whole.shown());
     Warnings of_a_preset;  // its authors meant them
-    read_spec(whole, kind, spec, file.name.starts_with("preset ") ? of_a_preset : warnings, std::move(files),
-              depth);
+    read_spec(whole, kind, spec, is_preset ? of_a_preset : warnings, std::move(files), depth);
+    if (is_preset) known.add(file.name, spec);
     return;
   }
   const std::optional<Field> base = peek(field, "base");

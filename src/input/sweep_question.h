@@ -14,6 +14,7 @@ using SweepBase = std::function<Scenario(const std::vector<Value>& firsts)>;
 
 /// The model, the cases and what is allowed, from a scenario whose plan keys and cluster may be lists or
 /// ranges. `flags` is as for `read_scenario`, and may also hold `node_gbit_per_s`.
-SweepQuestion read_sweep_question(const std::optional<Value>& document, const std::vector<Value>& flags, const SweepBase& make_base = {});
+SweepQuestion read_sweep_question(const std::optional<Value>& document, const std::vector<Value>& flags,
+                                  const SweepBase& make_base = {});
 
 }  // namespace shardline

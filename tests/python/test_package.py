@@ -38,6 +38,7 @@ def test_a_path_a_dict_and_keywords_are_one_question(command, examples):
     printed = json.loads(command("estimate", path, "--json").stdout)
     assert printed["parameters"]["total"] == 70_553_706_496  # transformers' count
     assert shardline.estimate(path) == printed
+    assert "seconds" not in shardline.estimate(path)  # it is an inner key
     assert shardline.estimate(str(path)) == printed
     assert shardline.estimate(scenario) == printed
     assert (
@@ -67,7 +68,7 @@ def test_a_path_a_dict_and_keywords_are_one_question(command, examples):
                 "--sp",
                 "--tp=2",
                 "--tokens=100B",
-                "--price=2.5",
+                "--price=h100=2.5",
                 "--storage-gb-per-s=2",
                 "--mtbf-hours=5e4",
             ],

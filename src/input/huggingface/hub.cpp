@@ -14,11 +14,12 @@ namespace {
 
 /// The variables are those of huggingface_hub's constants.py, in its order.
 std::filesystem::path hub_cache() {
-  constexpr auto places = std::to_array<std::pair<const char*, const char*>>({{"HF_HUB_CACHE", ""},
-                                                                              {"HUGGINGFACE_HUB_CACHE", ""},
-                                                                              {"HF_HOME", "hub"},
-                                                                              {"XDG_CACHE_HOME", "huggingface/hub"},
-                                                                              {"HOME", ".cache/huggingface/hub"}});
+  constexpr auto places =
+      std::to_array<std::pair<const char*, const char*>>({{"HF_HUB_CACHE", ""},
+                                                          {"HUGGINGFACE_HUB_CACHE", ""},
+                                                          {"HF_HOME", "hub"},
+                                                          {"XDG_CACHE_HOME", "huggingface/hub"},
+                                                          {"HOME", ".cache/huggingface/hub"}});
   for (const auto& [variable, below] : places) {
     const char* folder = std::getenv(variable);  // NOLINT(concurrency-mt-unsafe): nothing here sets one
     if (folder != nullptr && *folder != 0) return std::filesystem::path(folder) / below;
@@ -30,7 +31,8 @@ std::optional<std::string> cached_config(std::string name) {
   if (const std::size_t slash = name.find('/'); slash != std::string::npos) name.replace(slash, 1, "--");
   const std::filesystem::path repository = hub_cache() / ("models--" + name);
   std::error_code ignored;
-  if (name.find('/') != std::string::npos || !std::filesystem::is_regular_file(repository / "refs/main", ignored))
+  if (name.find('/') != std::string::npos ||
+      !std::filesystem::is_regular_file(repository / "refs/main", ignored))
     return {};
   const std::string commit = read_text_file((repository / "refs/main").string()).text;
   const std::filesystem::path config = repository / "snapshots" / trim(commit) / "config.json";
@@ -45,31 +47,32 @@ std::string shape_name(std::string_view name) {
   std::erase_if(shape, [](unsigned char c) { return std::isalnum(c) == 0; });
   if (shape.starts_with("meta")) shape.erase(0, 4);
   for (std::size_t before = 0; std::exchange(before, shape.size()) != shape.size();) {
-    for (const std::string_view ending :
-         {"instruct", "thinking", "chat", "base", "hf", "bit", "bpt", "v01", "2507", "fp16", "bf16", "bnb4b"}) {
+    for (const std::string_view ending : {"instruct", "thinking", "chat", "base", "hf", "bit", "bpt", "v01",
+                                          "2507", "fp16", "bf16", "bnb4b"}) {
       // Gemma's `-it` and `-pt` follow the size, which keeps its `b`.
-      if (shape.ends_with(ending)) shape.resize(shape.size() - (ending == "bit" || ending == "bpt" ? 2 : ending.size()));
+      if (shape.ends_with(ending))
+        shape.resize(shape.size() - (ending == "bit" || ending == "bpt" ? 2 : ending.size()));
     }
   }
   return shape;
 }
 
 /// Models that have the shape of a preset with another name.
-constexpr auto kSameShapes = std::to_array<std::pair<std::string_view, std::string_view>>(
-    {{"llama318b", "llama38b"},
-     {"llama3170b", "llama370b"},
-     {"llama3370b", "llama370b"},
-     {"llama31405b", "llama3405b"},
-     {"llama4scout17b16e", "llama4scout"},
-     {"llama417bx16e", "llama4scout"},
-     {"llama4maverick17b128e", "llama4maverick"},
-     {"llama417bx128e", "llama4maverick"},
-     {"deepseekv3671b", "deepseekv3"},
-     {"deepseekv30324", "deepseekv3"},
-     {"deepseekv31", "deepseekv3"},
-     {"deepseekr1", "deepseekv3"},
-     {"qwen272b", "qwen2572b"},
-     {"bloom", "bloom176b"}});
+constexpr auto kSameShapes =
+    std::to_array<std::pair<std::string_view, std::string_view>>({{"llama318b", "llama38b"},
+                                                                  {"llama3170b", "llama370b"},
+                                                                  {"llama3370b", "llama370b"},
+                                                                  {"llama31405b", "llama3405b"},
+                                                                  {"llama4scout17b16e", "llama4scout"},
+                                                                  {"llama417bx16e", "llama4scout"},
+                                                                  {"llama4maverick17b128e", "llama4maverick"},
+                                                                  {"llama417bx128e", "llama4maverick"},
+                                                                  {"deepseekv3671b", "deepseekv3"},
+                                                                  {"deepseekv30324", "deepseekv3"},
+                                                                  {"deepseekv31", "deepseekv3"},
+                                                                  {"deepseekr1", "deepseekv3"},
+                                                                  {"qwen272b", "qwen2572b"},
+                                                                  {"bloom", "bloom176b"}});
 
 std::optional<std::string> preset_of_shape(const std::string& name) {
   std::string shape = shape_name(name);
@@ -90,9 +93,11 @@ std::optional<std::string> find_hub_model(const std::string& name) {
 }
 
 std::optional<std::string> locate_model(const std::string& name, const std::string& folder) {
-  for (const std::filesystem::path& place : {std::filesystem::path(name), std::filesystem::path(folder) / name}) {
+  for (const std::filesystem::path& place :
+       {std::filesystem::path(name), std::filesystem::path(folder) / name}) {
     std::error_code ignored;
-    if (std::filesystem::is_regular_file(place / "config.json", ignored)) return (place / "config.json").string();
+    if (std::filesystem::is_regular_file(place / "config.json", ignored))
+      return (place / "config.json").string();
   }
   return find_hub_model(name.substr(0, name.find_last_not_of('/') + 1));
 }
