@@ -28,7 +28,8 @@ constexpr auto kFlagRules = std::to_array<FlagRule>({
     // Of forks, older releases and other launchers. names.cpp has those that were only renamed.
     // `accumulates-in-fp32` is no flag: a log's reader sets it from DeepSpeed's config.
     {FlagRole::value,
-     "cross-entropy-fusion-impl world-size batch-size attention-head-type num-gpus num-nodes hostfile "
+     "cpu-offloading-num-layers cross-entropy-fusion-impl world-size batch-size attention-head-type num-gpus "
+     "num-nodes hostfile "
      "zero-stage remote-device "
      "ds-sequence-parallel-size pp-partition-method "
      "num-key-value-heads intermediate-size glu-activation expert-interval moe-train-capacity-factor "
@@ -63,19 +64,19 @@ constexpr auto kFlagRules = std::to_array<FlagRule>({
      "only decoder-only language models are modelled"},
     {FlagRole::refused, "heterogeneous-* enable-mhc-connections mhc-* yaml-cfg",
      "the model cannot be told from the flags: remove the flag, and give the model with --model"},
-    {FlagRole::refused, "fp4-* tensor-parallel-num-weight-shards", "this is not modelled: remove the flag"},
-    {FlagRole::matters, "fp8-param-gather", "weights are priced as kept and gathered in 16 bits"},
-    {FlagRole::matters, "fp8-recipe", "all recipes are priced alike, though their scales and kernels differ"},
+    {FlagRole::refused, "tensor-parallel-num-weight-shards", "this is not modelled: remove the flag"},
+    {FlagRole::value, "fp8-recipe fp4-format cuda-graph-impl moe-router-num-groups moe-router-group-topk"},
+    {FlagRole::toggle, "fp8-param-gather fp4-param-gather enable-cuda-graph external-cuda-graph"},
+    {FlagRole::idle_value, "fp4-recipe muon-* cuda-graph-warmup-steps"},
+    {FlagRole::idle_toggle, "reuse-grad-buf-for-mxfp8-param-ag"},
     {FlagRole::minor, "moe-router-dtype", "a wider router takes more time and memory than is priced"},
     {FlagRole::minor, "rampup-batch-size", "only the full global batch is priced"},
     {FlagRole::matters,
-     "cpu-offloading* checkpoint-in-cpu partition-activations distribute-checkpointed-activations "
+     "cpu-offloading-weights checkpoint-in-cpu partition-activations distribute-checkpointed-activations "
      "fine-grained-activation-offloading offload-* "
      "distribute-saved-activations",
      "everything is priced as staying on its GPU, so the run needs less memory and more time"},
     {FlagRole::minor, "no-bias-* use-legacy-models", "Transformer Engine's fused kernels are priced"},
-    {FlagRole::minor, "moe-router-group-topk moe-router-num-groups",
-     "tokens are priced as going to any expert"},
     {FlagRole::minor, "use-precision-aware-optimizer main-params-dtype", "master weights are priced in fp32"},
     {FlagRole::matters, "kd mos *-teacher export-kd-*", "the teacher model is not priced"},
     {FlagRole::matters, "use-bnb-optimizer", "the moments are priced in fp32, so the run needs less memory"},
@@ -87,7 +88,7 @@ constexpr auto kFlagRules = std::to_array<FlagRule>({
      "mlp-type sliding-window enable-zbh1-pipeline ds-sequence-parallel-fpdt bitfit freeze-*",
      "the plain model and schedule are priced"},
     {FlagRole::minor,
-     "cuda-graph-* enable-cuda-graph moe-shared-expert-overlap moe-enable-deepep first-last-layers-bf16 "
+     "cuda-graph-* moe-shared-expert-overlap moe-enable-deepep first-last-layers-bf16 "
      "fp32-residual-connection microbatch-group-size-per-virtual-pipeline-stage ddp-* "
      "deterministic-mode defer-embedding-wgrad-compute delay-wgrad-compute "
      "no-async-tensor-model-parallel-allreduce no-scatter-gather-tensors-in-pipeline moe-router-fusion "
@@ -117,7 +118,8 @@ constexpr auto kFlagRules = std::to_array<FlagRule>({
      "skip-train-iteration-range wgrad-deferral-limit tp-comm-overlap-cfg include pretrained-checkpoint "
      "local-rank transformer-type task kd-*"},
     {FlagRole::idle_toggle,
-     "ckpt-* no-ckpt-* dist-ckpt-* *-ckpt-worker async-* exit-* override-* use-checkpoint-* no-check-for-* "
+     "cpu-offloading* ckpt-* no-ckpt-* dist-ckpt-* *-ckpt-worker async-* exit-* override-* use-checkpoint-* "
+     "no-check-for-* "
      "check-* no-log-* keep-last reset-* deepspeed-* *-query-key-layer-scaling "
      "abort-on-unmet-fused-kernel-constraints sync-tp-duplicated-parameters contigious-checkpointing "
      "synchronize-each-layer universal-checkpoint use-cpu-initialization init-* xielu "
