@@ -30,6 +30,18 @@ std::optional<RowFormat> row_format_from(const Arguments& arguments) {
   return arguments.is_on("csv") ? std::optional(RowFormat::csv) : std::nullopt;
 }
 
+void save_plan(const Arguments& arguments, const SweepQuestion& question, const SweepResult& result,
+               std::size_t picked, bool picks_safe) {
+  if (picked > result.best.size())
+    throw IoError(fmt::format("nothing was saved: there is no plan {}", picked));
+  const Candidate& plan = picks_safe && result.safe ? *result.safe : result.best[picked - 1];
+  if (picks_safe && is_tight(plan.reserved_bytes, usable_bytes(question.cases[plan.case_index].cluster)))
+    throw IoError("nothing was saved: no safe plan was found");
+  write_whole_file(arguments.text("save"), scenario_json(question, plan, result.partial),
+                   arguments.is_on("force"));
+  if (result.partial) log_warning("the saved plan is the best of a sweep that was stopped, and says so");
+}
+
 Exit run_sweep(const Arguments& arguments) {
   const std::optional<RowFormat> format = row_format_from(arguments);
   std::optional<Job> job;
@@ -76,14 +88,7 @@ Exit run_sweep(const Arguments& arguments) {
     progress.clear();
     return html::sweep_page(question, result, front, warnings, advice);
   });
-  if (save.empty()) return Exit::answered;
-  if (picked > result.best.size())
-    throw IoError(fmt::format("nothing was saved: there is no plan {}", picked));
-  const Candidate& plan = picks_safe && result.safe ? *result.safe : result.best[picked - 1];
-  if (picks_safe && is_tight(plan.reserved_bytes, usable_bytes(question.cases[plan.case_index].cluster)))
-    throw IoError("nothing was saved: no safe plan was found");
-  write_whole_file(save, scenario_json(question, plan, result.partial), arguments.is_on("force"));
-  if (result.partial) log_warning("the saved plan is the best of a sweep that was stopped, and says so");
+  if (!save.empty()) save_plan(arguments, question, result, picked, picks_safe);
   return Exit::answered;
 }
 

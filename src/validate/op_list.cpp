@@ -52,7 +52,7 @@ class OpTally {
   }
 
   std::vector<TimedOp> heaviest() && {
-    std::ranges::stable_sort(ops_, std::greater{}, &TimedOp::share);
+    std::ranges::sort(ops_, {}, [](const TimedOp& op) { return std::pair(-op.share, op.name); });
     std::array<std::size_t, kOpKinds.size()> kept{};
     std::vector<TimedOp> ops;
     for (TimedOp& op : ops_) {
