@@ -10,15 +10,28 @@
 namespace shardline {
 namespace {
 
-/// The largest number from 1 to `most` that fits, or 0. It doubles from `start`, and then bisects.
-Count largest_fitting(Count start, Count most, const std::function<bool(Count)>& fits) {
+/// The largest number from 1 to `most` whose bytes are within `capacity`, or 0. Memory is nearly linear, so
+/// the first tries follow the line through the last two. After those it doubles and bisects.
+Count largest_fitting(Count start, Count most, Count capacity, const std::function<Count(Count)>& needed) {
+  constexpr int tries_on_the_line = 6;
+  constexpr double most_growth = 16;
   Count good = 0;
-  Count bad = start;
-  while (bad <= most && fits(bad)) good = std::exchange(bad, 2 * bad);
-  bad = std::min(bad, most + 1);
-  while (bad - good > 1) {
-    const Count middle = floor_div(good + bad, 2);
-    (fits(middle) ? good : bad) = middle;
+  Count bad = most + 1;
+  Count next = std::min(start, most);
+  double last = 0;
+  double last_bytes = 0;
+  for (int tries = 0; bad - good > 1; ++tries) {
+    const Count bytes = needed(next);
+    (bytes <= capacity ? good : bad) = next;
+    const double slope = (bytes.real() - last_bytes) / (next.real() - last);
+    last = next.real();
+    last_bytes = bytes.real();
+    next = bad > most ? 2 * good : floor_div(good + bad, 2);
+    if (tries > 0 && tries < tries_on_the_line && slope > 0) {
+      const double on_the_line = last + (capacity.real() - last_bytes) / slope;
+      next = static_cast<std::int64_t>(std::clamp(on_the_line, 0.0, most_growth * last));
+    }
+    next = std::min(std::max(next, good + 1), bad - 1);
   }
   return good;
 }
@@ -53,9 +66,9 @@ Count max_micro_batch(Layout layout, Count capacity) {
 
 Count max_micro_batch(Layout layout, Count capacity,
                       const std::function<Count(const Layout&)>& needed_bytes) {
-  return largest_fitting(1, kMaxMicroBatch, [&](Count micro_batch) {
+  return largest_fitting(1, kMaxMicroBatch, capacity, [&](Count micro_batch) {
     layout.plan.micro_batch = micro_batch;
-    return needed_bytes(layout) <= capacity;
+    return needed_bytes(layout);
   });
 }
 
@@ -65,9 +78,10 @@ Count max_seq(Layout layout, Count capacity) {
   const Count grain = std::lcm(usual_grain, (2 * plan.cp * plan.tp).value());
   const Count longest = layout.model.positions == Positions::learned ? layout.model.learned_positions
                                                                      : static_cast<std::int64_t>(kMaxSeq);
-  return grain * largest_fitting(ceil_div(plan.seq, grain), floor_div(longest, grain), [&](Count grains) {
+  return grain *
+         largest_fitting(ceil_div(plan.seq, grain), floor_div(longest, grain), capacity, [&](Count grains) {
            plan.seq = grains * grain;
-           return measure_footprint(layout).reserved_bytes() <= capacity;
+           return measure_footprint(layout).reserved_bytes();
          });
 }
 

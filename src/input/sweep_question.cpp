@@ -204,7 +204,8 @@ std::vector<SweepCase> all_combinations(const Scenario& base, const std::vector<
 
 }  // namespace
 
-SweepQuestion read_sweep_question(const std::optional<Value>& document, const std::vector<Value>& flags, const SweepBase& make_base) {
+SweepQuestion read_sweep_question(const std::optional<Value>& document, const std::vector<Value>& flags,
+                                  const SweepBase& make_base) {
   std::optional<Value> rest = document;
   SweepQuestion question;
   std::vector<Value> firsts;
