@@ -1,5 +1,7 @@
 #include "base/text.h"
 
+#include <fmt/ranges.h>
+
 #include <algorithm>
 #include <bit>
 #include <numeric>
@@ -82,16 +84,16 @@ std::string in_quotes(std::string_view text) {
 
 std::string suggestion(std::string_view word, std::span<const std::string_view> known) {
   const std::string lower = lower_case(word.substr(0, kLongestQuote));
-  std::string_view nearest;
-  std::size_t least = std::max<std::size_t>(2, lower.size() / 3 + 1);
+  std::vector<std::string> nearest;
+  std::size_t least = std::max<std::size_t>(1, lower.size() / 3);
   for (const std::string_view candidate : known) {
     const std::size_t distance = edit_distance(lower, candidate);
-    if (distance < least) {
-      least = distance;
-      nearest = candidate;
-    }
+    if (distance > least) continue;
+    if (distance < least) nearest.clear();
+    least = distance;
+    nearest.push_back(in_quotes(candidate));
   }
-  if (!nearest.empty()) return fmt::format("did you mean \"{}\"?", nearest);
+  if (!nearest.empty()) return fmt::format("did you mean {}?", fmt::join(nearest, " or "));
   return fmt::format("use one of {}", join(known));
 }
 

@@ -68,6 +68,8 @@ void warn_of_idle_options(std::vector<std::string>& warnings, const Layout& layo
       "dp_overlap", "no weight has a copy on another GPU");
   idle(plan.fused_loss && !usual.fused_loss && (plan.fused_head || plan.loss_chunks > 1), "fused_loss",
        "fused_head and loss_chunks bring their own loss");
+  idle(plan.compiled_loss && (plan.fused_loss || plan.fused_head || plan.loss_chunks > 1), "compiled_loss",
+       "fused_loss, fused_head and loss_chunks bring their own loss");
   idle(plan.fp8_dispatch && (plan.ep == 1 || plan.dispatch != Dispatch::all_to_all), "fp8_dispatch",
        "it needs an ep above 1 and dispatch=all_to_all");
   idle(plan.cp_comm != usual.cp_comm && plan.cp == 1, "cp_comm", "cp is 1");
@@ -109,7 +111,8 @@ std::vector<std::string> pricing_warnings(const Cluster& cluster, const Layout& 
   warn_of_hardware(warnings, cluster, layout);
   warn_of_model(warnings, layout.model);
   warn_of_fabric(warnings, cluster.fabric);
-  if (plan.vpp > 1 && layout.schedule.looped && plan.schedule != Schedule::gpipe && layout.schedule.group() != plan.pp) {
+  if (plan.vpp > 1 && layout.schedule.looped && plan.schedule != Schedule::gpipe &&
+      layout.schedule.group() != plan.pp) {
     warnings.push_back(
         fmt::format("{} micro-batches are not a multiple of pp={}: they are interleaved in groups of {}",
                     layout.schedule.micro_batches, plan.pp, layout.schedule.group()));
@@ -126,6 +129,13 @@ std::vector<std::string> pricing_warnings(const Cluster& cluster, const Layout& 
     warnings.emplace_back(
         "without the optimizer in offload, the weights that train are priced as staying on the GPU: the run "
         "needs their shard less, and more time");
+  }
+  if (plan.fused_loss && layout.framework.launch_rules == LaunchRules::megatron) {
+    warnings.emplace_back(
+        "fused_loss is priced as Transformer Engine's kernel, which NeMo runs and today's Megatron-LM "
+        "refuses. Its "
+        "own --cross-entropy-loss-fusion needs 8 more bytes per logit: price that with compiled_loss in its "
+        "place");
   }
   warn_of_idle_options(warnings, layout);
   return warnings;

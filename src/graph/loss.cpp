@@ -36,6 +36,25 @@ void in_place_loss(Builder& b, TensorId wide) {
   b.on_backward([&b, wide, shares, overwrite] { b.add_gradient(wide, overwrite("loss_scale", shares)); });
 }
 
+/// The in-place loss as three compiled kernels. The compiler builds the gradient beside the softmax and
+/// copies it back, so backward holds a second fp32 tensor along with the 16-bit gradient.
+void compiled_loss(Builder& b, TensorId logits) {
+  const Count elements = b[logits].elements;
+  const auto wide = [&](std::string_view name) { return b.tensor({name, elements, DType::fp32}); };
+  const TensorId copy = wide("logits_to_fp32");
+  const TensorId powers = wide("softmax");
+  const TensorId shares = wide("softmax");
+  b.stream("loss_max", {logits}, {copy}, elements.real());
+  b.stream("loss_exp", {copy}, {powers}, 3 * elements.real(), Reuse::inplace);
+  b.stream("loss_divide", {powers}, {shares}, elements.real(), Reuse::inplace);
+  b.on_backward([&b, logits, shares, elements] {
+    const TensorId gradient = b.new_gradient(logits);
+    const TensorId wide_gradient = b.tensor({"loss_gradient", elements, DType::fp32, false});
+    b.stream("loss_scale", {shares}, {gradient, wide_gradient}, elements.real());
+    b.add_gradient(logits, gradient);
+  });
+}
+
 /// log_softmax and nll_loss under autograd: backward holds three fp32 tensors of the logits' size.
 void autograd_loss(Builder& b, TensorId wide) {
   const TensorId logs = b.tensor({"log_softmax", b[wide].elements, DType::fp32});
@@ -137,12 +156,14 @@ void cross_entropy(Builder& b, TensorId logits) {
   const Plan& plan = b.plan();
   const Framework& framework = b.layout().framework;
   if (plan.loss_parallel) {
-    reduce_statistics(b, plan.fused_loss);
+    reduce_statistics(b, plan.fused_loss || plan.compiled_loss);
   } else {
     logits = join_over_tp(b, logits);
   }
   if (plan.loss_chunks > 1) {
     chunked_loss(b, logits);
+  } else if (plan.compiled_loss && !plan.fused_loss) {
+    compiled_loss(b, logits);
   } else if (plan.fused_loss && !framework.returns_logits) {
     fused_loss(b, logits);
   } else {

@@ -14,8 +14,11 @@ constexpr std::int64_t kLayersAhead = 16;
 
 AllocatorLoad allocator_load(const BlockGraph& block) {
   AllocatorLoad load;
+  // Measured reserves do not double where the loss makes the logits fp32, so no tensor counts as wider than
+  // 16 bits.
   for (const Tensor& tensor : block.tensors)
-    load.largest_tensor = std::max(load.largest_tensor, tensor.bytes());
+    load.largest_tensor =
+        std::max(load.largest_tensor, std::min(tensor.bytes(), bytes_of(DType::bf16, tensor.elements)));
   for (const Op& op : block.ops) {
     const auto* transfer = std::get_if<Transfer>(&op.work);
     if (transfer != nullptr && transfer->group == Group::tp && op.pass == Pass::forward)

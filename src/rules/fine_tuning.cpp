@@ -103,6 +103,13 @@ constexpr auto kFineTuningRules = std::to_array<LaunchRule>({
      .scope = RuleScope::layer,
      .is_broken =
          [](const LaunchCase& c) { return c.plan.loss_chunks > 1 && misses(c, Feature::loss_chunks); }},
+    {.name = "compiled_loss",
+     .keys = {"plan.compiled_loss"},
+     .reason = "it does not have Megatron-Core's compiled loss: use compiled_loss=false",
+     .source = kFeatures,
+     .scope = RuleScope::layer,
+     .is_broken =
+         [](const LaunchCase& c) { return c.plan.compiled_loss && misses(c, Feature::compiled_loss); }},
     {.name = "fused_head",
      .keys = {"plan.fused_head"},
      .reason = "it cannot fuse the head with the loss: use fused_head=false",

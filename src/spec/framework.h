@@ -51,6 +51,7 @@ enum class Feature : std::uint8_t {
   offload_weights,
   offload_activations,
   loss_chunks,
+  compiled_loss,
   fused_head,
   dualpipe_v,
   muon,
@@ -63,7 +64,8 @@ constexpr auto names_of(Feature /*tag*/) {
   return name_list("tp", "sp", "pp", "vpp", "cp", "ep", "zero1", "zero2", "zero3", "zero_bubble",
                    "experts_without_sp", "tp_above_kv_heads", "lora", "base_dtype", "half_weights",
                    "int8_optimizer", "optimizer_in_backward", "offload_optimizer", "offload_weights",
-                   "offload_activations", "loss_chunks", "fused_head", "dualpipe_v", "muon", "block_formats", "fp8_weights", "fp8_dispatch", "cuda_graphs");
+                   "offload_activations", "loss_chunks", "compiled_loss", "fused_head", "dualpipe_v", "muon",
+                   "block_formats", "fp8_weights", "fp8_dispatch", "cuda_graphs");
 }
 
 /// A table in rules/ of what a framework cannot launch, beyond its missing features.
@@ -124,30 +126,30 @@ struct Framework {
   // What the framework adds to the kernels' and collectives' own time. The defaults add nothing.
   double host_us_per_op = 0;
   double host_us_per_routed_op = 0;  ///< more, for an op of a router or of the experts
-  double host_us_per_expert = 0;  ///< more, for each matrix of a grouped product
-  double host_us_per_gather = 0;  ///< ZeRO-3's hooks, for each matrix and pass
-  double routing_us = 0;          ///< per expert layer and pass: the host waits for the token counts
-  double handover_us = 0;         ///< per pipeline send
+  double host_us_per_expert = 0;     ///< more, for each matrix of a grouped product
+  double host_us_per_gather = 0;     ///< ZeRO-3's hooks, for each matrix and pass
+  double routing_us = 0;             ///< per expert layer and pass: the host waits for the token counts
+  double handover_us = 0;            ///< per pipeline send
   double step_overhead_ms = 0;
   double streaming_passes = 1;  ///< real traffic of elementwise work over the compulsory one
-  double cast_passes = 1;  ///< more again, for the casts to a quantised type
-  double permute_passes = 1;  ///< and for the work of routers and experts
-  double attention_speed = 1;  ///< of its flash kernel, over the portable or the best one
-  double grouped_speed = 1;  ///< of the experts' products, over a batched product's
+  double cast_passes = 1;       ///< more again, for the casts to a quantised type
+  double permute_passes = 1;    ///< and for the work of routers and experts
+  double attention_speed = 1;   ///< of its flash kernel, over the portable or the best one
+  double grouped_speed = 1;     ///< of the experts' products, over a batched product's
   double optimizer_passes = 1;
   double nvlink_stretch = 1;  ///< in training, ranks arrive at different times
   double nic_stretch = 1;
   double all_to_all_stretch = 1;  ///< more again, for experts, whose loads differ
-  double dispatch_stretch = 1;  ///< the only factor on that with `dispatch_once`
-  double send_stretch = 1;  ///< of pipeline sends
-  double overlap_cost = 0;  ///< share of hidden communication's time that the kernels beside it lose
+  double dispatch_stretch = 1;    ///< the only factor on that with `dispatch_once`
+  double send_stretch = 1;        ///< of pipeline sends
+  double overlap_cost = 0;        ///< share of hidden communication's time that the kernels beside it lose
 
   // The error of step time that four in five runs stay within when their source is left out of the fit; 0:
   // there are no such runs.
   double dense_step_error = 0;
   double expert_step_error = 0;
   std::string measured_dies;  ///< of those runs, with spaces between; empty: not known
-  Count measured_gpus;  ///< in the largest of them; 0: not known
+  Count measured_gpus;        ///< in the largest of them; 0: not known
 
   // Reserved but unallocated memory, as shares of what AllocatorLoad names.
   double allocator_slack = 0;         ///< of the short-lived tensors

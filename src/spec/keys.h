@@ -46,7 +46,8 @@ void visit_keys(MaybeConst<Moe> auto& moe, auto&& visit) {
   visit({"latent", "width of a token inside the routed experts", 1, kMaxWidth}, moe.latent);
   visit({"branch_norms", "router, routed and shared experts have their own norms"}, moe.branch_norms);
   visit({"groups", "groups of experts, for limited routing", 1, kMaxExperts}, moe.groups);
-  visit({"groups_per_token", "groups that a token picks its experts from", 1, kMaxExperts}, moe.groups_per_token);
+  visit({"groups_per_token", "groups that a token picks its experts from", 1, kMaxExperts},
+        moe.groups_per_token);
 }
 
 void visit_keys(MaybeConst<Mla> auto& mla, auto&& visit) {
@@ -328,6 +329,7 @@ void visit_keys(MaybeConst<Plan> auto& plan, auto&& visit) {
   visit({"offload", "what rests on the host: optimizer, weights, activations"}, plan.offload);
   visit({"offload_share", "share of the saved activations that is offloaded", 0, 1}, plan.offload_share);
   visit({"loss_chunks", "pieces in which the logits are upcast", 1, 1024}, plan.loss_chunks);
+  visit({"compiled_loss", "Megatron's own fusion: the plain loss, compiled"}, plan.compiled_loss);
   visit({"fused_head", "head and loss are one chunked op, as in Liger"}, plan.fused_head);
   visit({"expandable_segments", "PyTorch's allocator grows its segments"}, plan.expandable_segments);
 }
@@ -372,22 +374,27 @@ void visit_keys(MaybeConst<Framework> auto& framework, auto&& visit) {
   visit({"host_us_per_gather", "stall of ZeRO-3 per matrix and pass", 0, 1e6}, framework.host_us_per_gather);
   visit({"portable_attention", "its flash kernel is not the GPU's own"}, framework.portable_attention);
   visit({"host_us_per_op", "host time to issue one op", 0, 1e6}, framework.host_us_per_op);
-  visit({"host_us_per_routed_op", "more for an op of a router or of experts", 0, 1e6}, framework.host_us_per_routed_op);
+  visit({"host_us_per_routed_op", "more for an op of a router or of experts", 0, 1e6},
+        framework.host_us_per_routed_op);
   visit({"routing_us", "stall per expert layer and pass", 0, 1e6}, framework.routing_us);
   visit({"handover_us", "stall per pipeline send", 0, 1e6}, framework.handover_us);
   visit({"step_overhead_ms", "host work between steps", 0, 1e6}, framework.step_overhead_ms);
   visit({"streaming_passes", "real traffic over compulsory, elementwise", 0.1, 100},
         framework.streaming_passes);
   visit({"cast_passes", "a further factor on casts to a quantised type", 1, 100}, framework.cast_passes);
-  visit({"permute_passes", "a further factor on that of routers and experts", 1, 100}, framework.permute_passes);
+  visit({"permute_passes", "a further factor on that of routers and experts", 1, 100},
+        framework.permute_passes);
   visit({"attention_speed", "its flash kernel over the usual one", 0.01, 1}, framework.attention_speed);
   visit({"grouped_speed", "the experts' products over a batched one", 0.01, 1}, framework.grouped_speed);
-  visit({"optimizer_passes", "real traffic over compulsory, for the optimizer", 0.1, 100}, framework.optimizer_passes);
+  visit({"optimizer_passes", "real traffic over compulsory, for the optimizer", 0.1, 100},
+        framework.optimizer_passes);
   visit({"nvlink_stretch", "collectives in training over alone", 0.1, 100}, framework.nvlink_stretch);
   visit({"nic_stretch", "the same between domains", 0.1, 100}, framework.nic_stretch);
   visit({"send_stretch", "the same for pipeline sends", 0.1, 100}, framework.send_stretch);
-  visit({"all_to_all_stretch", "a further factor on the experts' all-to-all", 0.1, 100}, framework.all_to_all_stretch);
-  visit({"dispatch_stretch", "the only factor on it with dispatch_once", 0.1, 100}, framework.dispatch_stretch);
+  visit({"all_to_all_stretch", "a further factor on the experts' all-to-all", 0.1, 100},
+        framework.all_to_all_stretch);
+  visit({"dispatch_stretch", "the only factor on it with dispatch_once", 0.1, 100},
+        framework.dispatch_stretch);
   visit({"host_us_per_expert", "host time per matrix of a grouped product", 0, 1e6},
         framework.host_us_per_expert);
   visit({"overlap_cost", "share of hidden traffic that slows kernels", 0, 1}, framework.overlap_cost);

@@ -123,6 +123,7 @@ struct Plan {
   EnumSet<Offload> offload;
   double offload_share = 1;  ///< of the layers' saved activations
   Count loss_chunks = 1;
+  bool compiled_loss = false;
   bool fused_head = false;
   bool expandable_segments = false;
 

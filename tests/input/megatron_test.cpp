@@ -39,6 +39,16 @@ TEST_CASE("a Llama 3 launch script gives the model's size, and says what it left
   check_holds(run.err, {"--lr"});
 }
 
+TEST_CASE("the loss fusion is Megatron's own unless Transformer Engine's is named") {
+  const Plan own = from_script(small_launch("--cross-entropy-loss-fusion")).scenario.plan;
+  CHECK(own.compiled_loss);
+  CHECK(!own.fused_loss);
+  const Plan engine =
+      from_script(small_launch("--cross-entropy-loss-fusion --cross-entropy-fusion-impl te")).scenario.plan;
+  CHECK(engine.fused_loss);
+  CHECK(!engine.compiled_loss);
+}
+
 TEST_CASE("pasted Mixtral flags ask for the vocabulary") {
   const std::string pasted =
       "--num-layers 32 --hidden-size 4096 --ffn-hidden-size 14336 --num-attention-heads 32 --swiglu\n"

@@ -68,6 +68,7 @@ TEST_CASE("a bad value is refused with its place and a fix") {
   check_text_refused(with_plan(R"("sp": 2)"), {"plan.sp", "neither true nor false"});
   check_text_refused(with_plan(R"("optimizer": "soap")"), {"not modelled", "adam, lion, sgd, muon"});
   check_text_refused(with_plan(R"("rank_order": "tp-dp-pp")"), {"five axes"});
+  check_text_refused(with_plan(R"("xp": 2)"), {"\"tp\" or ", "\"ep\""});  // each of the nearest
   check_text_refused(with_plan(R"("micro_bacth": 2)"), {"unknown key", "did you mean \"micro_batch\""});
   check_text_refused(with_plan("\"tp\": 2,\n\"TP\": 2"), {"test.json:4", "twice, first on line 3"});
   check_text_refused(R"({"model": {"layers": 2, "hidden": 8, "heads": 2}})",

@@ -73,6 +73,9 @@ TEST_CASE("each loss holds its own copies of the logits") {
   };
   CHECK(bytes_per_logit(R"("fused_loss": true)") == near(2, 0.01));
   CHECK(bytes_per_logit(R"("fused_loss": false)") == near(2 + 4, 0.01));
+  CHECK(bytes_per_logit("\"tp\": 1") == near(2 + 4, 0.01));  // Megatron-LM's default is the plain loss
+  // As PyTorch's profiler saw Megatron's compiled kernels allocate.
+  CHECK(bytes_per_logit(R"("compiled_loss": true)") == near(4 + 4 + 2, 0.01));
   CHECK(bytes_per_logit(R"("framework": "nanotron")") == near(4 + 4, 0.01));
   CHECK(bytes_per_logit(R"("framework": "torchtitan")") == near(4 + 4 + 4, 0.01));
 }

@@ -103,8 +103,14 @@ TEST_CASE("each feature that a framework lacks is a rule") {
                                             R"("offload": "optimizer,weights", "zero": 3)",
                                             R"("offload": "activations")",
                                             R"("loss_chunks": 8)",
+                                            R"("compiled_loss": true)",
                                             R"("fused_head": true)",
- R"("pp": 2, "schedule": "dualpipe_v")", R"("optimizer": "muon")", R"("dtype": "nvfp4")", R"("dtype": "fp8", "fp8_weights": true)", R"("ep": 2, "fp8_dispatch": true)", R"("cuda_graphs": true)"}};
+                                            R"("pp": 2, "schedule": "dualpipe_v")",
+                                            R"("optimizer": "muon")",
+                                            R"("dtype": "nvfp4")",
+                                            R"("dtype": "fp8", "fp8_weights": true)",
+                                            R"("ep": 2, "fp8_dispatch": true)",
+                                            R"("cuda_graphs": true)"}};
   for (const Feature lacking : all_of_enum<Feature>()) {
     Scenario scenario = make_scenario(R"("mixtral-8x7b")",
                                       R"("gpus": 16, "seq": 1024, "global_batch": 64, )" + uses[lacking]);

@@ -83,7 +83,8 @@ void draw_options(Dice& dice, Plan& plan) {
   plan.zero = dice.between(0, 3);
   plan.reshard = dice.coin();
   plan.split.rule = SplitRule::balanced;
-  plan.schedule = dice.pick({Schedule::one_f_one_b, Schedule::gpipe, Schedule::zero_bubble});  // they suit any sizes
+  plan.schedule =
+      dice.pick({Schedule::one_f_one_b, Schedule::gpipe, Schedule::zero_bubble});  // they suit any sizes
   plan.recompute = any<Recompute>(dice);
   plan.recompute_modules = {any<Module>(dice), any<Module>(dice)};
   plan.attention = any<AttentionKernel>(dice);
@@ -120,6 +121,7 @@ void draw_fine_tuning(Dice& dice, Scenario& scenario) {
   }
   if (scenario.model.head != Head::logits) return;
   plan.fused_head = dice.coin();
+  plan.compiled_loss = dice.coin();
   plan.loss_chunks = plan.fused_head ? 1 : dice.pick({1, 4});
 }
 

@@ -184,10 +184,11 @@ void read_script_kernels(const ScriptPlan& script) {
     script.plan.cuda_graphs = script.flags.text("cuda-graph-impl", "none") != "none" ||
                               script.flags.has(script.flags.among("enable-cuda-graph external-cuda-graph"));
   if (script.open("tp_overlap")) script.plan.tp_overlap = script.flags.has("tp-comm-overlap");
-  // The native fusion only compiles the plain loss, and still makes its fp32 logits.
-  if (script.open("fused_loss"))
-    script.plan.fused_loss = script.flags.has("cross-entropy-loss-fusion") &&
-                             script.flags.text("cross-entropy-fusion-impl", "") != "native";
+  const bool fuses_loss = script.flags.has("cross-entropy-loss-fusion");
+  const bool by_engine = script.flags.text("cross-entropy-fusion-impl", "native") == "te";
+  if (script.open("fused_loss")) script.plan.fused_loss = fuses_loss && by_engine;
+  if (script.open("compiled_loss"))
+    script.plan.compiled_loss = fuses_loss && !by_engine && !script.plan.fused_loss;
   if (!script.open("dropout")) return;
   const bool on_scores = script.flags.real("attention-dropout", 0.1) > 0;
   const bool on_residuals = script.flags.real("hidden-dropout", 0.1) > 0;

@@ -25,7 +25,7 @@ constexpr auto kMegatronKeys = name_list(
     "plan.schedule", "plan.recompute", "plan.recompute_modules", "plan.recompute_layers", "plan.attention",
     "plan.dtype", "plan.grad_dtype", "plan.optimizer", "plan.optimizer_dtype", "plan.cp_comm",
     "plan.dispatch", "plan.dispatch_once", "plan.capacity_factor", "plan.imbalance", "plan.tp_overlap",
-    "plan.dp_overlap", "plan.ep_overlap", "plan.compile", "plan.fused_loss", "plan.loss_parallel",
+    "plan.dp_overlap", "plan.ep_overlap", "plan.compile", "plan.fused_loss", "plan.compiled_loss", "plan.loss_parallel",
     "plan.dropout", "plan.fp8_weights", "plan.cuda_graphs", "model.moe.groups", "model.moe.groups_per_token");
 // clang-format on
 
@@ -133,7 +133,8 @@ void add_megatron_types(LaunchBuilder& out, const Layout& layout) {
   out.flag_if(layout.grad_dtype == DType::fp32 && plan.dtype == DType::fp16,
               "--accumulate-allreduce-grads-in-fp32");
   out.flag("--optimizer", name_of(plan.optimizer));
-  if (plan.optimizer == Optimizer::lion || plan.optimizer == Optimizer::muon) out.need_package("emerging-optimizers 0.2 or later");
+  if (plan.optimizer == Optimizer::lion || plan.optimizer == Optimizer::muon)
+    out.need_package("emerging-optimizers 0.2 or later");
   if (plan.optimizer_dtype == DType::fp32) return;
   out.flag("--use-precision-aware-optimizer");
   out.flag("--exp-avg-dtype", name_of(plan.optimizer_dtype));
@@ -168,7 +169,7 @@ void add_megatron_kernels(LaunchBuilder& out, const Layout& layout) {
   out.flag("--attention-backend", flash ? "auto" : "unfused");
   out.flag("--attention-dropout", plan.dropout ? "0.1" : "0");
   out.flag("--hidden-dropout", plan.dropout ? "0.1" : "0");
-  out.flag_if(plan.fused_loss, "--cross-entropy-loss-fusion");
+  out.flag_if(plan.fused_loss || plan.compiled_loss, "--cross-entropy-loss-fusion");
   // Its sparse attention refuses the fused kernel.
   out.flag_if(!layout.fuses(Fusion::rope) || layout.model.indexer.has_value(), "--no-rope-fusion");
   out.flag_if(!layout.fuses(Fusion::activation) && layout.model.gated, "--no-bias-swiglu-fusion");
@@ -179,7 +180,8 @@ void add_megatron_kernels(LaunchBuilder& out, const Layout& layout) {
     out.flag("--cuda-graph-impl", "transformer_engine");
     out.flag("--te-rng-tracker");
     // Without a list it captures whole layers, which experts allow only with a capacity.
-    if (layout.model.moe && !plan.capacity_factor) out.flag_list("--cuda-graph-modules", {"attn", "moe_router"});
+    if (layout.model.moe && !plan.capacity_factor)
+      out.flag_list("--cuda-graph-modules", {"attn", "moe_router"});
   }
   out.need_package("transformer-engine[pytorch]");
   if (fuses_accumulation)
