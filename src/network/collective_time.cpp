@@ -84,7 +84,9 @@ class Router {
     if (point_to_point != (algorithm == Algorithm::direct)) return {};
     const bool sums = collective_ == Collective::all_reduce;
     const bool has_switch = sums && cluster_.in_switch_efficiency > 0 && members_ >= kLeastSwitchRanks;
-    const auto only_if = [](bool applies, const auto& make) { return applies ? std::optional(make()) : std::nullopt; };
+    const auto only_if = [](bool applies, const auto& make) {
+      return applies ? std::optional(make()) : std::nullopt;
+    };
     switch (algorithm) {
       case Algorithm::direct: return collective_ == Collective::send_recv ? to_neighbour() : all_pairs();
       case Algorithm::ring: return ring();
@@ -108,7 +110,9 @@ class Router {
   /// Each rank sends to one neighbour, however large the group: only the last in a leaf uses its uplinks.
   [[nodiscard]] Route to_neighbour() const {
     const double bytes = bytes_ / kSpeeds[Algorithm::direct];
-    if (domains_ == 1) return {.nvlink_hops = 1, .nvlink_seconds = bytes / (cluster_.mesh ? nvlink_ / std::max(1.0, members_ - 1) : nvlink_)};
+    if (domains_ == 1)
+      return {.nvlink_hops = 1,
+              .nvlink_seconds = bytes / (cluster_.mesh ? nvlink_ / std::max(1.0, members_ - 1) : nvlink_)};
     const double through_spine = per_leaf_ < ranks_ ? oversubscription_ / per_leaf_ : 0;
     return {.nic_hops = 1,
             .nic_seconds = bytes * std::max(1.0, through_spine) / nic_,
@@ -118,7 +122,8 @@ class Router {
   [[nodiscard]] Route all_pairs() const {
     const double piece = bytes_ / ranks_ / kSpeeds[Algorithm::direct];
     const double leaving = std::max(ranks_ - members_, (ranks_ - per_leaf_) * oversubscription_);
-    return {1 + kHopsPerPeer * (members_ - 1), domains_ == 1 ? 0 : std::max(1.0, kStepOfHop * (ranks_ - members_)),
+    return {1 + kHopsPerPeer * (members_ - 1),
+            domains_ == 1 ? 0 : std::max(1.0, kStepOfHop * (ranks_ - members_)),
             piece * (members_ - 1) / nvlink_, piece * leaving / nic_};
   }
 
@@ -142,11 +147,12 @@ class Router {
   [[nodiscard]] Route in_switch() const {
     const Route trees = tree();
     const double sent = bytes_ * (1 + 1 / std::min(members_, kFullSwitchRanks));
-    return {.nic_hops = trees.nic_hops,
-            .nvlink_seconds = sent / (cluster_.nvlink_gb_per_s * 1e9 * cluster_.in_switch_efficiency * crossing_),
-            .nic_seconds = trees.nic_seconds,
-            .setups = kSwitchSetups,
-            .only_simple = true};
+    return {
+        .nic_hops = trees.nic_hops,
+        .nvlink_seconds = sent / (cluster_.nvlink_gb_per_s * 1e9 * cluster_.in_switch_efficiency * crossing_),
+        .nic_seconds = trees.nic_seconds,
+        .setups = kSwitchSetups,
+        .only_simple = true};
   }
 
   [[nodiscard]] Route pat() const {
@@ -175,13 +181,17 @@ CollectivePrice price_route(const Cluster& cluster, const Route& route, Algorith
   for (const Protocol protocol : all_of_enum<Protocol>()) {
     if (route.only_simple && protocol != Protocol::simple) continue;
     const ProtocolCosts& costs = kProtocols[protocol];
-    const double latency_us = cluster.collective_latency_us + route.setups * costs.setup * cluster.protocol_setup_us +
+    const double latency_us = cluster.collective_latency_us +
+                              route.setups * costs.setup * cluster.protocol_setup_us +
                               costs.nvlink_hop * route.nvlink_hops * cluster.nvlink_latency_us +
                               costs.nic_hop * route.nic_hops * cluster.nic_latency_us;
     const CollectivePrice price{
-        algorithm, protocol, latency_us * 1e-6,
+        algorithm,
+        protocol,
+        latency_us * 1e-6,
         std::max({route.nvlink_seconds / costs.nvlink, route.nic_seconds / costs.nic, route.least_seconds}),
-        route.nic_seconds};
+        route.nic_seconds,
+        route.nvlink_seconds};
     if (price.seconds() <= best.seconds()) best = price;
   }
   return best;

@@ -8,7 +8,8 @@
 namespace shardline {
 
 /// NCCL's. `direct` sends each piece straight to its receiver. `in_switch` has the NVSwitch add the values
-/// (NVLS), and `in_switch_tree` joins several switches by trees. `pat` gathers or scatters along binomial trees.
+/// (NVLS), and `in_switch_tree` joins several switches by trees. `pat` gathers or scatters along binomial
+/// trees.
 enum class Algorithm : std::uint8_t { direct, ring, tree, in_switch_tree, in_switch, pat };
 constexpr auto names_of(Algorithm /*tag*/) {
   return name_list("direct", "ring", "tree", "in_switch_tree", "in_switch", "pat");
@@ -30,7 +31,8 @@ struct CollectivePrice {
   Protocol protocol{};
   double latency_seconds = 0;
   double transfer_seconds = 0;
-  double nic_seconds = 0;  ///< of those, what its NICs need with the fastest protocol
+  double nic_seconds = 0;     ///< of those, what its NICs need with the fastest protocol
+  double nvlink_seconds = 0;  ///< and what its NVLink needs
 
   [[nodiscard]] double seconds() const { return latency_seconds + transfer_seconds; }
 };

@@ -26,7 +26,8 @@ void overlap_expert_traffic(BlockTime& time, const Overlaps& overlaps) {
 /// The time in which the host issues an op.
 double issuing_us(const Layout& layout, const Op& op) {
   const Framework& framework = layout.framework;
-  // A cast is part of the call of its layer. A graph holds fixed shapes, which experts have only with a capacity.
+  // A cast is part of the call of its layer. A graph holds fixed shapes, which experts have only with a
+  // capacity.
   if (std::holds_alternative<Free>(op.work) || op.name == kQuantise) return 0;
   if (layout.plan.cuda_graphs && (op.part != Part::experts || layout.plan.capacity_factor)) return 0;
   if (op.part != Part::experts && op.part != Part::router) return framework.host_us_per_op;
@@ -80,7 +81,10 @@ BlockTime block_time(const Layout& layout, const BlockGraph& block, std::span<co
   for (std::size_t i = 0; i < times.size(); ++i) {
     BusyTime& pass = i < block.first_backward ? time.forward : time.backward;
     if (const auto* transfer = std::get_if<Transfer>(&block.ops[i].work)) {
-      pass.communicate(axis_of(transfer->group), overlaps.beside(times[i].seconds, times[i].cover));
+      const Overlapped traffic = overlaps.beside(times[i].seconds, times[i].cover);
+      pass.communicate(axis_of(transfer->group), traffic);
+      if (transfer->group == Group::tp)
+        pass.if_crowded += overlaps.beside(2 * traffic.seconds, traffic.cover).exposed() - traffic.exposed();
     } else {
       pass.compute += times[i].seconds;
       if (block.ops[i].pass == Pass::weight_gradient) time.weight_gradients += times[i].seconds;

@@ -12,6 +12,7 @@ struct BusyTime {
   double host = 0;                ///< the GPU waits for the host to issue work
   double offload = 0;             ///< copies to and from the host that no kernel hides
   EnumMap<Axis, double> exposed;  ///< communication that no kernel hides
+  double if_crowded = 0;          ///< what would be added if its TP traffic had half of each link
 
   [[nodiscard]] double total() const {
     double sum = compute + host + offload;
@@ -25,6 +26,7 @@ struct BusyTime {
     compute += times * other.compute;
     host += times * other.host;
     offload += times * other.offload;
+    if_crowded += times * other.if_crowded;
     for (std::size_t i = 0; i < exposed.values.size(); ++i)
       exposed.values[i] += times * other.exposed.values[i];
   }

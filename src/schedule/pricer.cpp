@@ -48,7 +48,7 @@ TransferPrice TransferPricer::price(const Transfer& transfer, const Placement& p
   const double payload = transfer.payload_bytes().real() * transfer.skew * travelling_share(transfer);
   const CollectivePrice call = choose_algorithm(cluster_, {transfer.collective, payload, placement});
   const double times = stretch * transfer.calls.real();
-  return {call.algorithm, times * call.seconds(), times * call.nic_seconds,
+  return {call.algorithm, times * call.seconds(), times * call.nic_seconds, times * call.nvlink_seconds,
           std::max(1.0, stretch / link_share(call.algorithm))};
 }
 

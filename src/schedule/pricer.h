@@ -10,7 +10,8 @@ struct TransferPrice {
   Algorithm algorithm{};
   double seconds = 0;
   double nic_seconds = 0;  ///< for which it holds its NICs
-  double drag = 1;         ///< it holds its links this many times as long as its bytes alone would
+  double nvlink_seconds = 0;
+  double drag = 1;  ///< it holds its links this many times as long as its bytes alone would
 };
 
 /// Turns a layout's transfers into seconds on a cluster.

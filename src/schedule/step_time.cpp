@@ -14,24 +14,28 @@ namespace {
 StepPrices::Block price_block(const Layout& layout, const TransferPricer& pricer, const BlockSpec& spec,
                               const WeightTotals& weights, const BlockTime& time) {
   StepPrices::Block block{time};
-  double each_forward = 0;
-  double each_backward = 0;
+  StepSync each_forward;
+  StepSync each_backward;
   for (const WeightGroup& group : weights.groups) {
     for (const SyncStep& step : sync_steps(layout, spec, group.grid, group.state)) {
       const TransferPrice price =
           pricer.price({step.group, step.collective, ceil_div(group.elements, step.pieces), step.format});
       const bool early = step.moment == Moment::before_forward;
-      if (step.each_micro_batch) {
-        (early ? each_forward : each_backward) += price.seconds;
-      } else {
-        (early ? block.gather : block.reduce).add({price.seconds, price.nic_seconds}, 1);
-      }
+      StepSync& sum = step.each_micro_batch ? (early ? each_forward : each_backward)
+                                            : (early ? block.gather : block.reduce);
+      sum.add({price.seconds, price.nic_seconds, price.nvlink_seconds}, 1);
     }
   }
   const Overlaps overlaps(layout);
   const double backward = time.backward.total();
-  block.time.forward.communicate(Axis::dp, overlaps.frequent_sync(each_forward, time.forward.total()));
-  block.time.backward.communicate(Axis::dp, overlaps.frequent_sync(each_backward, backward));
+  const auto add = [&](BusyTime& pass, const StepSync& sync) {
+    const double seconds = pass.total();
+    const Overlapped traffic = overlaps.frequent_sync(sync.seconds, seconds);
+    pass.exposed[Axis::dp] +=
+        traffic.exposed() + nvlink_crowding(traffic, sync.nvlink_share(), pass.if_crowded, seconds);
+  };
+  add(block.time.forward, each_forward);
+  add(block.time.backward, each_backward);
   // Traffic that hides behind the whole of backward stretches its weight gradients as much as the rest.
   if (overlaps.sync && backward > 0) block.time.weight_gradients *= block.time.backward.total() / backward;
   return block;
@@ -56,6 +60,7 @@ class Round {
   void add_chunk(const ChunkPass& pass) {
     if (period_ > 0) wave_ += hops_ * std::min(pass.send_nic_seconds, pass.sync.nic_seconds);
     busy_ += pass.seconds;
+    if_crowded_ += pass.busy.if_crowded;
     period_ += pass.seconds + pass.lag;
     send_nic_seconds_ += pass.send_nic_seconds;
     sync_.add(pass.sync, 1);
@@ -77,8 +82,14 @@ class Round {
     return alone + std::max(crowding, wave_);
   }
 
+  /// What the same traffic takes from the stage's TP collectives.
+  [[nodiscard]] double lost_on_nvlink() const {
+    return nvlink_crowding(overlap_.traffic(), sync_.nvlink_share(), if_crowded_, busy_);
+  }
+
  private:
   double busy_ = 0;
+  double if_crowded_ = 0;
   double period_ = 0;  // with the lags
   double send_nic_seconds_ = 0;
   StepSync sync_;
@@ -101,6 +112,7 @@ class StepPricer {
     StepTime step;
     double busiest = 0;
     double sync = 0;
+    double crowding = 0;
     double lead = 0;    // by how much a stage finishes before the first
     Count updated = 0;  // the most parameters that a GPU updates
     double orthogonalising = 0;
@@ -122,19 +134,23 @@ class StepPricer {
       }
       lead += passes_[first_chunk].backward_lag;
       sync = std::max(sync, forward.exposed_sync() + std::max(0.0, backward.exposed_sync() - lead));
+      // All stages gather at once, but they reduce in turn, as the last micro-batches leave them.
+      const double turns = 1 + (layout_.plan.pp - 1).real() / static_cast<double>(chunks);
+      crowding = std::max(crowding, forward.lost_on_nvlink() + turns * backward.lost_on_nvlink());
       lead += passes_[first_chunk].backward;
       updated = std::max(updated, updated_parameters(held, weights_));
       if (layout_.plan.optimizer == Optimizer::muon)
         orthogonalising = std::max(orthogonalising, orthogonalisation_seconds(held));
     }
     step.busy = busy_time(step.busiest_stage);
-    step.optimizer = orthogonalising + update_seconds(cluster_, layout_.framework, build_update(layout_, updated));
+    step.optimizer =
+        orthogonalising + update_seconds(cluster_, layout_.framework, build_update(layout_, updated));
     if (layout_.plan.pp > 1) {
       const double pipeline =
           memo != nullptr ? memo->seconds(schedule, passes_) : pipeline_seconds(schedule, passes_);
       step.bubble = std::max(0.0, pipeline - step.busy.total());
     }
-    step.busy.exposed[Axis::dp] += sync;
+    step.busy.exposed[Axis::dp] += sync + crowding;
     step.busy.host += layout_.framework.step_overhead_ms * 1e-3;
     add_gradient_sums(step.busy);
     step.seconds = step.busy.total() + step.bubble + step.optimizer;
@@ -252,7 +268,7 @@ class StepPricer {
     const double both_ways =
         std::min(prices_.sends[links.first].nic_seconds, prices_.sends[links.second].nic_seconds);
     if (layout_.plan.pp > 2 && overlaps_.sends && both_ways > 0)
-      seconds += overlaps_.alternating() * crossing_send_delay(both_ways, bare + other_pass + both_ways);
+      seconds += overlaps_.alternating() * crossing_send_delay(both_ways, bare + other_pass);
     const double delay = overlaps_.sender_delay(seconds, bare, other_pass);
     const double handover = layout_.framework.handover_us * 1e-6;
     pass.busy.exposed[Axis::pp] += delay - handover;
@@ -266,7 +282,8 @@ class StepPricer {
 
   [[nodiscard]] double orthogonalisation_seconds(const Stage& stage) const {
     double seconds = 0;
-    for (const OpTime& op : op_times(cluster_, layout_, prices_.pricer, build_orthogonalisation(layout_, stage, weights_)))
+    for (const OpTime& op :
+         op_times(cluster_, layout_, prices_.pricer, build_orthogonalisation(layout_, stage, weights_)))
       seconds += op.seconds;
     return seconds;
   }

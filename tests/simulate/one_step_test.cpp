@@ -24,6 +24,28 @@ TEST_CASE("the estimate follows the simulated step where sends are slow and chun
   }
 }
 
+TEST_CASE("the estimate follows the simulated step where sends are longer than the passes") {
+  for (const int gbit_per_s : {100, 200, 300}) {
+    CAPTURE(gbit_per_s);
+    const Simulation played = simulate(
+        make_scenario(R"("llama3-70b")",
+                      R"("tp": 4, "sp": true, "pp": 8, "dp": 2, "vpp": 10, "seq": 2048, "global_batch": 128)",
+                      fmt::format(R"({{"base": "h100", "node_gbit_per_s": {}}})", gbit_per_s)));
+    CHECK(played.estimated_seconds == near(played.seconds, 0.12));
+  }
+}
+
+TEST_CASE("the estimate follows the simulated step where weights share NVLink with TP") {
+  for (const int zero : {1, 3}) {
+    CAPTURE(zero);
+    const Simulation played = simulate(make_scenario(
+        R"("llama3-70b")",
+        fmt::format(R"("tp": 4, "sp": true, "dp": 2, "zero": {}, "seq": 2048, "global_batch": 2)", zero),
+        R"("h100")"));
+    CHECK(played.estimated_seconds == near(played.seconds, 0.04));
+  }
+}
+
 TEST_CASE("a pipeline pays only for the uplinks that it uses") {
   const Simulation played = simulate(make_scenario(
       R"("llama3-70b")", R"("tp": 8, "sp": true, "pp": 16, "seq": 8192, "global_batch": 64)",
