@@ -37,11 +37,14 @@ void set_named_prices(const Field& given, std::span<Cluster* const> clusters) {
     const std::string name = canonical_key(price.key);
     if (std::ranges::count(seen, name) > 0) given.refuse("{} has two prices: keep one", in_quotes(price.key));
     seen.push_back(name);
+    // A cluster that changes a preset also answers to the preset's name, unless the preset is there too.
+    const bool exact =
+        std::ranges::any_of(clusters, [&](const Cluster* one) { return canonical_key(one->name) == name; });
+    const std::string meant = exact ? name : name + "_(changed)";
     std::vector<std::string_view> others;
     bool found = false;
     for (Cluster* cluster : clusters) {
-      const std::string own = canonical_key(cluster->name);
-      if (own == name || own == name + "_(changed)") {
+      if (canonical_key(cluster->name) == meant) {
         cluster->price_per_gpu_hour = read_real(given.member(price), 0, kMaxPrice);
         found = true;
       } else if (std::ranges::count(others, cluster->name) == 0) {

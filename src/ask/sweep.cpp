@@ -71,6 +71,7 @@ SweepControl sweep_control_from(const Arguments& arguments, Progress progress) {
 
 std::vector<std::string> first_plan_warnings(const SweepQuestion& question, const SweepResult& result) {
   std::vector<std::string> warnings = question.warnings;
+  if (!result.invalid_cases.empty()) warnings.push_back(result.invalid_cases);
   if (result.best.empty()) return warnings;
   const SweepCase& first = question.cases[result.best.front().case_index];
   const Layout best = make_layout(question.model, question.framework, plan_of(question, result.best.front()));

@@ -45,7 +45,7 @@ std::vector<Constant> nic_constants(Cluster& cluster) {
 std::vector<Constant> step_constants(Cluster& cluster) {
   return {{"sustained_speed", &cluster.sustained_speed, 0.3, 1.2},
           {"fp8_speed", &cluster.fp8_speed, 0.3, 1.2},
-          {"portable_attention_speed", &cluster.portable_attention_speed, 0.2, 1}};
+          {"portable_attention_speed", &cluster.portable_attention_speed, 0.1, 1}};
 }
 
 std::vector<Constant> step_constants(Framework& framework) {
@@ -65,6 +65,7 @@ std::vector<Constant> step_constants(Framework& framework) {
           {"optimizer_passes", &framework.optimizer_passes, 1, 4},
           {"nvlink_stretch", &framework.nvlink_stretch, 1, 2.5},
           {"nic_stretch", &framework.nic_stretch, 1, 4},
+          {"tp_stretch", &framework.tp_stretch, 1, 2.5},
           {"send_stretch", &framework.send_stretch, 1, 1.5},
           {"all_to_all_stretch", &framework.all_to_all_stretch, 1, 5},
           {"dispatch_stretch", &framework.dispatch_stretch, 1, 5},

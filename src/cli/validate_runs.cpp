@@ -27,6 +27,12 @@ std::vector<MeasuredRun> measured_runs_from(const Arguments& arguments) {
       refuse("{}: a log does not say what it ran on: pass --cluster", file.file.name);
     }
   }
+  if (const auto own = std::ranges::count_if(runs, &MeasuredRun::names_cluster); cluster && own > 0) {
+    warnings.push_back(
+        fmt::format("--cluster is not used for {} of the {} runs, which name their own: remove their "
+                    "\"cluster\" to score them on it",
+                    own, runs.size()));
+  }
   for (const std::string& warning : warnings) log_warning(warning);
   return runs;
 }

@@ -21,13 +21,18 @@ Count checkpoint_bytes(const Model& model, const Framework& framework, const Pla
   const Layout layout = make_layout(model, framework, alone);
   const ModelGraph graph = build_graph(layout);
   Count trained = 0;
+  Count moments = 0;
   for (const BlockRun run : layout.stages.front().blocks) {
-    for (const Weight& weight : graph[run.id].weights)
-      trained += weight.state.trains ? run.count * weight.elements() : 0;
+    for (const Weight& weight : graph[run.id].weights) {
+      const Count elements = weight.state.trains ? run.count * weight.elements() : 0;
+      trained += elements;
+      moments += weight.state.orthogonalised ? bytes_of(plan.optimizer_dtype, elements)
+                                             : moment_bytes(plan, elements);
+    }
   }
   // Where the weights rest as shards, only their master copy is saved.
   const bool saves_both = has_master_copy(layout) && !sharding_of(layout).weights;
-  return updated_format(layout).bytes(trained) + moment_bytes(plan, trained) +
+  return updated_format(layout).bytes(trained) + moments +
          (saves_both ? layout.trained_state().format.bytes(trained) : 0);
 }
 

@@ -12,6 +12,7 @@ namespace {
 constexpr double kUnmeasuredFramework = 0.25;
 constexpr double kUnmeasuredExperts = 0.35;
 constexpr double kUnmeasuredDie = 0.15;
+constexpr double kUnmeasuredKind = 0.15;
 constexpr double kPerDoubling = 0.05;  ///< of the GPUs, beyond the largest run
 
 bool lists(const std::string& words, const std::string& word) {
@@ -19,6 +20,16 @@ bool lists(const std::string& words, const std::string& word) {
 }
 
 }  // namespace
+
+std::vector<std::string> kinds_of_work(const Model& model, const Plan& plan) {
+  // A window is the same kernel, and so is the other 16-bit type.
+  std::vector<std::string> kinds{std::string(name_of(plan.dtype == DType::fp16 ? DType::bf16 : plan.dtype))};
+  for (const Mixer mixer : all_of_enum<Mixer>()) {
+    if (mixer != Mixer::none && mixer != Mixer::window && count_layers(model, mixer) > 0)
+      kinds.emplace_back(name_of(mixer));
+  }
+  return kinds;
+}
 
 LikelyRange likely_range(const Cluster& cluster, const Layout& layout) {
   const Framework& framework = layout.framework;
@@ -40,6 +51,12 @@ LikelyRange likely_range(const Cluster& cluster, const Layout& layout) {
             name + (has_experts ? " with experts" : " without experts"));
     if (!framework.measured_dies.empty() && !lists(framework.measured_dies, cluster.die))
       widen(kUnmeasuredDie, fmt::format("{} on {}", name, printable(cluster.name)));
+    else if (!cluster.has_runs)
+      widen(kUnmeasuredDie, printable(cluster.name));
+    for (const std::string& kind : kinds_of_work(layout.model, layout.plan)) {
+      if (!framework.measured_kinds.empty() && !lists(framework.measured_kinds, kind))
+        widen(kUnmeasuredKind, fmt::format("{} with {}", name, kind));
+    }
     if (framework.measured_gpus > 0 && layout.plan.gpus > framework.measured_gpus) {
       widen(kPerDoubling * std::log2(layout.plan.gpus.real() / framework.measured_gpus.real()),
             fmt::format("{} on more than {} GPUs", name, framework.measured_gpus));

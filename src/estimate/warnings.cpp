@@ -3,6 +3,7 @@
 #include "base/format.h"
 #include "base/text.h"
 #include "base/units.h"
+#include "graph/update.h"
 
 namespace shardline {
 namespace {
@@ -61,8 +62,9 @@ void warn_of_idle_options(std::vector<std::string>& warnings, const Layout& layo
   idle(plan.tp_overlap && !usual.tp_overlap && plan.tp == 1, "tp_overlap", "tp is 1");
   idle(plan.ep_overlap && plan.ep == 1, "ep_overlap", "ep is 1");
   idle(plan.ep_overlap && layout.schedule.micro_batches == 1, "ep_overlap", "it needs a second micro-batch");
-  idle(plan.dispatch_once && !usual.dispatch_once && !dispatches_once(plan), "dispatch_once",
-       "it needs an ep above 1, dispatch=all_to_all and no capacity_factor");
+  idle(plan.dispatch_once && !dispatches_once(plan) &&
+           (!usual.dispatch_once || (plan.ep > 1 && plan.capacity_factor)),
+       "dispatch_once", "it needs an ep above 1, dispatch=all_to_all and no capacity_factor");
   idle(
       plan.dp_overlap && !usual.dp_overlap && plan.gpus == plan.tp * plan.pp && plan.etp * plan.ep >= plan.tp,
       "dp_overlap", "no weight has a copy on another GPU");
@@ -70,13 +72,16 @@ void warn_of_idle_options(std::vector<std::string>& warnings, const Layout& layo
        "fused_head and loss_chunks bring their own loss");
   idle(plan.compiled_loss && (plan.fused_loss || plan.fused_head || plan.loss_chunks > 1), "compiled_loss",
        "fused_loss, fused_head and loss_chunks bring their own loss");
+  idle(plan.fp8_weights && !holds_quantised_weights(layout), "fp8_weights",
+       "with no master weights the update needs them in 16 bits, and nothing gathers them");
   idle(plan.fp8_dispatch && (plan.ep == 1 || plan.dispatch != Dispatch::all_to_all), "fp8_dispatch",
        "it needs an ep above 1 and dispatch=all_to_all");
   idle(plan.cp_comm != usual.cp_comm && plan.cp == 1, "cp_comm", "cp is 1");
   idle(plan.dispatch != usual.dispatch && !layout.model.moe, "dispatch", "the model has no experts");
   idle(plan.reshard != usual.reshard && plan.zero < 2, "reshard", "only zero=3 frees gathered weights");
-  idle(plan.zero != usual.zero && plan.zero == 1 && plan.dp * plan.cp == 1 && !layout.model.moe, "zero",
-       "dp x cp is 1");
+  idle(plan.zero != usual.zero && plan.zero == 1 && plan.dp * plan.cp == 1 && !layout.model.moe &&
+           !layout.runs_zero_engine(),
+       "zero", "dp x cp is 1");
   if (plan.recompute_modules == usual.recompute_modules) return;
   const auto asks = [&](Module module) { return plan.recompute_modules.contains(module); };
   idle(plan.recompute != Recompute::selective, "recompute_modules", "recompute is not selective");

@@ -17,7 +17,7 @@ namespace {
 void head(Builder& b, TensorId x) {
   const Layout& layout = b.layout();
   const bool logits = layout.model.head == Head::logits;
-  if (logits && !layout.model.tied) b.weight(vocabulary_weight(layout, Part::head));
+  if (logits && !layout.ties_head()) b.weight(vocabulary_weight(layout, Part::head));
   if (last_stage_copies_embedding(layout)) b.weight(vocabulary_weight(layout, Part::embedding));
   b.set_part(Part::head);
   x = merge_streams(b, x);
@@ -82,7 +82,7 @@ BlockGraph build_block(const Layout& layout, const BlockSpec& block) {
 }
 
 bool last_stage_copies_embedding(const Layout& layout) {
-  return layout.schedule.placement.last_stage() != 0 && (layout.model.tied || layout.model.mtp_layers > 0);
+  return layout.schedule.placement.last_stage() != 0 && (layout.ties_head() || layout.model.mtp_layers > 0);
 }
 
 ModelGraph build_graph(const Layout& layout) {

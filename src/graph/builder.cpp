@@ -25,7 +25,7 @@ TensorId Builder::tensor(const Tensor& tensor) {
 
 void Builder::weight(Weight weight) {
   WeightState& state = weight.state = state_of(weight.part);
-  if (weight.cast_to_fp8 && plan().fp8_weights) {
+  if (weight.cast_to_fp8 && holds_quantised_weights(layout_)) {
     state.gathered_quantised = true;
     // Without a master copy, the update needs the weight itself in full.
     if (has_master_copy(layout_)) state.format = format_of(plan().dtype);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include "graph/blocks.h"
+#include "graph/sparse_core.h"
 
 namespace shardline {
 
@@ -21,6 +22,11 @@ Census take_census(const Model& model, Count seq, double capacity_factor) {
       census.active_parameters += run.count * met * weight.rows * weight.columns;
     }
     for (const Op& op : block.ops) {
+      // An indexer scores all keys going forward, and learns only from those that it chose.
+      if (op.name == kIndexScores) {
+        census.flops_per_sequence += run.count.real() * op.flops;
+        continue;
+      }
       if (op.pass != Pass::forward || !op.is_product() || op.part == Part::scalars) continue;
       const double kept = op.part == Part::experts ? std::min(1.0, capacity_factor) : 1;
       census.flops_per_sequence += 3 * run.count.real() * op.flops * kept;

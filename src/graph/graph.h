@@ -53,6 +53,7 @@ struct Transfer {
   Count calls = 1;
   Overlap overlap = Overlap::none;
   double skew = 1;  ///< the busiest GPU's load over the average
+  Count bucket;     ///< if more than `elements`: it is its share of a call that carries this many
 
   [[nodiscard]] Count payload_bytes() const { return format.bytes(elements); }
 };
@@ -106,7 +107,7 @@ struct Weight {
   Count experts = 1;  ///< held on this GPU, each of `rows x columns`
   Grid grid = Grid::dense;
   bool summed_over_tp = false;  ///< TP ranks hold copies that see different tokens or heads
-  bool cast_to_fp8 = false;  ///< or to another quantised type
+  bool cast_to_fp8 = false;     ///< or to another quantised type
   Cut cut = Cut::none;
   WeightState state;  ///< the builder fills this in from the part
 

@@ -75,7 +75,7 @@ KeyChoice choose_keys(Builder& b, const Indexer& indexer, const IndexerInputs& i
   const double pairs = own_pairs(b, naive ? plan.seq * keys : listed_pairs(plan.seq, inputs.ratio, keys));
   const Count at_once = naive ? tokens * indexer.heads : std::min(tokens, kQueriesPerBlock);
   const TensorId scores = b.tensor({"index_scores", at_once * keys, DType::fp32, false});
-  emit_mixer(b, "index_scores", indexer_kernel(pairs, indexer.heads, indexer.head_dim, b[queries].dtype),
+  emit_mixer(b, kIndexScores, indexer_kernel(pairs, indexer.heads, indexer.head_dim, b[queries].dtype),
              operands, {scores});
   const Count slots = std::min(indexer.top_k, keys);
   const TensorId lists = b.tensor({"key_lists", tokens * slots, DType::fp32, false});  // 32-bit indices
@@ -90,7 +90,8 @@ void train_indexer(Builder& b, const Indexer& indexer, const KeyChoice& choice, 
   const SparseShape scored{tokens, choice.slots, exact_div(b.model().heads, b.plan().tp), key_dim, 0, dtype};
   TensorList reads = choice.scored_with;
   reads.push_back(choice.lists);
-  // A frozen indexer has no loss. Its backward ops are still recorded, and pruned with all that nothing needs.
+  // A frozen indexer has no loss. Its backward ops are still recorded, and pruned with all that nothing
+  // needs.
   if (b.trains(Part::attention)) {
     const TensorId target = b.tensor({"index_target", tokens * choice.slots, DType::fp32, false});
     const Part part = b.part();
@@ -104,7 +105,7 @@ void train_indexer(Builder& b, const Indexer& indexer, const KeyChoice& choice, 
   b.on_backward([&b, choice, reads, kernel = indexed.kernel(true)] {
     TensorList gradients;
     for (const TensorId id : choice.scored_with) gradients.push_back(b.new_gradient(id));
-    emit_mixer(b, "index_scores", kernel, reads, gradients);
+    emit_mixer(b, kIndexScores, kernel, reads, gradients);
     for (std::size_t i = 0; i < gradients.size(); ++i) b.add_gradient(choice.scored_with[i], gradients[i]);
   });
 }

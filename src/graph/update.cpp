@@ -51,6 +51,10 @@ Count moment_bytes(const Plan& plan, Count parameters) {
   return kMoments[plan.optimizer] * bytes_of(plan.optimizer_dtype, parameters);
 }
 
+bool holds_quantised_weights(const Layout& layout) {
+  return layout.plan.fp8_weights && (has_master_copy(layout) || sharding_of(layout).weights);
+}
+
 bool has_master_copy(const Layout& layout) {
   return layout.plan.master_weights && layout.trained_state().format != format_of(DType::fp32);
 }

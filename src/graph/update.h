@@ -10,6 +10,9 @@ Count moment_bytes(const Plan& plan, Count parameters);
 /// Whether the optimizer holds an fp32 copy of weights that rest in a narrower type.
 bool has_master_copy(const Layout& layout);
 
+/// Whether `fp8_weights` has an effect: the weights rest in the products' format, or are gathered in it.
+bool holds_quantised_weights(const Layout& layout);
+
 /// Of the weights that the optimizer writes: the master copy, or else the weights themselves.
 NumberFormat updated_format(const Layout& layout);
 

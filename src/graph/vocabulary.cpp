@@ -90,7 +90,7 @@ void predict_tokens(Builder& b, TensorId x, bool borrows_weights) {
                     .out = vocabulary_weight(b.layout(), Part::head).rows,
                     .may_be_fp8 = false,
                     .borrows_weight = true,
-                    .owner = model.tied ? Part::embedding : Part::head};
+                    .owner = b.layout().ties_head() ? Part::embedding : Part::head};
   x = project(b, x, model.hidden, model.embedding_dim, borrows_weights);
   if (b.plan().fused_head) {
     fused_head_loss(b, x, head);

@@ -56,6 +56,7 @@ TrainingState state_of(const Layout& layout, const Sharding& sharding, const Wei
 void add_frozen_original(TrainingState& state, const Layout& layout, const Sharding& sharding,
                          const Weight& weight) {
   if (!layout.plan.lora || !layout.framework.peft || weight.part == Part::adapters) return;
+  if (weight.part == Part::head && layout.model.tied) return;  // its original is the embedding's
   const Count shards = sharding.weights ? layout.size(shard_group(weight.grid)) : 1;
   // It is never used, so on the host it is never fetched, and counts with what only rests there.
   Count& bytes =

@@ -14,7 +14,7 @@ StateLifetimes::StateLifetimes(const Layout& layout) {
   const bool pipelined = layout.plan.pp > 1;
   const bool on_host = layout.plan.offload.contains(Offload::weights);
   weights_come_and_go = sharding.frees_after_forward || on_host;
-  root_stays = pipelined || !framework.separate_root_units || layout.model.tied;
+  root_stays = pipelined || !framework.separate_root_units || layout.ties_head();
   layers_stay = pipelined && !weights_come_and_go;
   // The ZeRO engine reduces through a bucket, which is there all the time.
   reduces_each_block = (sharding.each_micro_batch || on_host) && !layout.runs_zero_engine();
@@ -29,7 +29,7 @@ PassWalk::PassWalk(const Layout& layout, const ModelActivations& activations, co
       weights_(weights),
       lifetimes_(layout),
       head_waits_(layout.plan.pp == 1 &&
-                  (layout.model.tied ||
+                  (layout.ties_head() ||
                    (weights != nullptr && lifetimes_.reduces_each_block && lifetimes_.root_stays))) {}
 
 const TrainingState& PassWalk::state(BlockId id) const {
@@ -128,7 +128,7 @@ Stretch PassWalk::backward(BlockId id, Neighbours neighbours, bool first) const 
   const Count from_head =
       head_waits_ && id == BlockTable::embedding() ? activations_[layout_.blocks.head()].piled : 0;
   // Autograd adds a tied matrix's two gradients into a third.
-  if (layout_.model.tied && from_head > 0)
+  if (layout_.ties_head() && from_head > 0)
     stretch.reach({{own.piling_peak - saved, own.piled_at_peak + from_head, in_use}, Phase::backward, id});
   if (buffer > 0) {
     // The weights and the earlier buffer are freed, and the gradients are copied to the new one.

@@ -45,7 +45,8 @@ Placement place_group(const Cluster& cluster, const GroupShape& shape, Count gpu
 }
 
 PipelineLinks::PipelineLinks(const Cluster& cluster, const GroupShape& pipeline, Count gpus, Count grain)
-    : stride_(pipeline.inner.stride), is_long_(pipeline.inner.size * stride_ > 2 * cluster.nvlink_domain && pipeline.inner.size > 2) {
+    : stride_(pipeline.inner.stride),
+      is_long_(pipeline.inner.size * stride_ > 2 * cluster.nvlink_domain && pipeline.inner.size > 2) {
   // Where another axis lies outside pp, later pipelines start at other places in their domains and leaves.
   const Count length = pipeline.inner.size * stride_;
   const auto period = [&](Count span) {
@@ -72,7 +73,8 @@ Placement PipelineLinks::placement(Reach reach) const {
   return {.ranks = 2,
           .per_domain = reach == Reach::domain ? 2 : 1,
           .per_leaf = reach == Reach::spine ? 1 : 2,
-          .leaf_share = leaf_share_, .in_longer_chain = is_long_};
+          .leaf_share = leaf_share_,
+          .in_longer_chain = is_long_};
 }
 
 Placement place_on_nodes(const Cluster& cluster, Count ranks, Count nodes) {
@@ -87,7 +89,8 @@ Placement place_on_nodes(const Cluster& cluster, Count ranks, Count nodes) {
                                                      : floor_div(domain, cluster.gpus_per_node) * per_node);
   const Count per_leaf =
       cluster.nodes_per_leaf == 0 ? ranks : std::min(ranks, cluster.nodes_per_leaf * per_node);
-  return {ranks, per_domain, std::max(per_domain, per_leaf)};
+  const Count rest = ranks % per_domain;
+  return {ranks, per_domain, std::max(per_domain, per_leaf), rest > 0 ? rest : per_domain};
 }
 
 }  // namespace shardline

@@ -44,6 +44,12 @@ struct Layout {
 
   [[nodiscard]] bool fuses(Fusion fusion) const;
 
+  /// Whether the head reads the embedding's matrix. PEFT gives each a copy of its own if both train.
+  [[nodiscard]] bool ties_head() const {
+    return model.tied &&
+           !(framework.peft && plan.lora && plan.lora->train.contains(VocabularyMatrix::embedding) &&
+             plan.lora->train.contains(VocabularyMatrix::head));
+  }
   [[nodiscard]] bool runs_zero_engine() const { return shardline::runs_zero_engine(framework, plan.zero); }
   /// All weights that train have this state.
   [[nodiscard]] const WeightState& trained_state() const { return weight_states[Part::adapters]; }

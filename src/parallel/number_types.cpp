@@ -46,7 +46,7 @@ void freeze_base(Layout& layout, const Lora& lora) {
   if (layout.model.head != Head::logits) {
     states[Part::head] = trained;
   } else if (lora.train.contains(VocabularyMatrix::head)) {
-    states[layout.model.tied ? Part::embedding : Part::head] = trained;
+    states[layout.ties_head() ? Part::embedding : Part::head] = trained;
   }
   if (lora.train.contains(VocabularyMatrix::embedding)) states[Part::embedding] = trained;
 }

@@ -43,6 +43,9 @@ std::vector<SyncStep> sync_steps(const Layout& layout, const BlockSpec& block, G
     steps.push_back({replica_group(grid), Collective::all_reduce, gradients, Moment::after_backward, often,
                      layout.size(shards)});
   }
+  for (SyncStep& step : steps) {
+    if (!step.each_micro_batch) step.bucket = layout.framework.bucket_per_rank * layout.size(step.group);
+  }
   return steps;
 }
 

@@ -36,6 +36,7 @@ struct SyncStep {
   Moment moment{};
   bool each_micro_batch = false;
   Count pieces = 1;  ///< the collective carries one of this many pieces of the weights
+  Count bucket;      ///< the framework joins the blocks' weights into calls of at least this many
 };
 
 /// How a weight is gathered and used: as it rests, unless that is wider than the values that it multiplies.

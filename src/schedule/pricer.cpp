@@ -25,16 +25,17 @@ TransferPricer::TransferPricer(const Cluster& cluster, const Layout& layout)
   for (const Group group : all_of_enum<Group>()) {
     if (layout.size(group) == 1) continue;
     // The only collective along the pipeline joins its two ends.
-    const Placement& placement = placements_[group] =
-        group == Group::pp ? links_.placement(links_.reach(0, layout.plan.pp - 1))
-                           : place_group(cluster, layout.grid[group], layout.plan.gpus, grain);
-    stretches_[group] =
-        placement.per_domain == placement.ranks ? framework.nvlink_stretch : framework.nic_stretch;
+    placements_[group] = group == Group::pp
+                             ? links_.placement(links_.reach(0, layout.plan.pp - 1))
+                             : place_group(cluster, layout.grid[group], layout.plan.gpus, grain);
+    const double further = group == Group::ep           ? framework.all_to_all_stretch
+                           : axis_of(group) == Axis::tp ? framework.tp_stretch
+                                                        : 1;
+    stretches_[group] = {further * framework.nvlink_stretch, further * framework.nic_stretch};
   }
   // DeepEP has kernels of its own, so NCCL's stretches say nothing of it.
-  double& experts = stretches_[Group::ep];
-  experts =
-      dispatches_once(layout.plan) ? framework.dispatch_stretch : experts * framework.all_to_all_stretch;
+  if (dispatches_once(layout.plan))
+    stretches_[Group::ep] = {framework.dispatch_stretch, framework.dispatch_stretch};
   if (layout.model.moe && dispatches_once(layout.plan))
     dispatched_share_ = distinct_share(placements_[Group::ep], *layout.model.moe);
 }
@@ -44,12 +45,18 @@ TransferPrice TransferPricer::price(const Transfer& transfer) const {
 }
 
 TransferPrice TransferPricer::price(const Transfer& transfer, const Placement& placement,
-                                    double stretch) const {
-  const double payload = transfer.payload_bytes().real() * transfer.skew * travelling_share(transfer);
+                                    Stretch stretch) const {
+  const double joined = std::max(1.0, transfer.bucket.real() / std::max(1.0, transfer.elements.real()));
+  const double payload =
+      joined * transfer.payload_bytes().real() * transfer.skew * travelling_share(transfer);
   const CollectivePrice call = choose_algorithm(cluster_, {transfer.collective, payload, placement});
-  const double times = stretch * transfer.calls.real();
-  return {call.algorithm, times * call.seconds(), times * call.nic_seconds, times * call.nvlink_seconds,
-          std::max(1.0, stretch / link_share(call.algorithm))};
+  const double own = placement.per_domain == placement.ranks ? stretch.nvlink : stretch.nic;
+  // A call that leaves its domain still has its way through NVLink, so leaving never makes it faster.
+  const double seconds =
+      std::max(own * call.seconds(), stretch.nvlink * (call.latency_seconds + call.nvlink_seconds));
+  const double calls = transfer.calls.real() / joined;
+  return {call.algorithm, calls * seconds, calls * own * call.nic_seconds, calls * own * call.nvlink_seconds,
+          std::max(1.0, own / link_share(call.algorithm))};
 }
 
 }  // namespace shardline

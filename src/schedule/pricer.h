@@ -2,6 +2,7 @@
 
 #include "graph/graph.h"
 #include "network/collective_time.h"
+#include "parallel/sharding.h"
 
 namespace shardline {
 
@@ -14,6 +15,15 @@ struct TransferPrice {
   double drag = 1;  ///< it holds its links this many times as long as its bytes alone would
 };
 
+/// A block's `elements` on their way in one step of its sharding.
+inline Transfer sync_transfer(const SyncStep& step, Count elements) {
+  return {.group = step.group,
+          .collective = step.collective,
+          .elements = ceil_div(elements, step.pieces),
+          .format = step.format,
+          .bucket = step.bucket};
+}
+
 /// Turns a layout's transfers into seconds on a cluster.
 class TransferPricer {
  public:
@@ -25,7 +35,7 @@ class TransferPricer {
   /// A pipeline send is priced by the link that it takes.
   [[nodiscard]] const PipelineLinks& links() const { return links_; }
   [[nodiscard]] TransferPrice send_price(const Transfer& send, Reach reach) const {
-    return price(send, links_.placement(reach), send_stretch_);
+    return price(send, links_.placement(reach), {send_stretch_, send_stretch_});
   }
 
   /// The share of a call's bytes that travel: `dispatch_once` merges some.
@@ -34,14 +44,20 @@ class TransferPricer {
   }
 
  private:
+  /// How much longer a call takes in training than alone, by the links that hold it up.
+  struct Stretch {
+    double nvlink = 1;
+    double nic = 1;
+  };
+
   [[nodiscard]] TransferPrice price(const Transfer& transfer, const Placement& placement,
-                                    double stretch) const;
+                                    Stretch stretch) const;
 
   const Cluster& cluster_;
   PipelineLinks links_;
   double dispatched_share_ = 1;
   double send_stretch_;
-  EnumMap<Group, double> stretches_;
+  EnumMap<Group, Stretch> stretches_;
   EnumMap<Group, Placement> placements_;
 };
 

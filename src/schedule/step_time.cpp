@@ -18,8 +18,7 @@ StepPrices::Block price_block(const Layout& layout, const TransferPricer& pricer
   StepSync each_backward;
   for (const WeightGroup& group : weights.groups) {
     for (const SyncStep& step : sync_steps(layout, spec, group.grid, group.state)) {
-      const TransferPrice price =
-          pricer.price({step.group, step.collective, ceil_div(group.elements, step.pieces), step.format});
+      const TransferPrice price = pricer.price(sync_transfer(step, group.elements));
       const bool early = step.moment == Moment::before_forward;
       StepSync& sum = step.each_micro_batch ? (early ? each_forward : each_backward)
                                             : (early ? block.gather : block.reduce);

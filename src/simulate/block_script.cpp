@@ -159,9 +159,7 @@ class BlockScripter {
 
   /// The estimate prices a block's weights as one call, and the ledger rounds them part by part.
   Call sync_call(const SyncStep& step, const WeightGroup& group) {
-    const auto transfer = [&](Count elements) {
-      return Transfer{step.group, step.collective, ceil_div(elements, step.pieces), step.format};
-    };
+    const auto transfer = [&](Count elements) { return sync_transfer(step, elements); };
     Call call = maker_.call(step.moment == Moment::after_backward ? "gradients" : "weights",
                             transfer(group.elements));
     call.bytes = 0;

@@ -13,7 +13,8 @@ namespace shardline {
 /// One kind of GPU in its node and fabric. Fields are in the units of the cluster file.
 struct Cluster {
   std::string name;
-  std::string die;  ///< the chip, if it is known
+  std::string die;       ///< the chip, if it is known
+  bool has_runs = true;  ///< measured training runs check this GPU
 
   Count memory_mib;   ///< the driver's total
   Count runtime_mib;  ///< held outside the framework's allocator: CUDA context and NCCL
@@ -69,7 +70,7 @@ struct Cluster {
 
   Count gpus_per_node;
   Count nvlink_domain;         ///< GPUs that reach each other without a NIC
-  bool mesh = false;  ///< each pair of those has a link of its own, so fewer of them get less
+  bool mesh = false;           ///< each pair of those has a link of its own, so fewer of them get less
   double link_contention = 0;  ///< over PCIe, each of n GPUs gets (2 / n) to this power of what two get
   double nvlink_gb_per_s = 0;  ///< per GPU and direction
   double nvlink_efficiency = 1;

@@ -110,6 +110,7 @@ struct Framework {
 
   bool returns_logits = false;    ///< the model holds its logits, and upcasts them even for a fused loss
   bool foreach_update = false;    ///< Adam makes the roots of all second moments at once
+  Count bucket_per_rank;          ///< weights in a call that happens once a step, for each rank of its group
   bool gradient_buckets = false;  ///< without ZeRO, gradients are copied to buckets to be reduced
   bool cp_copies_output = false;  ///< with cp, attention's merged result is saved in two layouts
 
@@ -139,6 +140,7 @@ struct Framework {
   double optimizer_passes = 1;
   double nvlink_stretch = 1;  ///< in training, ranks arrive at different times
   double nic_stretch = 1;
+  double tp_stretch = 1;  ///< more again, for TP: its calls are short, and each waits for the slowest rank
   double all_to_all_stretch = 1;  ///< more again, for experts, whose loads differ
   double dispatch_stretch = 1;    ///< the only factor on that with `dispatch_once`
   double send_stretch = 1;        ///< of pipeline sends
@@ -148,8 +150,9 @@ struct Framework {
   // there are no such runs.
   double dense_step_error = 0;
   double expert_step_error = 0;
-  std::string measured_dies;  ///< of those runs, with spaces between; empty: not known
-  Count measured_gpus;        ///< in the largest of them; 0: not known
+  std::string measured_dies;   ///< of those runs, with spaces between; empty: not known
+  std::string measured_kinds;  ///< the same for their mixers and number types
+  Count measured_gpus;         ///< in the largest of them; 0: not known
 
   // Reserved but unallocated memory, as shares of what AllocatorLoad names.
   double allocator_slack = 0;         ///< of the short-lived tensors

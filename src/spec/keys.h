@@ -204,6 +204,7 @@ void visit_keys(MaybeConst<Cluster> auto& cluster, auto&& visit) {
   constexpr double most = 1e9;
   visit({"name", "shown in reports"}, cluster.name);
   visit({"die", "the chip, as hopper: GPUs of one die share their kernels"}, cluster.die);
+  visit({"has_runs", "measured training runs check this GPU"}, cluster.has_runs);
   visit({"memory_mib", "device memory", 1, most, kRequired}, cluster.memory_mib);
   visit({"runtime_mib", "CUDA context and NCCL buffers", 0, most}, cluster.runtime_mib);
   visit({"memory_gb_per_s", "device memory bandwidth", least, most, kRequired}, cluster.memory_gb_per_s);
@@ -364,6 +365,7 @@ void visit_keys(MaybeConst<Framework> auto& framework, auto&& visit) {
   visit({"peft", "fp32 adapters; what trains whole is a copy"}, framework.peft);
   visit({"returns_logits", "a fused loss gets an fp32 copy of the logits"}, framework.returns_logits);
   visit({"foreach_update", "Adam has a temporary of one moment's size"}, framework.foreach_update);
+  visit({"bucket_per_rank", "weights in a once-per-step call, per rank", 0, 1e9}, framework.bucket_per_rank);
   visit({"gradient_buckets", "DDP reduces a copy of the gradients"}, framework.gradient_buckets);
   visit({"separate_root_units", "embedding and head are gathered apart"}, framework.separate_root_units);
   visit({"frozen_units_keep_inputs", "FSDP1 holds frozen layers' inputs"},
@@ -391,6 +393,7 @@ void visit_keys(MaybeConst<Framework> auto& framework, auto&& visit) {
   visit({"nvlink_stretch", "collectives in training over alone", 0.1, 100}, framework.nvlink_stretch);
   visit({"nic_stretch", "the same between domains", 0.1, 100}, framework.nic_stretch);
   visit({"send_stretch", "the same for pipeline sends", 0.1, 100}, framework.send_stretch);
+  visit({"tp_stretch", "a further factor on TP's collectives", 0.1, 100}, framework.tp_stretch);
   visit({"all_to_all_stretch", "a further factor on the experts' all-to-all", 0.1, 100},
         framework.all_to_all_stretch);
   visit({"dispatch_stretch", "the only factor on it with dispatch_once", 0.1, 100},
@@ -401,6 +404,7 @@ void visit_keys(MaybeConst<Framework> auto& framework, auto&& visit) {
   visit({"dense_step_error", "error that 4 in 5 dense runs stay within", 0, 10}, framework.dense_step_error);
   visit({"expert_step_error", "the same with experts", 0, 10}, framework.expert_step_error);
   visit({"measured_dies", "the chips of those runs, as \"ampere hopper\""}, framework.measured_dies);
+  visit({"measured_kinds", "their mixers and number types, as \"attention bf16\""}, framework.measured_kinds);
   visit({"measured_gpus", "the GPUs of the largest of those runs", 0, kMaxGpus}, framework.measured_gpus);
   visit({"allocator_slack", "reserve over short-lived tensors", 0, 10}, framework.allocator_slack);
   visit({"allocator_holes", "reserve over the largest tensor", 0, 10}, framework.allocator_holes);

@@ -26,7 +26,7 @@ SettingResult Evaluator::evaluate(const LayerSetting& setting, Bar bar, const Le
   if (setting.case_index != setting_.case_index) {
     bench_.sweep_case = &question.cases[setting.case_index];
     micro_batches_ = micro_batch_sizes(question, bench_.sweep_case->plan);
-    recompute_ = recompute_groups(question, bench_.sweep_case->plan);
+    recompute_ = recompute_groups(question, *bench_.sweep_case);
     pipelines_.clear();
     sharding_counts_.clear();
   }
@@ -100,9 +100,10 @@ void Evaluator::evaluate_depth(Depth& depth, Count micro_batch) {
   Judge& judge = *bench_.judge;
   // Unless it is asked for, interleaving is left to batches that Megatron can group by pp.
   const Count round = depth.pp * depth.dp * micro_batch;
-  const bool interleaves = plan.schedule == Schedule::dualpipe_v
-                               ? plan.global_batch >= 2 * round
-                               : divides(round, plan.global_batch) || !bench_.question.allowed[Knob::vpp].is_free();
+  const bool interleaves =
+      plan.schedule == Schedule::dualpipe_v
+          ? plan.global_batch >= 2 * round
+          : divides(round, plan.global_batch) || !bench_.question.allowed[Knob::vpp].is_free();
   const Count plans_each =
       (depth.pipelines->plain + (interleaves ? depth.pipelines->interleaved : 0)) * count_of(recompute_);
   if (plans_each * depth.choices == 0) return;

@@ -54,8 +54,10 @@ struct Allowed {
 struct SweepCase {
   Cluster cluster;
   Plan plan;
-  std::string label;         ///< what sets it apart from the other cases
-  bool last_resort = false;  ///< it is searched only if no other case has a plan
+  std::string label;            ///< what sets it apart from the other cases
+  bool last_resort = false;     ///< it is ranked only if such a case beats all others
+  bool recomputes_all = false;  ///< the tools for fine-tuning offload no activations but the checkpoints
+  bool added = false;           ///< by the sweep, and not by the user's lists
 
   // See `set_budget`.
   std::array<RunTerms, 4> terms_by_zero;

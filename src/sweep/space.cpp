@@ -199,11 +199,12 @@ std::vector<Count> micro_batch_sizes(const SweepQuestion& question, const Plan& 
   return sizes;
 }
 
-Groups<Recompute> recompute_groups(const SweepQuestion& question, const Plan& plan) {
+Groups<Recompute> recompute_groups(const SweepQuestion& question, const SweepCase& sweep_case) {
+  if (sweep_case.recomputes_all) return {{Recompute::full}};
   const Allowed& allowed = question.allowed[Knob::recompute];
   std::vector<Recompute> levels;
   for (const Recompute level : all_of_enum<Recompute>()) {
-    const bool meant = level != Recompute::none || plan.recompute_layers == 0;
+    const bool meant = level != Recompute::none || sweep_case.plan.recompute_layers == 0;
     if (allowed.admits(static_cast<int>(level), meant)) levels.push_back(level);
   }
   return grouped(allowed, levels);

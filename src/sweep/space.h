@@ -35,7 +35,7 @@ std::vector<Count> pipeline_depths(const SweepQuestion& question, const LayerSet
 template <class Value>
 using Groups = std::vector<std::vector<Value>>;
 
-Groups<Recompute> recompute_groups(const SweepQuestion& question, const Plan& plan);
+Groups<Recompute> recompute_groups(const SweepQuestion& question, const SweepCase& sweep_case);
 
 /// For `chunks` chunks in all. Empty if no allowed rule can deal the layers to them.
 Groups<SplitRule> split_groups(const SweepQuestion& question, const Plan& plan, Count chunks);

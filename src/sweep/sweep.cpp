@@ -129,9 +129,8 @@ class Dispatcher {
 
 /// The least value that the user allows each knob makes one plan, and its refusal usually names what is
 /// wrong.
-[[noreturn]] void refuse_empty_sweep(const SweepQuestion& question) {
-  const SweepCase& first = question.cases.front();
-  Knobs knobs = knobs_of(first.plan);
+std::string why_invalid(const SweepQuestion& question, const SweepCase& one) {
+  Knobs knobs = knobs_of(one.plan);
   for (const Knob knob : {Knob::tp, Knob::pp, Knob::vpp, Knob::cp, Knob::ep, Knob::micro_batch})
     knobs[knob] = 1;
   knobs[Knob::split] = static_cast<std::int32_t>(SplitRule::balanced);
@@ -139,14 +138,30 @@ class Dispatcher {
     const Allowed& allowed = question.allowed[knob];
     if (!allowed.is_free()) knobs[knob] = as_knob(allowed.ranges.front().first);
   }
-  std::string example;
   try {
-    lay_out(question.model, question.framework, first.cluster, plan_of(first, knobs));
+    lay_out(question.model, question.framework, one.cluster, plan_of(one, knobs));
   } catch (const InputError& error) {
-    example = fmt::format(" For one: {}", error.what());
+    return fmt::format(" For one: {}", error.what());
   }
+  return {};
+}
+
+[[noreturn]] void refuse_empty_sweep(const SweepQuestion& question) {
+  const SweepCase& first = question.cases.front();
   refuse("no plan is valid with gpus={}, global_batch={} and the keys that are fixed.{}", first.plan.gpus,
-         first.plan.global_batch, example);
+         first.plan.global_batch, why_invalid(question, first));
+}
+
+/// One message for the cases that have no way to shard a layer, which would otherwise just be missing.
+std::string invalid_cases(const SweepQuestion& question, std::span<const LayerSetting> settings) {
+  std::vector<bool> valid(question.cases.size());
+  for (const LayerSetting& setting : settings) valid[setting.case_index] = true;
+  const auto invalid = std::ranges::count(valid, false);
+  if (invalid == 0) return {};
+  const SweepCase& first =
+      question.cases[static_cast<std::size_t>(std::ranges::find(valid, false) - valid.begin())];
+  return fmt::format("no plan is valid in {} of the {} cases, such as {}.{}", invalid, valid.size(),
+                     printable(first.label), why_invalid(question, first));
 }
 
 /// Blames the rule that stopped the plans which got furthest, and a key that the user gave if there is one.
@@ -187,6 +202,17 @@ std::optional<Candidate> first_plan(SweepQuestion question, const SweepControl& 
   return std::move(result.best.front());
 }
 
+/// Offload is slow or poorly measured, and its cases would crowd the table, so they must earn their place.
+bool needs_last_resorts(const SweepQuestion& question, const SweepControl& control,
+                        const SweepResult& without) {
+  if (without.best.empty() || question.goal == SweepGoal::pareto) return true;
+  std::vector<LayerSetting> settings = layer_settings(question);
+  std::erase_if(settings,
+                [&](const LayerSetting& setting) { return !question.cases[setting.case_index].last_resort; });
+  const std::optional<Candidate> rival = first_plan(question, control, std::move(settings));
+  return rival && rival->score < without.best.front().score;
+}
+
 void find_nearest_miss(SweepQuestion question, const SweepControl& control, SweepResult& result) {
   if (std::exchange(question.most_days, std::nullopt)) {
     question.goal = SweepGoal::time;
@@ -203,12 +229,14 @@ void find_nearest_miss(SweepQuestion question, const SweepControl& control, Swee
 
 SweepResult sweep(const SweepQuestion& question, const SweepControl& control) {
   std::vector<LayerSetting> settings = layer_settings(question);
+  std::string invalid = invalid_cases(question, settings);
   const bool holds_back = !question.each_case && std::erase_if(settings, [&](const LayerSetting& setting) {
                                                    return question.cases[setting.case_index].last_resort;
                                                  }) > 0;
   SweepResult result = Dispatcher(question, control, std::move(settings)).run();
-  if (holds_back && !result.partial && result.tally.plans[Verdict::accepted] == 0)
+  if (holds_back && !result.partial && needs_last_resorts(question, control, result))
     result = Dispatcher(question, control, layer_settings(question)).run();
+  result.invalid_cases = std::move(invalid);
   if (result.partial || result.tally.plans[Verdict::accepted] > 0) return result;
   if (result.tally.valid() > 0) find_nearest_miss(question, control, result);
   // A bound counts plans as too big before it knows whether they launch.

@@ -22,6 +22,7 @@ struct SweepResult {
   std::vector<Candidate> best;  ///< best first; with `each_case`, case by case
   SweepTally tally;
   bool partial = false;
+  std::string invalid_cases;  ///< a warning, if some cases have no valid plan
 
   /// If no plan passes: the fastest that misses the deadline, or else the one that lacks the least memory.
   std::optional<Candidate> nearest_miss;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "estimate/footprint.h"
 #include "estimate/split_by_cost.h"
 #include "sweep/bounds.h"
 #include "traffic/links.h"
@@ -257,8 +258,12 @@ void Tuner::price(SplitTrial& trial, Count reserved_bytes, double least_seconds)
   const StepPrices& prices = sharded_->prices_for(cluster, layout, blocks.times_if(Overlaps(layout).experts));
   std::vector<Stage>& stages = trial.stages(layout);
   layout.stages.swap(stages);
-  if (const double seconds = step_time(cluster, layout, sharded_->weights, prices, &pipelines_).seconds;
-      seconds >= least_seconds) {
+  if (!plan_.offload.empty() && cluster.host_memory_gib > 0 &&
+      host_memory(cluster, layout, measure_footprint(layout)).overflows()) {
+    bench_.judge->note(Verdict::too_big);
+  } else if (const double seconds =
+                 step_time(cluster, layout, sharded_->weights, prices, &pipelines_).seconds;
+             seconds >= least_seconds) {
     bench_.judge->consider(plan_, seconds, reserved_bytes, [&] {
       return nic_bytes(cluster, layout, bench_.blocks.whole_graph(blocks), sharded_->weights);
     });

@@ -23,6 +23,7 @@ struct MeasuredRun {
   std::string base_cluster;  ///< the preset or file that its cluster is, or changes
   Scenario scenario;
   Measured measured;
+  bool names_cluster = false;
   std::string failure;  ///< why it cannot be read or estimated; empty if it can
 };
 

@@ -20,8 +20,11 @@ std::vector<std::string> preset_names(PresetKind kind) {
 /// By the data sheet, for a job in one node.
 bool is_no_worse(const Cluster& one, const Cluster& other) {
   const auto figures = [](const Cluster& c) {
-    return std::array{c.fp32_tflops, c.bf16_tflops, c.fp8_tflops, c.nvfp4_tflops, c.host_gb_per_s, c.memory_gb_per_s, c.sms.real(), c.l2_mib.real(), c.gpu_watts,
-                      c.nvlink_gb_per_s / (c.mesh ? c.nvlink_domain.real() - 1 : 1)};
+    return std::array{c.fp32_tflops,   c.bf16_tflops,
+                      c.fp8_tflops,    c.nvfp4_tflops,
+                      c.host_gb_per_s, c.memory_gb_per_s,
+                      c.sms.real(),    c.l2_mib.real(),
+                      c.gpu_watts,     c.nvlink_gb_per_s / (c.mesh ? c.nvlink_domain.real() - 1 : 1)};
   };
   // Between vendors and generations the libraries differ too, so only twice the peak must show.
   const bool comparable = one.die == other.die || one.bf16_tflops >= 2 * other.bf16_tflops;
@@ -38,7 +41,8 @@ TEST_CASE("a GPU that is no worse in anything is never slower") {
   int pairs = 0;
   for (const char* keys : {R"("zero": 3, "dtype": "bf16")", R"("tp": 4, "sp": true, "dtype": "fp8")",
                            R"("zero": 3, "framework": "torchtitan")"}) {
-    const Scenario scenario = make_scenario(R"("llama3-8b")", fmt::format(R"("gpus": 4, "seq": 8192, "global_batch": 64, {})", keys));
+    const Scenario scenario = make_scenario(
+        R"("llama3-8b")", fmt::format(R"("gpus": 4, "seq": 8192, "global_batch": 64, {})", keys));
     const Layout layout = make_layout(scenario.model, scenario.framework, scenario.plan);
     const Footprint footprint = measure_footprint(layout);
     for (const Cluster& better : clusters) {
@@ -53,9 +57,55 @@ TEST_CASE("a GPU that is no worse in anything is never slower") {
   CHECK(pairs > 150);
 }
 
+TEST_CASE("a larger NVLink domain is never slower, whatever the stretches") {
+  const auto seconds = [](const std::string& keys, int domain) {
+    return run_estimate(
+               R"("llama3-70b")",
+               R"("gpus": 64, "seq": 2048, "global_batch": 64, "framework": {"base": "megatron", "nvlink_stretch": 2.5, "nic_stretch": 1}, )" +
+                   keys,
+               fmt::format(R"({{"base": "gb300", "nvlink_domain": {}}})", domain))
+        .step.seconds;
+  };
+  for (const std::string keys : {R"("zero": 3)", R"("zero": 1, "tp": 16, "sp": true)"}) {
+    CAPTURE(keys);
+    // A ring that also feeds the NICs has fewer NVLink hops, which is worth a little.
+    for (const int domain : {8, 16, 32}) CHECK(seconds(keys, 72) <= 1.02 * seconds(keys, domain));
+  }
+}
+
+TEST_CASE("buckets save the latency of the calls that they join") {
+  const auto exposed = [](int per_rank) {
+    return run_estimate(
+               R"("gpt2")",
+               fmt::format(R"("gpus": 512, "zero": 1, "dp_overlap": false, "seq": 128, "global_batch": 512,
+        "framework": {{"base": "megatron", "bucket_per_rank": {}}})",
+                           per_rank))
+        .step.busy.exposed[Axis::dp];
+  };
+  // Twelve layers of 7 million weights go round 512 ranks, in under one call instead of twelve.
+  CHECK(exposed(1'000'000) < exposed(0) / 3);
+}
+
+TEST_CASE("the likely range names a GPU, a mixer or a number type that no run has checked") {
+  const auto unmeasured = [](const std::string& model, const std::string& dtype, const std::string& cluster) {
+    return run_estimate(in_json(model),
+                        fmt::format(R"("seq": 1024, "global_batch": 1, "dtype": "{}", "framework":
+        {{"base": "megatron", "name": "ours", "measured_kinds": "attention bf16"}})",
+                                    dtype),
+                        in_json(cluster))
+        .range.unmeasured;
+  };
+  CHECK(unmeasured("gpt2", "fp16", "h100").empty());
+  CHECK(unmeasured("gpt2", "bf16", "h20") == std::vector<std::string>{"h20"});
+  CHECK(unmeasured("gpt2", "fp8", "h100") == std::vector<std::string>{"ours with fp8"});
+  CHECK(unmeasured("qwen3.5-27b", "bf16", "h100") == std::vector<std::string>{"ours with gated_delta"});
+}
+
 TEST_CASE("no preset's op passes a peak of its GPU") {
   const auto check_ops = [](const std::string& cluster, const std::string& framework) {
-    const Estimate result = run_estimate(R"("llama3.2-1b")", R"("seq": 8192, "global_batch": 1, "framework": )" + in_json(framework), in_json(cluster));
+    const Estimate result = run_estimate(
+        R"("llama3.2-1b")", R"("seq": 8192, "global_batch": 1, "framework": )" + in_json(framework),
+        in_json(cluster));
     for (const OpRow& op : result.stages.front().ops) {
       INFO(cluster, " ", framework, " ", op.name);
       CHECK(op.bytes.real() <= op.time.seconds * memory_bytes_per_s(result.cluster));
@@ -86,9 +136,14 @@ TEST_CASE("every fitted constant of a preset lies in its physical range") {
 }
 
 TEST_CASE("the likely range widens with each step away from the measured runs, and names it") {
-  const auto range = [](const char* model, const char* cluster, int gpus, const char* errors = R"("dense_step_error": 0.1)") {
-    return run_estimate(in_json(model), fmt::format(R"("seq": 1024, "global_batch": 4096, "gpus": {}, "framework":
-        {{"name": "ours", "measured_dies": "ampere hopper", "measured_gpus": 64, {}}})", gpus, errors), in_json(cluster)).range;
+  const auto range = [](const char* model, const char* cluster, int gpus,
+                        const char* errors = R"("dense_step_error": 0.1)") {
+    return run_estimate(in_json(model),
+                        fmt::format(R"("seq": 1024, "global_batch": 4096, "gpus": {}, "framework":
+        {{"name": "ours", "measured_dies": "ampere hopper", "measured_gpus": 64, {}}})",
+                                    gpus, errors),
+                        in_json(cluster))
+        .range;
   };
   const LikelyRange known = range("gpt2", "h200", 64);
   CHECK(known.error == near(0.1));

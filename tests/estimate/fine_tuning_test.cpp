@@ -1,3 +1,5 @@
+#include <nlohmann/json.hpp>
+
 #include "base/format.h"
 #include "base/units.h"
 #include "support/program.h"
@@ -177,6 +179,32 @@ TEST_CASE("a config's quantization is named in a warning") {
       R"("seq": 16, "global_batch": 1)");
   REQUIRE_FALSE(result.warnings.empty());
   check_holds(result.warnings.front(), {"quantization_config", "base_dtype"});
+}
+
+TEST_CASE("PEFT unties a head that trains beside its embedding") {
+  const auto moments = [](const std::string& whole) {
+    return run_estimate(
+               R"("llama3.2-1b")",
+               R"("framework": "transformers", "seq": 128, "global_batch": 1, "lora": "8:q:)" + whole + '"')
+        .stages[0]
+        .memory.optimizer;
+  };
+  CHECK(moments("embedding,head") - moments("head") == std::int64_t{8} * 128256 * 2048);
+}
+
+TEST_CASE("a sweep ranks offload where it wins, and not where the host is too small") {
+  const Scratch scratch;
+  scratch.write("small.json", R"({"base": "rtx4090", "host_memory_gib": 32})");
+  const auto fewest_gpus = [](const std::string& cluster) {
+    const Outcome run = run_program(
+        "sweep --model llama3-8b --framework transformers --seq 4096 --global-batch 16 --gpus 1..8 "
+        "--objective gpus --json --cluster " +
+        cluster);
+    return nlohmann::json::parse(run.out)["plans"][0]["plan"]["gpus"].get<int>();
+  };
+  // Adam's state alone is 90 GiB, which needs the host, or eight cards.
+  CHECK(fewest_gpus("rtx4090") == 1);
+  CHECK(fewest_gpus(scratch.path("small.json")) == 8);
 }
 
 }  // namespace shardline

@@ -168,9 +168,38 @@ TEST_CASE("in random models, the recipes' steps are simulated as they are estima
     const Timeline timeline = estimated_timeline(s.cluster, layout);
     CHECK(timeline.seconds == near(price_step(s.cluster, layout, footprint).seconds, 0.15));
     for (std::size_t stage = 0; stage < footprint.stages.size(); ++stage) {
-      CHECK(std::ranges::max(timeline.stages[stage].memory, {}, &MemorySample::bytes).bytes == footprint.stages[stage].peak);
+      CHECK(std::ranges::max(timeline.stages[stage].memory, {}, &MemorySample::bytes).bytes ==
+            footprint.stages[stage].peak);
     }
   }
+}
+
+TEST_CASE("an indexer's scores count once among the model's FLOPs, so MFU stays under the peak") {
+  const Estimate result = run_estimate(
+      R"("deepseek-v3.2")",
+      R"("gpus": 1024, "ep": 8, "cp": 64, "cp_comm": "all_gather", "seq": 1048576, "global_batch": 16)",
+      R"("h200")");
+  CHECK(result.flops_per_gpu < 0.7 * 989e12);
+}
+
+TEST_CASE("routing that may pick every group is unlimited routing") {
+  const Moe grouped{.experts = 256, .top_k = 8, .groups = 8, .groups_per_token = 8};
+  for (const int targets : {2, 8, 64})
+    CHECK(chance_of_visit(grouped, targets) == near(chance_of_visit({.experts = 256, .top_k = 8}, targets)));
+}
+
+TEST_CASE("fp8_weights that nothing can use take no memory, and are warned of") {
+  const std::string keys = R"("framework": "automodel", "dtype": "fp8", "seq": 1024, "global_batch": 1)";
+  const Estimate idle = run_estimate(R"("gpt2")", keys + R"(, "fp8_weights": true)");
+  CHECK(idle.stages[0].memory.activations == run_estimate(R"("gpt2")", keys).stages[0].memory.activations);
+  CHECK(idle.stages[0].memory.buffers == run_estimate(R"("gpt2")", keys).stages[0].memory.buffers);
+  check_holds(join(idle.warnings), {"fp8_weights changes nothing"});
+}
+
+TEST_CASE("Muon takes as long for the same matrices, whichever kinds of layer they are in") {
+  const std::string keys = R"("gpus": 512, "zero": 1, "seq": 4096, "global_batch": 512, "optimizer": "muon")";
+  CHECK(run_estimate(R"({"base": "llama3-8b", "sliding_window": {"size": 1024, "every": 2}})", keys)
+            .step.optimizer == near(run_estimate(R"("llama3-8b")", keys).step.optimizer));
 }
 
 TEST_CASE("a token visits as many nodes and GPUs as DeepSeek's router sends it to") {
@@ -191,7 +220,8 @@ TEST_CASE("a token visits as many nodes and GPUs as DeepSeek's router sends it t
 
 TEST_CASE("groups that do not suit the experts are refused, unless a base brought them") {
   const auto with = [](const std::string& moe) {
-    return make_scenario(R"({"base": "deepseek-v3", "moe": {)" + moe + "}}", R"("seq": 128, "global_batch": 1)");
+    return make_scenario(R"({"base": "deepseek-v3", "moe": {)" + moe + "}}",
+                         R"("seq": 128, "global_batch": 1)");
   };
   CHECK(with(R"("experts": 64)").model.moe.value_or(Moe{}).groups == 8);
   CHECK(with(R"("experts": 12)").model.moe.value_or(Moe{}).groups == 1);

@@ -110,6 +110,28 @@ TEST_CASE("options of the whole run that could not count are refused") {
   check_holds(error_of("--price 2,5"), {"a point for decimals"});
 }
 
+TEST_CASE("Muon's checkpoint has one moment less for each of the layers' matrices") {
+  constexpr std::int64_t matrices = 32LL * (2 * 4096 * 4096 + 2 * 4096 * 1024 + 3 * 4096 * 14336);
+  CHECK(saved_bytes(R"("optimizer": "adam")") - saved_bytes(R"("optimizer": "muon")") == 4 * matrices);
+}
+
+TEST_CASE("a preset's price leaves that of an offer which is based on it") {
+  const Scratch scratch;
+  scratch.write("cheap.json", R"({"base": "h100", "node_gbit_per_s": 400, "price_per_gpu_hour": 1})");
+  const nlohmann::json result =
+      json_of(fmt::format("sweep --model gpt2 --cluster h100,{} --gpus 1 --seq 512 --global-batch 8 --tokens "
+                          "1B --objective cost --price h100=3",
+                          scratch.path("cheap.json")));
+  CHECK(result["plans"][0]["node_gbit_per_s"] == 400);
+}
+
+TEST_CASE("a sweep says which of its cases have no valid plan") {
+  check_holds(run_program("sweep --model gpt2 --cluster h100 --gpus 2 --seq 512 --global-batch 8 --dtype "
+                          "bf16,fp8 --fp8-weights")
+                  .err,
+              {"1 of the 2 cases", "bf16", "fp8_weights"});
+}
+
 TEST_CASE("a sweep by cost compares offers at their own prices") {
   const auto winner = [](const std::string& prices) {
     return json_of(std::string(kOffers) + "--objective cost --price " + prices)["plans"][0]["cluster"];

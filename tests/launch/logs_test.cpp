@@ -128,6 +128,8 @@ TEST_CASE("job: each command takes a log") {
 
   check_holds(run_program("export --format megatron" + job).out, {"--tensor-model-parallel-size 4"});
   check_holds(run_program("validate runs examples/train.log").err, {"pass --cluster"});
+  check_holds(run_program("validate runs examples/measured-runs.jsonl --cluster h200").err,
+              {"--cluster is not used"});
   check_holds(run_program("validate runs examples/train.log --cluster h100").out, {"examples/train.log"});
   check_holds(run_program("estimate examples/gpt3-175b.json --set A=1").err, {"--job"});
 

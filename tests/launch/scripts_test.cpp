@@ -65,6 +65,10 @@ TEST_CASE("job: Megatron's narrow types, graphs, Muon and routing groups are rea
   CHECK(blocks.dtype == DType::mxfp8);
   CHECK(blocks.fp8_weights);
   CHECK(blocks.optimizer == Optimizer::muon);
+  check_holds(
+      join(job_of({"python" + tiny_flags() + "--bf16 --optimizer muon --muon-num-ns-steps 10"}, {"gpus=1"})
+               .notes.warnings),
+      {"--muon-num-ns-steps 5"});
   CHECK(read("--fp4-format e2m1").plan.dtype == DType::nvfp4);
   CHECK(read("--cuda-graph-impl local").plan.cuda_graphs);
   CHECK(!read("--cuda-graph-impl none").plan.cuda_graphs);

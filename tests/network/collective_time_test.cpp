@@ -20,6 +20,13 @@ double seconds_per_gigabyte(const Cluster& cluster, Collective collective, Exten
 
 }  // namespace
 
+TEST_CASE("ranks that spill into a second rack get the NICs of those few") {
+  const Cluster gb200 = load_cluster("gb200");
+  const double four_nics = 4 * 50e9 * gb200.nic_efficiency;
+  CHECK(collective_seconds(gb200, Collective::all_gather, 4e9, place_on_nodes(gb200, 76, 19)) ==
+        near(4e9 * 75 / 76 / four_nics, 0.1));
+}
+
 TEST_CASE("a ring runs at the speed of its slowest link") {
   Cluster cluster = plain_fabric();
   CHECK(seconds_per_gigabyte(cluster, Collective::all_reduce, {8, 1}) == near(2 * 7.0 / 8 / 100, 0.02));
@@ -68,7 +75,8 @@ TEST_CASE("algorithms are chosen by size and scale, as NCCL does") {
   CHECK(chosen(1e10, 16, 16).algorithm == Algorithm::ring);
   CHECK(chosen(1e10, 16, 2).algorithm == Algorithm::in_switch_tree);
   const auto gathered = [&](double bytes, Count ranks, Count nodes) {
-    return choose_algorithm(h100, {Collective::all_gather, bytes, place_on_nodes(h100, ranks, nodes)}).algorithm;
+    return choose_algorithm(h100, {Collective::all_gather, bytes, place_on_nodes(h100, ranks, nodes)})
+        .algorithm;
   };
   // The tuner gives PAT only to one GPU per node, and at three quarters of a ring's bandwidth.
   CHECK(gathered(1e6, 128, 128) == Algorithm::pat);
@@ -87,14 +95,15 @@ TEST_CASE("large collectives reach the bus bandwidths that others measured") {
   for (const Case& one : std::to_array<Case>({
            {"mi300x", Collective::all_reduce, 2, 1, 48},  // ROCm/rccl issue 1210
            {"mi300x", Collective::all_reduce, 4, 1, 144},
-           {"h100", Collective::all_reduce, 16, 2, 464},  // coreweave/nccl-tests PR 92: 441 to 487
-           {"h100", Collective::send_recv, 10, 10, 25},   // xxrjun/nccl-tests-cluster
+           {"h100", Collective::all_reduce, 16, 2, 464},    // coreweave/nccl-tests PR 92: 441 to 487
+           {"h100", Collective::send_recv, 10, 10, 25},     // xxrjun/nccl-tests-cluster
            {"gb300", Collective::all_reduce, 64, 16, 930},  // oracle-quickstart/oci-gpu-quickstarts
            {"gb200", Collective::all_to_all, 128, 32, 90},
        })) {
     INFO(one.cluster, " ", one.ranks);
     const Cluster cluster = load_cluster(one.cluster);
-    const double seconds = collective_seconds(cluster, one.collective, 16e9, place_on_nodes(cluster, one.ranks, one.nodes));
+    const double seconds =
+        collective_seconds(cluster, one.collective, 16e9, place_on_nodes(cluster, one.ranks, one.nodes));
     CHECK(16 * bus_factor(one.collective, one.ranks) / seconds == near(one.gb_per_s, 0.08));
   }
 }

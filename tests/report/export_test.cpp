@@ -46,6 +46,8 @@ std::string in_effect(const Layout& layout) {
   Plan plan = layout.plan;
   plan.split = {};  // the stages are compared
   plan.dispatch_once = dispatches_once(plan);
+  // Megatron-LM runs its compiled loss for either key, and `export` warns of that.
+  plan.compiled_loss = std::exchange(plan.fused_loss, false) || plan.compiled_loss;
   if (plan.tp == 1) plan.sp = plan.tp_overlap = plan.loss_parallel = false;
   if (plan.cp == 1) plan.cp_comm = {};
   if (plan.ep == 1) plan.ep_overlap = false;

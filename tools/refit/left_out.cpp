@@ -5,6 +5,7 @@
 #include <cmath>
 
 #include "base/format.h"
+#include "estimate/likely_range.h"
 #include "validate/run_comparison.h"
 
 namespace shardline {
@@ -93,16 +94,28 @@ void set_likely_range(PresetSet& set, const std::string& name, const Selection& 
     set.note("frameworks", name, range);
   }
   std::set<std::string> dies;
+  std::set<std::string> kinds;
   Count gpus = 0;
   for (const LinkedRun* row : rows) {
     dies.insert(row->run().scenario.cluster.die);
+    for (std::string& kind : kinds_of_work(row->run().scenario.model, row->run().scenario.plan))
+      kinds.insert(std::move(kind));
     gpus = std::max(gpus, row->gpus());
   }
   FileChanges& file = set.changes_of("frameworks", name);
   file.values["measured_dies"] = fmt::format("\"{}\"", join(dies, " "));
+  file.values["measured_kinds"] = fmt::format("\"{}\"", join(kinds, " "));
   file.values["measured_gpus"] = fmt::format("{}", gpus);
   fmt::print("| `{}` | {:.0f}% | {:.0f}% | {} | {} |\n", name, 100 * framework.dense_step_error,
              100 * framework.expert_step_error, join(dies), gpus);
+}
+
+void mark_clusters_with_runs(PresetSet& set, std::span<const LeftOut> results) {
+  for (const auto& [name, cluster] : set.clusters) {
+    const bool has_runs =
+        std::ranges::any_of(results, [&](const LeftOut& one) { return one.run->base_cluster == name; });
+    set.changes_of("clusters", name).values["has_runs"] = has_runs ? "true" : "false";
+  }
 }
 
 void print_by_distance(std::span<const LeftOut> results) {
@@ -152,9 +165,14 @@ double cross_validate(LinkedRuns& runs, PresetSet& set) {
   }
   fmt::print("\n| framework | dense | with experts | dies | most GPUs |\n|---|---:|---:|---|---:|\n");
   for (const auto& [name, rows] : frameworks) set_likely_range(set, name, rows, results);
+  mark_clusters_with_runs(set, results);
   print_by_distance(results);
   const double stiffness = kStiffnesses.at(best_stiffness(results, any));
-  fmt::print("\nstiffness {}\n", stiffness);
+  fmt::print("\n| stiffness | left out |\n|---:|---:|\n");
+  for (std::size_t i = 0; i < kStiffnesses.size(); ++i) {
+    fmt::print("| {} | {:.2f}% |\n", kStiffnesses.at(i),
+               100 * mean_error(results, any, [&](const LeftOut& result) { return result.errors.at(i); }));
+  }
   return stiffness;
 }
 

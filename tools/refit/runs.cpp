@@ -15,13 +15,13 @@ namespace {
 /// let each refit drift further.
 void start_from_guesses(std::span<const Constant> constants) {
   static const std::map<std::string_view, double> guesses{
-      {"host_us_per_op", 50},       {"host_us_per_expert", 10}, {"host_us_per_gather", 100},
-      {"routing_us", 500},          {"handover_us", 300},       {"step_overhead_ms", 20},
-      {"streaming_passes", 1.3},    {"cast_passes", 1.3},       {"permute_passes", 1.5},
-      {"grouped_speed", 0.8},       {"optimizer_passes", 1.5},  {"nvlink_stretch", 1.1},
-      {"nic_stretch", 1.3},         {"send_stretch", 1.2},      {"all_to_all_stretch", 1.3},
-      {"dispatch_stretch", 1.3},    {"overlap_cost", 0.2},      {"attention_speed", 0.9},
-      {"host_us_per_routed_op", 50}};
+      {"host_us_per_op", 50},      {"host_us_per_expert", 10},   {"host_us_per_gather", 100},
+      {"routing_us", 500},         {"handover_us", 300},         {"step_overhead_ms", 20},
+      {"streaming_passes", 1.3},   {"cast_passes", 1.3},         {"permute_passes", 1.5},
+      {"grouped_speed", 0.8},      {"optimizer_passes", 1.5},    {"nvlink_stretch", 1.1},
+      {"nic_stretch", 1.3},        {"send_stretch", 1.2},        {"tp_stretch", 1.2},
+      {"all_to_all_stretch", 1.3}, {"dispatch_stretch", 1.3},    {"overlap_cost", 0.2},
+      {"attention_speed", 0.9},    {"host_us_per_routed_op", 50}};
   for (const Constant& constant : constants) *constant.value = guesses.at(constant.key);
 }
 

@@ -212,9 +212,15 @@ void refit_hopper_in_training(PresetSet& set) {
     set.note("clusters", name, {"sustained_speed", &cluster.sustained_speed}, is_hopper && power == 1);
     if (is_hopper || cluster.die == "blackwell") {
       // Such a kernel uses Ampere's instructions, which are as fast on an SM of either die.
-      const auto best_per_sm = [](const Cluster& one) { return one.attention_efficiency * one.bf16_tflops / one.sms.real(); };
-      cluster.portable_attention_speed = measured.portable_attention_speed * best_per_sm(measured) / best_per_sm(cluster);
+      const auto best_per_sm = [](const Cluster& one) {
+        return one.attention_efficiency * one.bf16_tflops / one.sms.real();
+      };
+      cluster.portable_attention_speed =
+          measured.portable_attention_speed * best_per_sm(measured) / best_per_sm(cluster);
     }
+    // PyTorch's own kernel has no timing on AMD, so it is taken to fall as far short of the best as on
+    // Hopper.
+    if (cluster.die.starts_with("cdna")) cluster.portable_attention_speed = measured.portable_attention_speed;
     set.note("clusters", name, {"portable_attention_speed", &cluster.portable_attention_speed}, is_hopper);
   }
 }

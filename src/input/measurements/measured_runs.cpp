@@ -53,7 +53,8 @@ MeasuredRun read_run(const Value& document, const std::string& place, const std:
   try {
     read_labels(row, run);
     std::vector<Value> flags;
-    if (cluster && !peek(row, "cluster")) flags.push_back(*cluster);
+    run.names_cluster = peek(row, "cluster").has_value();
+    if (cluster && !run.names_cluster) flags.push_back(*cluster);
     run.scenario = read_scenario(document, flags);
     const std::optional<Field> measured = peek(row, "measured");
     if (!measured) row.refuse(R"(there is no "measured": add one, such as {{"step_s": 1.5}})");

@@ -36,6 +36,9 @@ Scenario open_scenario(const Job& job, const std::vector<Value>& firsts) {
   Plan& plan = scenario.plan;
   plan.gpus = lay_out(scenario).plan.gpus;
   scenario.framework.launch_rules = job.dialect.launch_rules.value_or(scenario.framework.launch_rules);
+  // The sweep would add what the tool has no key for.
+  if (!job.dialect.states_fused_head && !plan.fused_head)
+    scenario.framework.features.erase(Feature::fused_head);
   Knobs knobs = knobs_of(plan);
   const Knobs usual = knobs_of(scenario.framework.defaults);
   for (const Knob knob : all_of_enum<Knob>()) {
@@ -87,7 +90,7 @@ std::vector<SettingChange> changes_between(const ToolSettings& own, const ToolSe
 
 /// Without the keys that no sweep changes and an export may lack, so that they do not stand in the way.
 ToolSettings settings_in(const Dialect& dialect, Layout layout, const Cluster& cluster) {
-  layout.plan.offload = {};
+  if (!dialect.states_offload) layout.plan.offload = {};
   layout.plan.offload_share = 1;
   layout.plan.master_weights = true;
   layout.plan.optimizer_in_backward = false;
@@ -164,6 +167,10 @@ SweepQuestion job_sweep_question(const std::vector<Value>& flags,
     question.allowed[knob] = fixed ? Allowed{{{own[knob], own[knob]}}} : job.dialect.allowed[knob];
   }
   question.open_options = open_options;
+  for (SweepCase& one : question.cases)
+    one.recomputes_all = one.recomputes_all ||
+                         (job.dialect.states_offload && one.plan.offload.contains(Offload::activations) &&
+                          plan.recompute == Recompute::full);
   return question;
 }
 
@@ -183,11 +190,18 @@ std::optional<JobAdvice> advise(const Job& job, const SweepQuestion& question, c
     advice.best = estimate(scenario_of(question, best));
     advice.changes = changes_between(plan_settings(own.layout.plan), plan_settings(advice.best.layout.plan));
   }
+  // The cases that the sweep adds follow the user's case that they change. The first is the job's own.
+  std::size_t given = best.case_index;
+  while (question.cases[given].added) --given;
+  if (given > 0) advice.other_case = question.cases[given].label;
   advice.gain = advice.best.tokens_per_second / own.tokens_per_second - 1;
   if (job.log && job.log->of_this_plan) advice.measured_seconds = measured_in(*job.log).step_seconds;
   // A job that has run does fit, whatever is predicted.
   const bool runs = advice.measured_seconds || (own.fits && !(job.log && job.log->out_of_memory));
-  if (runs && advice.gain < kLeastGain && question.goal == SweepGoal::time) advice.changes.clear();
+  if (runs && advice.gain < kLeastGain && question.goal == SweepGoal::time) {
+    advice.changes.clear();
+    advice.other_case.clear();
+  }
   return advice;
 }
 

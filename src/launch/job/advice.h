@@ -26,7 +26,10 @@ struct JobAdvice {
   bool best_is_safe_one = false;  ///< the fastest plan is so tight that another is advised
   double gain = 0;                ///< in tokens per second; 0.25 is a quarter more
   std::optional<double> measured_seconds;
-  std::vector<SettingChange> changes;  ///< none if the job is as good
+  std::vector<SettingChange> changes;
+  std::string other_case;  ///< the values from the user's lists, if the advised plan has others than the job
+
+  [[nodiscard]] bool keeps_plan() const { return changes.empty() && other_case.empty(); }
 };
 
 /// Empty if the sweep found no plan.

@@ -43,6 +43,8 @@ struct Dialect {
       switches;  ///< plan keys besides the knobs that it can turn on, at no cost to the result
   EnumMap<Knob, Allowed> allowed;  ///< where it can state only some values
   std::vector<WrittenPart> parts;
+  bool states_offload = false;
+  bool states_fused_head = false;
   std::optional<LaunchRules> launch_rules;  ///< for other plans, if the job's own is exempt
 };
 

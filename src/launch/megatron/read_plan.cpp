@@ -127,6 +127,10 @@ void read_script_precision(const ScriptPlan& script) {
         script.flags.choice(
             "optimizer", "adam",
             {{"adam", "adam"}, {"sgd", "sgd"}, {"lion", "lion"}, {"muon", "muon"}, {"dist_muon", "muon"}}));
+  const bool usual_steps = script.flags.real("muon-num-ns-steps", 5) == 5;
+  const bool usual_mode = script.flags.text("muon-tp-mode", "duplicated") == "duplicated";
+  if (script.plan.optimizer == Optimizer::muon && !(usual_steps && usual_mode))
+    script.flags.warn("Muon's update is priced with --muon-num-ns-steps 5 and --muon-tp-mode duplicated");
   if (!script.open("optimizer_dtype")) return;
   script.set("optimizer_dtype", script.flags.text("exp-avg-dtype", "fp32"));
   if (script.flags.text("exp-avg-sq-dtype", "fp32") != name_of(script.plan.optimizer_dtype))

@@ -65,7 +65,9 @@ constexpr auto kFlagRules = std::to_array<FlagRule>({
     {FlagRole::refused, "heterogeneous-* enable-mhc-connections mhc-* yaml-cfg",
      "the model cannot be told from the flags: remove the flag, and give the model with --model"},
     {FlagRole::refused, "tensor-parallel-num-weight-shards", "this is not modelled: remove the flag"},
-    {FlagRole::value, "fp8-recipe fp4-format cuda-graph-impl moe-router-num-groups moe-router-group-topk"},
+    {FlagRole::value,
+     "muon-num-ns-steps muon-tp-mode fp8-recipe fp4-format cuda-graph-impl moe-router-num-groups "
+     "moe-router-group-topk"},
     {FlagRole::toggle, "fp8-param-gather fp4-param-gather enable-cuda-graph external-cuda-graph"},
     {FlagRole::idle_value, "fp4-recipe muon-* cuda-graph-warmup-steps"},
     {FlagRole::idle_toggle, "reuse-grad-buf-for-mxfp8-param-ag"},

@@ -214,14 +214,20 @@ Dialect titan_dialect(const Settings& toml, LaunchRules rules) {
        {"data_parallel_replicate_degree", "data_parallel_shard_degree", "tensor_parallel_degree",
         "pipeline_parallel_degree", "context_parallel_degree"})
     names[fmt::format("parallelism.{}", key)] = mesh_key(toml, key);
-  const auto settings_of = [names](const Layout& layout, const Cluster& cluster) {
+  const auto settings_of = [names, states_batch = toml.mentions("training.global_batch_size")](
+                               const Layout& layout, const Cluster& cluster) {
     ToolSettings settings;
     for (const auto& flag : torchtitan_flags_launch({layout, cluster, BrokenRules::warn}).flags) {
       const std::string key = flag.front().substr(2);
       settings[names.contains(key) ? names.at(key) : key] =
           flag.size() == 1 ? "true" : join(std::span(flag).subspan(1), " ");
     }
-    if (const Plan& plan = layout.plan; plan.recompute_layers > 0) {
+    const Plan& plan = layout.plan;
+    // Left out, it is one local batch for each replica, so another plan may need it written.
+    if (!states_batch && settings[names.at("training.local_batch_size")] ==
+                             fmt::format("{}", exact_div(plan.global_batch, plan.dp)))
+      settings.erase("training.global_batch_size");
+    if (plan.recompute_layers > 0) {
       settings["activation_checkpoint.mode"] = "selective";
       settings["activation_checkpoint.selective_ac_option"] =
           fmt::format("{}", floor_div(layout.model.layers, plan.pp * plan.vpp * plan.recompute_layers));

@@ -133,11 +133,17 @@ Tuning read_axolotl(const Value& document, JobDraft& job) {
   Settings recipe = config_settings(document, axolotl_rule, job);
   const Count micro_batch = recipe.count("micro_batch_size", 1);
   const Count usual_steps = std::max<Count>(floor_div(recipe.count("batch_size", 1), micro_batch), 1);
-  Tuning tuning{
-      .words = {"Axolotl", "micro_batch_size", "gradient_accumulation_steps", "gradient_checkpointing"},
-      .seq = recipe.count("sequence_len", 512),
-      .micro_batch = micro_batch,
-      .accumulation = recipe.count("gradient_accumulation_steps", usual_steps)};
+  Tuning tuning{.words = {.tool = "Axolotl",
+                          .micro_batch = "micro_batch_size",
+                          .accumulation = "gradient_accumulation_steps",
+                          .recompute = "gradient_checkpointing",
+                          .fused_head = {{"plugins", "[axolotl.integrations.liger.LigerPlugin]"},
+                                         {"liger_fused_linear_cross_entropy", "true"}},
+                          .fused_optimizer = {{"optimizer", "adamw_torch_fused"}},
+                          .offload_activations = {{"activation_offloading", "true"}}},
+                .seq = recipe.count("sequence_len", 512),
+                .micro_batch = micro_batch,
+                .accumulation = recipe.count("gradient_accumulation_steps", usual_steps)};
   if (const std::optional<Field> name = recipe.find("base_model")) tuning.model = name->value;
   if (!recipe.is_on("sample_packing") && !recipe.is_on("pad_to_sequence_len"))
     warn_of_ceiling(recipe, "sequence_len", job);

@@ -1,6 +1,7 @@
 // Keys and defaults as in deepspeedai/DeepSpeed: deepspeed/runtime/config.py and zero/config.py.
 
 #include <tuple>
+#include <utility>
 
 #include "launch/tuning/tools.h"
 #include "syntax/scalars.h"
@@ -97,8 +98,16 @@ void add_deepspeed(const Value& document, Tuning& tuning, JobDraft& job) {
   for (const auto& [key, size] : {std::pair{"train_batch_size", &tuning.global_batch},
                                   {"train_micro_batch_size_per_gpu", &tuning.micro_batch},
                                   {"gradient_accumulation_steps", &tuning.accumulation}}) {
-    if (config.mentions(key)) *size = config.size(key);
+    if (!config.mentions(key)) continue;
+    const std::optional<Count> before = std::exchange(*size, config.size(key));
+    if (before && *size && before != *size)
+      config.warn(fmt::format("{} is {}, which is priced, but the recipe has {}: Trainer refuses such a pair",
+                              key, **size, *before));
   }
+  if (config.mentions("train_micro_batch_size_per_gpu"))
+    tuning.words.engine_micro_batch = "deepspeed.train_micro_batch_size_per_gpu";
+  if (config.mentions("gradient_accumulation_steps"))
+    tuning.words.engine_accumulation = "deepspeed.gradient_accumulation_steps";
   if (!tuning.accumulation && !automatic.contains("gradient_accumulation_steps")) tuning.accumulation = 1;
   tuning.tp = std::max(tuning.tp, config.count("tensor_parallel.autotp_size", 1, 0));
   tuning.cp = std::max(tuning.cp, config.count("sequence_parallel_size", 1));
@@ -108,7 +117,8 @@ void add_deepspeed(const Value& document, Tuning& tuning, JobDraft& job) {
   if (!automatic.contains("fp16.enabled") && !automatic.contains("bf16.enabled"))
     tuning.keys.try_emplace("dtype", "fp32");
   if (config.mentions("optimizer.type")) {
-    for (const char* key : {"optimizer", "optimizer_dtype", "optimizer_paged"}) tuning.keys.erase(key);
+    for (const char* key : {"optimizer", "optimizer_dtype", "optimizer_paged", "fused_optimizer"})
+      tuning.keys.erase(key);
     read_optimizer(config, "optimizer.type", tuning);
   }
 }

@@ -82,8 +82,13 @@ Tuning read_llama_factory(const Value& document, JobDraft& job) {
   Settings recipe = config_settings(document, llama_factory_rule, job);
   // The other stages run pairs of samples, or more models.
   const std::string_view stage = recipe.choice("stage", "sft", {{"sft", "sft"}, {"pt", "pt"}});
-  Tuning tuning{.words = {"LLaMA-Factory", "per_device_train_batch_size", "gradient_accumulation_steps",
-                          "!disable_gradient_checkpointing"},
+  Tuning tuning{.words = {.tool = "LLaMA-Factory",
+                          .micro_batch = "per_device_train_batch_size",
+                          .accumulation = "gradient_accumulation_steps",
+                          .recompute = "!disable_gradient_checkpointing",
+                          .fused_head = {{"enable_liger_kernel", "true"}},
+                          .fused_optimizer = {{"optim", "adamw_torch_fused"}},
+                          .offload_activations = {{"use_unsloth_gc", "true"}}},
                 .seq = recipe.count("cutoff_len", 2048),
                 .micro_batch = recipe.count("per_device_train_batch_size", 8),
                 .accumulation = recipe.count("gradient_accumulation_steps", 1),

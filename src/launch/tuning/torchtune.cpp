@@ -77,18 +77,23 @@ void read_torchtune_kernels(Settings& recipe, Tuning& tuning) {
 Tuning read_torchtune(const Value& document, JobDraft& job) {
   Settings recipe = config_settings(document, torchtune_rule, job);
   // Every recipe for several GPUs uses FSDP, though no key says so.
-  Tuning tuning{
-      .words = {"torchtune", "batch_size", "gradient_accumulation_steps", "enable_activation_checkpointing",
-                "", "fsdp_reshard_after_forward", "data_parallel_replicate_dim"},
-      .framework = "torchtune",
-      .seq = recipe.size("tokenizer.max_seq_len"),
-      .micro_batch = recipe.size("batch_size"),
-      .accumulation = recipe.count("gradient_accumulation_steps", 1),
-      .tp = recipe.count("tensor_parallel_dim", 1),
-      .cp = recipe.count("context_parallel_dim", 1),
-      .engine = Engine::fsdp,
-      .zero = recipe.is_on("fsdp_reshard_after_forward", true) ? 3 : 2,
-      .replicas = recipe.count("data_parallel_replicate_dim", 1)};
+  Tuning tuning{.words = {.tool = "torchtune",
+                          .micro_batch = "batch_size",
+                          .accumulation = "gradient_accumulation_steps",
+                          .recompute = "enable_activation_checkpointing",
+                          .reshard = "fsdp_reshard_after_forward",
+                          .replicas = "data_parallel_replicate_dim",
+                          .offload_activations = {{"enable_activation_offloading", "true"}},
+                          .offload_state = "fsdp_cpu_offload"},
+                .framework = "torchtune",
+                .seq = recipe.size("tokenizer.max_seq_len"),
+                .micro_batch = recipe.size("batch_size"),
+                .accumulation = recipe.count("gradient_accumulation_steps", 1),
+                .tp = recipe.count("tensor_parallel_dim", 1),
+                .cp = recipe.count("context_parallel_dim", 1),
+                .engine = Engine::fsdp,
+                .zero = recipe.is_on("fsdp_reshard_after_forward", true) ? 3 : 2,
+                .replicas = recipe.count("data_parallel_replicate_dim", 1)};
   if (const Count shard = recipe.count("data_parallel_shard_dim", -1, -1); shard > 0)
     tuning.gpus = shard * tuning.replicas * tuning.tp * tuning.cp;
   if (tuning.tp > 1) tuning.keys["sp"] = "true";

@@ -38,6 +38,7 @@ void read_optimizer(Settings& settings, std::string_view key, Tuning& tuning) {
   for (const char* other : {"lion", "sgd", "muon"}) {
     if (holds(other)) tuning.keys["optimizer"] = other;
   }
+  if (holds("_fused")) tuning.keys["fused_optimizer"] = "true";
   if (holds("paged")) tuning.keys["optimizer_paged"] = "true";
   // bitsandbytes keeps fp32 moments, whatever the weights' type.
   if (holds("paged") || holds("32bit") || holds("bitsandbytes")) tuning.keys["optimizer_dtype"] = "fp32";
@@ -106,7 +107,11 @@ void read_fsdp(Settings& settings, Tuning& tuning) {
     tuning.offload.insert(Offload::optimizer);
     tuning.offload.insert(Offload::weights);
   }
-  if (settings.is_on(key("activation_checkpointing"))) tuning.keys["recompute"] = "full";
+  if (settings.mentions(key("offload_params"))) tuning.words.offload_state = key("offload_params");
+  if (settings.is_on(key("activation_checkpointing"))) {
+    tuning.keys["recompute"] = "full";
+    tuning.words.engine_recompute = key("activation_checkpointing");
+  }
 }
 
 void warn_of_ceiling(Settings& settings, std::string_view key, const JobDraft& job) {

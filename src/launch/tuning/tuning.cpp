@@ -75,18 +75,31 @@ ToolSettings tuning_settings(const TuningWords& words, Engine engine, const Layo
   const Plan& plan = layout.plan;
   ToolSettings settings;
   const auto add = [&](const std::string& key, const auto& value) {
-    settings[key] = fmt::format("{}", value);
+    if (!key.empty()) settings[key] = fmt::format("{}", value);
   };
   add(words.micro_batch, plan.micro_batch);
   add(words.accumulation, layout.schedule.micro_batches);
   const bool negated = words.recompute.starts_with('!');
   add(words.recompute.substr(negated ? 1 : 0), (plan.recompute == Recompute::full) != negated);
-  if (!words.replicas.empty()) add(words.replicas, exact_div(plan.dp * plan.cp, plan.shard));
+  add(words.engine_micro_batch, plan.micro_batch);
+  add(words.engine_accumulation, layout.schedule.micro_batches);
+  add(words.engine_recompute, plan.recompute == Recompute::full);
+  const auto add_if = [&](bool applies, const ToolSettings& more) {
+    if (applies) settings.insert(more.begin(), more.end());
+  };
+  add_if(plan.fused_head, words.fused_head);
+  add_if(plan.fused_optimizer, words.fused_optimizer);
+  add_if(plan.offload.contains(Offload::activations), words.offload_activations);
+  add(words.replicas, exact_div(plan.dp * plan.cp, plan.shard));
   if (engine == Engine::fsdp) {
     add(words.reshard, plan.zero != 2);
+    add(words.offload_state, plan.offload.contains(Offload::optimizer));
   } else if (plan.zero > 0 || engine == Engine::deepspeed) {
     if (engine == Engine::plain) add("deepspeed", "ds_config.json");
     add(words.zero_stage, plan.zero);
+    add_if(plan.offload.contains(Offload::optimizer),
+           {{"zero_optimization.offload_optimizer.device", "cpu"}});
+    add_if(plan.offload.contains(Offload::weights), {{"zero_optimization.offload_param.device", "cpu"}});
   }
   return settings;
 }
@@ -97,6 +110,8 @@ Dialect tuning_dialect(const Tuning& tuning, const Plan& plan) {
                   [words = tuning.words, engine = tuning.engine](const Layout& layout, const Cluster&) {
                     return tuning_settings(words, engine, layout);
                   }};
+  dialect.states_offload = true;
+  dialect.states_fused_head = !tuning.words.fused_head.empty();
   dialect.allowed[Knob::recompute] = all_or_no_recompute();
   if (tuning.words.replicas.empty()) dialect.fixed.insert(Knob::shard);
   if (tuning.engine == Engine::fsdp) {

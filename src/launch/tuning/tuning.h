@@ -16,6 +16,15 @@ struct TuningWords {
   std::string zero_stage = "zero_optimization.stage";
   std::string reshard = "fsdp_config.fsdp_reshard_after_forward";
   std::string replicas;
+  ToolSettings fused_head;
+  ToolSettings fused_optimizer;
+  ToolSettings offload_activations;
+  std::string offload_state = "fsdp_config.fsdp_offload_params";  ///< under FSDP
+
+  // Where the engine's own config states the same again, it must change too.
+  std::string engine_micro_batch;
+  std::string engine_accumulation;
+  std::string engine_recompute;
 };
 
 /// What a fine-tuning recipe and the files that go with it state. The recipe's reader fills it in first.

@@ -22,18 +22,20 @@ Table own_and_best_table(const JobAdvice& advice) {
     row.insert(row.end(),
                {text_cell(plan.recompute), seconds_cell(estimate->step.seconds),
                 bytes_cell(estimate->fullest_memory().reserved), text_cell(estimate->fits ? "yes" : "no")});
-    if (advice.changes.empty()) break;
+    if (advice.keeps_plan()) break;
   }
   return table;
 }
 
 std::string job_verdict(const JobAdvice& advice) {
-  if (advice.changes.empty()) return "Keep your plan: none that fits is predicted to be faster.";
+  if (advice.keeps_plan()) return "Keep your plan: none that fits is predicted to be faster.";
   const std::string speed = fmt::format("{} {} tokens per second", format_percent(std::abs(advice.gain)),
                                         advice.gain >= 0 ? "more" : "fewer");
   std::string text = advice.own.fits || advice.measured_seconds
                          ? fmt::format("The advised plan is predicted to train {} than yours.", speed)
                          : fmt::format("Your plan does not fit. The advised one does, with {}.", speed);
+  if (!advice.other_case.empty())
+    text += fmt::format(" It has {}, which the changes leave to you.", printable(advice.other_case));
   if (advice.best_is_safe_one) text += " A faster one is too tight to be safe.";
   if (advice.measured_seconds) {
     text += fmt::format(
@@ -87,6 +89,7 @@ void write_job_advice(JsonWriter& json, const JobAdvice& advice) {
     }
     json.member("measured_step_s", advice.measured_seconds);
     json.member("gain", advice.gain);
+    json.member("other_case", advice.other_case);
     json.key("changes").array(advice.changes, [&](const SettingChange& change) {
       json.object(
           [&] {
