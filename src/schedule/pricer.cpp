@@ -52,8 +52,8 @@ TransferPrice TransferPricer::price(const Transfer& transfer, const Placement& p
   const CollectivePrice call = choose_algorithm(cluster_, {transfer.collective, payload, placement});
   const double own = placement.per_domain == placement.ranks ? stretch.nvlink : stretch.nic;
   // A call that leaves its domain still has its way through NVLink, so leaving never makes it faster.
-  const double seconds =
-      std::max(own * call.seconds(), stretch.nvlink * (call.latency_seconds + call.nvlink_seconds));
+  const double seconds = own * call.seconds() +
+                         std::max(0.0, stretch.nvlink - own) * (call.latency_seconds + call.nvlink_seconds);
   const double calls = transfer.calls.real() / joined;
   return {call.algorithm, calls * seconds, calls * own * call.nic_seconds, calls * own * call.nvlink_seconds,
           std::max(1.0, own / link_share(call.algorithm))};

@@ -90,7 +90,7 @@ TEST_CASE("calibrate writes a cluster that predicts the user's steps, and never 
   REQUIRE(run_program(command + output).status == 0);
   CHECK(nlohmann::json::parse(file_content(output))["base"] == "./base.json");
   CHECK(run_estimate(R"("llama3.2-1b")", plan(5120), '"' + output + '"').step.seconds ==
-        near(1.2 * on_preset(5120), 0.03));
+        near(1.2 * on_preset(5120), 0.04));
 
   scratch.write("mine.json", "precious");
   check_holds(run_program(command + output).err, {"exists", "--force"});

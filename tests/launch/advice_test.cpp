@@ -67,8 +67,8 @@ TEST_CASE("job: a recipe with the advised changes fits, and is as fast as was pr
   with_config.insert({{"zero_optimization.stage", "2"},
                       {"deepspeed.train_micro_batch_size_per_gpu", "2"},
                       {"deepspeed.gradient_accumulation_steps", "4"}});
-  const ToolSettings axolotl{{"base_model", "llama3-8b"},
-                             {"sequence_len", "2048"},
+  const ToolSettings axolotl{{"base_model", "llama3.2-1b"},
+                             {"sequence_len", "8192"},
                              {"micro_batch_size", "2"},
                              {"bf16", "true"},
                              {"gradient_accumulation_steps", "4"},

@@ -19,6 +19,13 @@ Simulation llama(const std::string& plan, const std::string& keys) {
   return simulate(on_fabric("llama3-8b", kDense + plan, keys));
 }
 
+/// What the DP traffic of one of 64 GPUs needs on its own NIC.
+double seconds_on_a_nic(const Simulation& simulation) {
+  const double stretch =
+      on_fabric("gpt2", R"("seq": 8, "global_batch": 1)", R"("seed": 0)").framework.nic_stretch;
+  return stretch * simulation.bytes[Axis::dp].sent / 64 / (50e9 * simulation.cluster.nic_efficiency);
+}
+
 /// Bytes that each rank sends and receives, for each one of the ledger.
 std::pair<std::map<Count, double>, std::map<Count, double>> shares_of(Pattern pattern, Count ranks,
                                                                       double imbalance = 1) {
@@ -55,7 +62,7 @@ TEST_CASE("thin uplinks stretch the gradients' ring by what they lack") {
   // Each leaf has two NICs of a rail, so half a NIC of uplink at 4:1, and the ring leaves it once.
   const Simulation simulation = llama(R"("dp": 8, "global_batch": 8, "dp_overlap": false)",
                                       R"("nodes_per_leaf": 2, "oversubscription": 4)");
-  const double on_a_nic = simulation.bytes[Axis::dp].sent / 64 / (50e9 * simulation.cluster.nic_efficiency);
+  const double on_a_nic = seconds_on_a_nic(simulation);
   CHECK(simulation.seconds - simulation.ideal_seconds == near(on_a_nic, 1e-6));
   CHECK(simulation.lost.axes[Axis::dp] == near(on_a_nic, 1e-6));
   CHECK(simulation.tiers[Tier::leaf_spine].bytes == near(simulation.bytes[Axis::dp].sent / 2));
@@ -66,7 +73,7 @@ TEST_CASE("thin uplinks stretch the gradients' ring by what they lack") {
 TEST_CASE("one slow cable holds up its whole ring, and is the hottest link") {
   const Simulation simulation =
       llama(R"("dp": 8, "global_batch": 8, "dp_overlap": false)", R"("faults": "node5.nic2=0.1")");
-  const double on_a_nic = simulation.bytes[Axis::dp].sent / 64 / (50e9 * simulation.cluster.nic_efficiency);
+  const double on_a_nic = seconds_on_a_nic(simulation);
   CHECK(simulation.lost.axes[Axis::dp] == near(9 * on_a_nic, 1e-6));
   CHECK(simulation.fabric.name_of_link(simulation.links.front().link) == "node5.nic2");
 }

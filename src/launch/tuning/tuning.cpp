@@ -97,6 +97,8 @@ ToolSettings tuning_settings(const TuningWords& words, Engine engine, const Layo
   } else if (plan.zero > 0 || engine == Engine::deepspeed) {
     if (engine == Engine::plain) add("deepspeed", "ds_config.json");
     add(words.zero_stage, plan.zero);
+    add_if(plan.dp_overlap && (plan.zero == 1 || plan.zero == 2),
+           {{"zero_optimization.overlap_comm", "true"}});
     add_if(plan.offload.contains(Offload::optimizer),
            {{"zero_optimization.offload_optimizer.device", "cpu"}});
     add_if(plan.offload.contains(Offload::weights), {{"zero_optimization.offload_param.device", "cpu"}});
@@ -114,6 +116,8 @@ Dialect tuning_dialect(const Tuning& tuning, const Plan& plan) {
   dialect.states_fused_head = !tuning.words.fused_head.empty();
   dialect.allowed[Knob::recompute] = all_or_no_recompute();
   if (tuning.words.replicas.empty()) dialect.fixed.insert(Knob::shard);
+  // DeepSpeed would bring fp32 master weights, and advice keeps the number types.
+  if (tuning.engine == Engine::plain && !plan.master_weights) dialect.fixed.insert(Knob::zero);
   if (tuning.engine == Engine::fsdp) {
     dialect.allowed[Knob::zero].ranges = {{2, 3}};
     if (plan.zero == 0) dialect.fixed.insert(Knob::zero);
