@@ -2,6 +2,7 @@
 
 import json
 import sys
+from pathlib import Path
 from types import SimpleNamespace
 
 import torch
@@ -15,7 +16,7 @@ LETTERS = {
 }
 
 
-def actions(stages, micro_batches, rank):
+def actions(stages: int, micro_batches: int, rank: int) -> str:
     """Each as its letter, its place in the model and its micro-batch. A full backward is I and then W."""
     schedule = SimpleNamespace(pp_group_size=stages, _n_microbatches=micro_batches)
     listed = schedules.ScheduleDualPipeV._calculate_single_rank_operations(schedule, rank)
@@ -31,6 +32,6 @@ cases = [
     {"pp": stages, "micro_batches": count, "ranks": [actions(stages, count, rank) for rank in range(stages)]}
     for stages, count in [(2, 4), (2, 7), (3, 6), (4, 8), (4, 11), (5, 12)]
 ]
-with open(sys.argv[1], "w") as file:
+with Path(sys.argv[1]).open("w") as file:
     json.dump({"torch": torch.__version__, "cases": cases}, file, indent=1)
     file.write("\n")

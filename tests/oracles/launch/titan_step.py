@@ -42,7 +42,11 @@ def zeroed(tensor: torch.Tensor) -> torch.Tensor:
 def leave_out_the_gpu(config: Any) -> None:
     flex_attention._validate_device = lambda *tensors: None  # uncompiled, it has a backward pass on the CPU
     torch.cpu.empty_cache = lambda: None
-    for name in ("empty", "empty_like", "empty_strided"):  # a receive that does nothing leaves them as they were
+    for name in (
+        "empty",
+        "empty_like",
+        "empty_strided",
+    ):  # a receive that does nothing leaves them as they were
         make = getattr(torch, name)
         setattr(torch, name, lambda *given, make=make, **named: zeroed(make(*given, **named)))
     histogram = torch.histc  # its integers need a GPU
