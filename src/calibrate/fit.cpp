@@ -56,7 +56,9 @@ class Fitter {
   }
 
  private:
-  [[nodiscard]] double stiffness(std::size_t i) const { return stiffness_ / std::pow(constants_[i].looseness, 2); }
+  [[nodiscard]] double stiffness(std::size_t i) const {
+    return stiffness_ / std::pow(constants_[i].looseness, 2);
+  }
 
   [[nodiscard]] Vector descend(Vector point) const {
     double damping = 1e-2;

@@ -52,7 +52,7 @@ struct Sample {
   std::string network;
   double weight = 1;
   bool quantises = true;  ///< the time of a quantised product includes the cast of its input
-  std::string device;  ///< as the driver names it, if a log says
+  std::string device;     ///< as the driver names it, if a log says
 };
 
 /// In the order of fitting: each level builds on those before it.

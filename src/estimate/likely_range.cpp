@@ -19,6 +19,27 @@ bool lists(const std::string& words, const std::string& word) {
   return (" " + words + " ").find(" " + word + " ") != std::string::npos;
 }
 
+/// In what the job is unlike the framework's measured runs, each with the error that it adds.
+std::vector<std::pair<double, std::string>> distances_from_runs(const Cluster& cluster,
+                                                                const Layout& layout) {
+  const Framework& framework = layout.framework;
+  const std::string name = printable(framework.name);
+  std::vector<std::pair<double, std::string>> distances;
+  if (!framework.measured_dies.empty() && !lists(framework.measured_dies, cluster.die))
+    distances.emplace_back(kUnmeasuredDie, fmt::format("{} on {}", name, printable(cluster.name)));
+  else if (!cluster.has_runs)
+    distances.emplace_back(kUnmeasuredDie, printable(cluster.name));
+  for (const std::string& kind : kinds_of_work(layout.model, layout.plan)) {
+    if (!framework.measured_kinds.empty() && !lists(framework.measured_kinds, kind))
+      distances.emplace_back(kUnmeasuredKind, fmt::format("{} with {}", name, kind));
+  }
+  if (framework.measured_gpus > 0 && layout.plan.gpus > framework.measured_gpus) {
+    distances.emplace_back(kPerDoubling * std::log2(layout.plan.gpus.real() / framework.measured_gpus.real()),
+                           fmt::format("{} on more than {} GPUs", name, framework.measured_gpus));
+  }
+  return distances;
+}
+
 }  // namespace
 
 std::vector<std::string> kinds_of_work(const Model& model, const Plan& plan) {
@@ -49,18 +70,7 @@ LikelyRange likely_range(const Cluster& cluster, const Layout& layout) {
     if (own == 0)
       widen(has_experts ? kUnmeasuredExperts : 0,
             name + (has_experts ? " with experts" : " without experts"));
-    if (!framework.measured_dies.empty() && !lists(framework.measured_dies, cluster.die))
-      widen(kUnmeasuredDie, fmt::format("{} on {}", name, printable(cluster.name)));
-    else if (!cluster.has_runs)
-      widen(kUnmeasuredDie, printable(cluster.name));
-    for (const std::string& kind : kinds_of_work(layout.model, layout.plan)) {
-      if (!framework.measured_kinds.empty() && !lists(framework.measured_kinds, kind))
-        widen(kUnmeasuredKind, fmt::format("{} with {}", name, kind));
-    }
-    if (framework.measured_gpus > 0 && layout.plan.gpus > framework.measured_gpus) {
-      widen(kPerDoubling * std::log2(layout.plan.gpus.real() / framework.measured_gpus.real()),
-            fmt::format("{} on more than {} GPUs", name, framework.measured_gpus));
-    }
+    for (auto& [by, what] : distances_from_runs(cluster, layout)) widen(by, std::move(what));
   }
   range.error = std::expm1(spread);
   return range;

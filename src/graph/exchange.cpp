@@ -44,17 +44,19 @@ TensorId exchange(Builder& b, TensorId x, const Exchange& spec) {
   const Tensor input = b[x];
   const Count result = spec.result > 0 ? spec.result : result_size(spec.collective, input.elements, ranks);
   const Count payload = spec.payload > 0 ? spec.payload : std::max(input.elements, result);
-  const Transfer forward{spec.group, spec.collective, payload, spec.forward_format.value_or(format_of(input.dtype)),
-                         1,          spec.overlap,    spec.skew};
+  const Transfer forward{
+      spec.group, spec.collective, payload,  spec.forward_format.value_or(format_of(input.dtype)),
+      1,          spec.overlap,    spec.skew};
   const TensorId y = transfer(b, spec.name, x, result, forward);
-  b.on_backward([&b, x, y, forward, name = spec.name, format = spec.backward_format.value_or(format_of(input.dtype))] {
-    Transfer backward = forward;
-    backward.format = format;
-    backward.collective = mirror(forward.collective);
-    backward.overlap = mirror(forward.overlap);
-    const bool passes = forward.collective == Collective::all_reduce;
-    b.add_gradient(x, passes ? b.gradient(y) : transfer(b, name, b.gradient(y), b[x].elements, backward));
-  });
+  b.on_backward(
+      [&b, x, y, forward, name = spec.name, format = spec.backward_format.value_or(format_of(input.dtype))] {
+        Transfer backward = forward;
+        backward.format = format;
+        backward.collective = mirror(forward.collective);
+        backward.overlap = mirror(forward.overlap);
+        const bool passes = forward.collective == Collective::all_reduce;
+        b.add_gradient(x, passes ? b.gradient(y) : transfer(b, name, b.gradient(y), b[x].elements, backward));
+      });
   return y;
 }
 

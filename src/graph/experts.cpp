@@ -55,9 +55,16 @@ TensorId run_experts(Builder& b, TensorId rows, TensorId weights, const Moe& moe
   const Count experts = exact_div(moe.experts, b.plan().ep);
   const bool bias = model.biases.contains(BiasSite::experts);
   const auto matrices = [&](std::string_view name, Count in, Count out, Cut cut) {
-    return Linear{.name = name, .in = in, .out = out, .bias = bias, .experts = experts, .grid = Grid::expert, .cut = cut};
+    return Linear{.name = name,
+                  .in = in,
+                  .out = out,
+                  .bias = bias,
+                  .experts = experts,
+                  .grid = Grid::expert,
+                  .cut = cut};
   };
-  const TensorId inner = linear(b, rows, matrices("expert_up", expert_input(model), model.gated ? 2 * width : width, Cut::outputs));
+  const TensorId inner = linear(
+      b, rows, matrices("expert_up", expert_input(model), model.gated ? 2 * width : width, Cut::outputs));
   const TensorId active = activation(b, {inner}, b[weights].elements * width, weights);
   return linear(b, active, matrices("expert_down", width, expert_input(model), Cut::inputs));
 }

@@ -41,7 +41,7 @@ void declare_weights(Builder& b, const Linear& layer) {
             .grid = layer.grid,
             .summed_over_tp = layer.summed_over_tp,
             .cast_to_fp8 = is_quantised(b, layer),
- .cut = layer.cut});
+            .cut = layer.cut});
   if (layer.bias) {
     b.weight({.part = Part::biases,
               .rows = layer.out,

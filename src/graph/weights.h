@@ -46,7 +46,7 @@ struct WeightTotals {
   EnumMap<Part, Count> summed_over_tp;  ///< elements that train, and that TP ranks hold copies of
   Count matrices;                       ///< of the model itself, without adapters
   Count distinct_matrices;              ///< elements of one matrix of each shape that trains
-  std::vector<Weight> orthogonalised;  ///< by Muon
+  std::vector<Weight> orthogonalised;   ///< by Muon
 };
 
 using ModelWeights = PerBlock<WeightTotals>;

@@ -83,7 +83,9 @@ KernelTime matmul_time(const Cluster& cluster, const MatmulShape& shape, Pace pa
   const double slowdown = pace == Pace::sustained
                               ? (1 + cluster.throttling) / cluster.sustained_speed
                               : 1 + cluster.throttling * boosted / (boosted + kThrottleSeconds);
-  return overlapped(cluster.launch_us, std::max(boosted * slowdown, shape.flops() / peak_flops(cluster, shape.dtype)), memory_seconds(cluster, shape.bytes()));
+  return overlapped(cluster.launch_us,
+                    std::max(boosted * slowdown, shape.flops() / peak_flops(cluster, shape.dtype)),
+                    memory_seconds(cluster, shape.bytes()));
 }
 
 KernelTime attention_time(const Cluster& cluster, const AttentionShape& shape, double bytes, Pace pace,

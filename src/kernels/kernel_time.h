@@ -26,7 +26,8 @@ struct KernelTime {
 
 /// `speed` scales the arithmetic's rate, for a kernel that is not the GPU's best. The time is the same with m
 /// and n swapped.
-KernelTime matmul_time(const Cluster& cluster, const MatmulShape& shape, Pace pace = Pace::burst, double speed = 1);
+KernelTime matmul_time(const Cluster& cluster, const MatmulShape& shape, Pace pace = Pace::burst,
+                       double speed = 1);
 
 KernelTime attention_time(const Cluster& cluster, const AttentionShape& shape, double bytes,
                           Pace pace = Pace::burst, double speed = 1);

@@ -8,10 +8,10 @@ namespace shardline {
 /// How a group lies on the fabric.
 struct Placement {
   Count ranks = 1;
-  Count per_domain = 1;       ///< members that share an NVLink domain
-  Count per_leaf = 1;         ///< members that reach each other without a spine
-  Count fewest = per_domain;  ///< members in the least filled domain, whose NICs all its rings must pass
-  double leaf_share = 1;      ///< of a leaf's GPUs, those whose calls leave it at the same time
+  Count per_domain = 1;          ///< members that share an NVLink domain
+  Count per_leaf = 1;            ///< members that reach each other without a spine
+  Count fewest = per_domain;     ///< members in the least filled domain, whose NICs all its rings must pass
+  double leaf_share = 1;         ///< of a leaf's GPUs, those whose calls leave it at the same time
   bool in_longer_chain = false;  ///< a pair of a pipeline that has further stages
 };
 

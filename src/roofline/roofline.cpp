@@ -23,14 +23,16 @@ DType unit_dtype(const Op& op) {
 double passes_of(const Framework& framework, const Op& op) {
   if (op.pass == Pass::update) return framework.optimizer_passes;
   if (op.name == kQuantise) return framework.streaming_passes * framework.cast_passes;
-  const bool routes = (op.part == Part::experts || op.part == Part::router) && op.pass != Pass::weight_gradient;
+  const bool routes =
+      (op.part == Part::experts || op.part == Part::router) && op.pass != Pass::weight_gradient;
   return framework.streaming_passes * (routes ? framework.permute_passes : 1);
 }
 
 double attention_speed(const Cluster& cluster, const Framework& framework, const AttentionShape& shape) {
   if (!framework.portable_attention) return framework.attention_speed;
   // FlashAttention-2 takes one width for keys and values, so the narrower are padded.
-  const double useful = (shape.qk_dim + shape.v_dim).real() / (2 * std::max(shape.qk_dim, shape.v_dim).real());
+  const double useful =
+      (shape.qk_dim + shape.v_dim).real() / (2 * std::max(shape.qk_dim, shape.v_dim).real());
   return framework.attention_speed * cluster.portable_attention_speed * useful;
 }
 
@@ -56,17 +58,21 @@ KernelTime kernel_time(const Cluster& cluster, const Framework& framework, const
   return std::visit(
       Overloaded{[](const Free&) { return KernelTime{}; },
                  [](const Transfer&) { return KernelTime{}; },  // a TransferPricer has its time
-                 [&](const Streaming&) { return streaming_time(cluster, op.flops, bytes * passes_of(framework, op)); },
+                 [&](const Streaming&) {
+                   return streaming_time(cluster, op.flops, bytes * passes_of(framework, op));
+                 },
                  [&](const HostCopy&) { return KernelTime{host_copy_seconds(cluster, bytes)}; },
                  [&](const HostUpdate& update) {
                    return KernelTime{host_update_seconds(cluster, bytes, update.gpus)};
                  },
-                 [&](const MatmulShape& shape) { 
-const bool grouped = op.part == Part::experts && op.pass != Pass::update;
-return matmul_time(cluster, shape, Pace::sustained, grouped ? framework.grouped_speed : 1); },
+                 [&](const MatmulShape& shape) {
+                   const bool grouped = op.part == Part::experts && op.pass != Pass::update;
+                   return matmul_time(cluster, shape, Pace::sustained, grouped ? framework.grouped_speed : 1);
+                 },
                  [&](const MixerKernel& kernel) { return mixer_time(cluster, kernel, Pace::sustained); },
                  [&](const AttentionShape& shape) {
-                   return attention_time(cluster, shape, bytes, Pace::sustained, attention_speed(cluster, framework, shape));
+                   return attention_time(cluster, shape, bytes, Pace::sustained,
+                                         attention_speed(cluster, framework, shape));
                  }},
       op.work);
 }

@@ -100,19 +100,26 @@ constexpr auto kFeatureRules = std::to_array<LaunchRule>({
      .reason = "it has no DualPipeV: use schedule=1f1b",
      .source = "the framework's features",
      .scope = RuleScope::layer,
-     .is_broken = [](const LaunchCase& c) { return c.plan.schedule == Schedule::dualpipe_v && lacks(c, Feature::dualpipe_v); }},
+     .is_broken =
+         [](const LaunchCase& c) {
+           return c.plan.schedule == Schedule::dualpipe_v && lacks(c, Feature::dualpipe_v);
+         }},
     {.name = "muon",
      .keys = {"plan.optimizer"},
      .reason = "it has no Muon: use optimizer=adam",
      .source = "the framework's features",
      .scope = RuleScope::layer,
-     .is_broken = [](const LaunchCase& c) { return c.plan.optimizer == Optimizer::muon && lacks(c, Feature::muon); }},
+     .is_broken =
+         [](const LaunchCase& c) { return c.plan.optimizer == Optimizer::muon && lacks(c, Feature::muon); }},
     {.name = "block_formats",
      .keys = {"plan.dtype"},
      .reason = "it has neither MXFP8 nor NVFP4: use dtype=bf16",
      .source = "the framework's features",
      .scope = RuleScope::layer,
-     .is_broken = [](const LaunchCase& c) { return format_of(c.plan.dtype).block > 0 && lacks(c, Feature::block_formats); }},
+     .is_broken =
+         [](const LaunchCase& c) {
+           return format_of(c.plan.dtype).block > 0 && lacks(c, Feature::block_formats);
+         }},
     {.name = "fp8_weights",
      .keys = {"plan.fp8_weights"},
      .reason = "it keeps and gathers weights in 16 bits: use fp8_weights=false",

@@ -73,11 +73,13 @@ constexpr auto kMegatronRules = std::to_array<LaunchRule>({
      .source = "Transformer Engine, check_fp8_support",
      .scope = RuleScope::layer,
      .is_broken =
-         [](const LaunchCase& c) { return is_quantised(c.plan.dtype) && !supports(c.cluster, c.plan.dtype); }},
+         [](const LaunchCase& c) {
+           return is_quantised(c.plan.dtype) && !supports(c.cluster, c.plan.dtype);
+         }},
     {.name = "fp8_widths",
      .keys = {"plan.tp", "plan.etp", "plan.dtype"},
-     .reason =
-         "fp8 products need widths that are multiples of 16 on each GPU, or of 32 with mxfp8: lower tp or etp, or use dtype=bf16",
+     .reason = "fp8 products need widths that are multiples of 16 on each GPU, or of 32 with mxfp8: lower tp "
+               "or etp, or use dtype=bf16",
      .source = "Transformer Engine, assert_dim_for_fp8_exec",
      .scope = RuleScope::layer,
      .is_broken =
@@ -337,13 +339,21 @@ constexpr auto kMegatronRules = std::to_array<LaunchRule>({
      .reason = "fp8 weights need the distributed optimizer: use zero=1",
      .source = "arguments.py, validate_args",
      .scope = RuleScope::plan,
-     .is_broken = [](const LaunchCase& c) { return c.plan.fp8_weights && c.plan.dtype != DType::nvfp4 && c.plan.zero == 0; }},
+     .is_broken =
+         [](const LaunchCase& c) {
+           return c.plan.fp8_weights && c.plan.dtype != DType::nvfp4 && c.plan.zero == 0;
+         }},
     {.name = "graphs_recompute",
      .keys = {"plan.cuda_graphs", "plan.recompute", "plan.recompute_modules"},
-     .reason = "graphs of single layers cannot hold a recomputed layer or router: use selective recompute without moe",
+     .reason = "graphs of single layers cannot hold a recomputed layer or router: use selective recompute "
+               "without moe",
      .source = "transformer_config.py, TransformerConfig",
      .scope = RuleScope::depth,
-     .is_broken = [](const LaunchCase& c) { return c.plan.cuda_graphs && (c.plan.recompute == Recompute::full || repeats_module(c.plan, Module::moe)); }},
+     .is_broken =
+         [](const LaunchCase& c) {
+           return c.plan.cuda_graphs &&
+                  (c.plan.recompute == Recompute::full || repeats_module(c.plan, Module::moe));
+         }},
     {.name = "narrow_moments",
      .keys = {"plan.optimizer_dtype", "plan.optimizer", "plan.zero", "plan.reshard"},
      .reason = "narrow moments need adam in its own distributed optimizer: use optimizer_dtype=fp32, or adam "

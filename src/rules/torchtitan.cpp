@@ -48,7 +48,10 @@ constexpr auto kTitanRules = std::to_array<LaunchRule>({
      .reason = "it has neither lion nor sgd: use optimizer=adam",
      .source = "OptimizersContainer",
      .scope = RuleScope::layer,
-     .is_broken = [](const LaunchCase& c) { return c.plan.optimizer == Optimizer::lion || c.plan.optimizer == Optimizer::sgd; }},
+     .is_broken =
+         [](const LaunchCase& c) {
+           return c.plan.optimizer == Optimizer::lion || c.plan.optimizer == Optimizer::sgd;
+         }},
     {.name = "naive_attention",
      .keys = {"plan.attention"},
      .reason = "it has only fused attention: use attention=flash",

@@ -90,7 +90,7 @@ constexpr auto kTitan02Rules = std::to_array<LaunchRule>({
      .is_broken =
          [](const LaunchCase& c) {
            return c.plan.pp > 1 && c.plan.compile &&
- (c.plan.schedule == Schedule::zero_bubble || c.plan.schedule == Schedule::dualpipe_v);
+                  (c.plan.schedule == Schedule::zero_bubble || c.plan.schedule == Schedule::dualpipe_v);
          }},
     {.name = "needs_fsdp",
      .keys = {"plan.zero", "plan.shard", "plan.dp"},

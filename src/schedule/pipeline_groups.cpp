@@ -75,7 +75,8 @@ class GroupReplay {
     const std::size_t last = stages_.size() - 1;
     const bool wraps = stage == (way == kForth ? 0 : last);
     if (wraps && own.chunk == (way == kForth ? 0 : chunks_ - 1)) return 0;  // an end of the model
-    const std::size_t peer = wraps ? last - stage : way == kForth ? stage - 1 : stage + 1;
+    const std::size_t neighbour = way == kForth ? stage - 1 : stage + 1;
+    const std::size_t peer = wraps ? last - stage : neighbour;
     const std::size_t mark = own.marks - (wraps ? 2 : 0);
     return mark < stages_[peer].ways.at(way).marks ? result(peer, way, mark) : -1;
   }

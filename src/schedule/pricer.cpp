@@ -28,9 +28,8 @@ TransferPricer::TransferPricer(const Cluster& cluster, const Layout& layout)
     placements_[group] = group == Group::pp
                              ? links_.placement(links_.reach(0, layout.plan.pp - 1))
                              : place_group(cluster, layout.grid[group], layout.plan.gpus, grain);
-    const double further = group == Group::ep           ? framework.all_to_all_stretch
-                           : axis_of(group) == Axis::tp ? framework.tp_stretch
-                                                        : 1;
+    double further = group == Group::ep ? framework.all_to_all_stretch : 1;
+    if (axis_of(group) == Axis::tp) further = framework.tp_stretch;
     stretches_[group] = {further * framework.nvlink_stretch, further * framework.nic_stretch};
   }
   // DeepEP has kernels of its own, so NCCL's stretches say nothing of it.

@@ -20,8 +20,9 @@ StepPrices::Block price_block(const Layout& layout, const TransferPricer& pricer
     for (const SyncStep& step : sync_steps(layout, spec, group.grid, group.state)) {
       const TransferPrice price = pricer.price(sync_transfer(step, group.elements));
       const bool early = step.moment == Moment::before_forward;
-      StepSync& sum = step.each_micro_batch ? (early ? each_forward : each_backward)
-                                            : (early ? block.gather : block.reduce);
+      StepSync& each = early ? each_forward : each_backward;
+      StepSync& once = early ? block.gather : block.reduce;
+      StepSync& sum = step.each_micro_batch ? each : once;
       sum.add({price.seconds, price.nic_seconds, price.nvlink_seconds}, 1);
     }
   }

@@ -66,12 +66,16 @@ class DomainFlows {
   }
 
   /// The same through the switch: the payload, and its own share of the sum.
-  [[nodiscard]] double switch_share(std::size_t members) const { return payload_ * (1 + 1 / static_cast<double>(members)); }
+  [[nodiscard]] double switch_share(std::size_t members) const {
+    return payload_ * (1 + 1 / static_cast<double>(members));
+  }
 
   void reduce_within_domains(bool in_switch) {
     for (std::size_t i = 0; i < domains_.size(); ++i) {
       for (std::size_t member = 0; member < domains_[i].size(); ++member)
-        pass_on(i, member, std::min(ring_share(domains_[i].size()), in_switch ? switch_share(domains_[i].size()) : 2 * payload_));
+        pass_on(i, member,
+                std::min(ring_share(domains_[i].size()),
+                         in_switch ? switch_share(domains_[i].size()) : 2 * payload_));
     }
   }
 

@@ -10,7 +10,9 @@
 namespace shardline {
 
 enum class DType : std::uint8_t { fp64, fp32, fp16, bf16, fp8, int8, mxfp8, nvfp4 };
-constexpr auto names_of(DType /*tag*/) { return name_list("fp64", "fp32", "fp16", "bf16", "fp8", "int8", "mxfp8", "nvfp4"); }
+constexpr auto names_of(DType /*tag*/) {
+  return name_list("fp64", "fp32", "fp16", "bf16", "fp8", "int8", "mxfp8", "nvfp4");
+}
 
 /// The size of numbers. In a block format, each `block` values share a scale.
 struct NumberFormat {
@@ -29,7 +31,8 @@ struct NumberFormat {
 };
 
 /// int8 is bitsandbytes' format for an optimizer's moments. nvfp4's one further scale per tensor is left out.
-constexpr EnumMap<DType, NumberFormat> kFormats{{{64}, {32}, {16}, {16}, {8}, {8, 256, 32}, {8, 32, 8}, {4, 16, 8}}};
+constexpr EnumMap<DType, NumberFormat> kFormats{
+    {{64}, {32}, {16}, {16}, {8}, {8, 256, 32}, {8, 32, 8}, {4, 16, 8}}};
 
 constexpr NumberFormat format_of(DType dtype) { return kFormats[dtype]; }
 constexpr Count bytes_of(DType dtype, Count values) { return format_of(dtype).bytes(values); }

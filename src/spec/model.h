@@ -66,9 +66,9 @@ struct Moe {
   Count dense_layers;           ///< leading layers that have a dense MLP
   Count every = 1;              ///< only every n-th layer has experts
   std::vector<Count> dense_at;  ///< further dense layers, counted from 0
-  Count latent;               ///< tokens are projected to this width for the routed experts; 0: they are not
-  bool branch_norms = false;  ///< the router, the routed and the shared experts have norms of their own
-  Count groups = 1;  ///< of consecutive experts
+  Count latent;                ///< tokens are projected to this width for the routed experts; 0: they are not
+  bool branch_norms = false;   ///< the router, the routed and the shared experts have norms of their own
+  Count groups = 1;            ///< of consecutive experts
   Count groups_per_token = 1;  ///< a token picks its experts from this many groups
 
   bool operator==(const Moe&) const = default;

@@ -1,5 +1,6 @@
 #include "sweep/block_cache.h"
 
+#include <stdexcept>
 #include <utility>
 
 namespace shardline {
@@ -65,10 +66,11 @@ ModelGraph BlockCache::whole_graph(const Blocks& way) const {
 }
 
 void BlockCache::build(const Layout& layout, BlockId id, Blocks& way) const {
+  if (!pricer_) throw std::logic_error("a block is built before the cache has a layout");
   const BlockGraph& block = way.graph[id] = build_block(layout, layout.blocks[id]);
   way.activations[id] = block_activations(block);
   way.loads[id] = allocator_load(block);
-  const std::vector<OpTime> times = op_times(*source_.cluster, layout, pricer_.value(), block);
+  const std::vector<OpTime> times = op_times(*source_.cluster, layout, *pricer_, block);
   way.times[0][id] = block_time(layout, block, times, false);
   way.times[1][id] = way.times[0][id].forward.exposed[Axis::ep] > 0 ? block_time(layout, block, times, true)
                                                                     : way.times[0][id];

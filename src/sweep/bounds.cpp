@@ -20,6 +20,21 @@ bool stages_wait(const Layout& layout) { return layout.schedule.looped && !layou
 
 double step_overhead(const Layout& layout) { return layout.framework.step_overhead_ms * 1e-3; }
 
+/// What a layer keeps on the GPU, however it is recomputed.
+Count kept_input(const BlockGraph& block) {
+  return block.input && block.offloaded_bytes == 0 ? block.tensors[*block.input].bytes() : 0;
+}
+
+/// A stage's state, and `in_passes` bytes more while its passes run.
+Count least_reserved(const Layout& layout, const Stage& stage, const ModelWeights& weights, Count in_passes) {
+  // Gradients that are freed may never meet the activations, and with a single micro-batch they may never
+  // rest at all.
+  RestingMemory resting = resting_memory(layout, stage, weights);
+  if (layout.plan.optimizer_in_backward) resting.in_passes.gradients = resting.in_update.gradients = 0;
+  return std::max(resting.with(resting.in_passes) + resting.side_pools + in_passes,
+                  resting.with(resting.in_update));
+}
+
 }  // namespace
 
 double stage_seconds(const std::vector<BlockRun>& runs, const ModelTimes& times) {
@@ -63,7 +78,8 @@ double least_send_seconds(const Layout& layout, const ModelSeconds& model, doubl
   const double sends = sends_per_micro_batch(layout.schedule.placement);
   // A send that overlaps costs at least its toll. The end chunks may be too short even for that.
   const double tolls = std::max(0.0, sends - 2) * overlaps.beside(send, model.lightest_forward).toll();
-  const double waits = overlaps.sends ? (layout.plan.split.layers.empty() ? tolls : 0) : sends * send;
+  const double overlapped = layout.plan.split.layers.empty() ? tolls : 0;
+  const double waits = overlaps.sends ? overlapped : sends * send;
   return (sends * layout.framework.handover_us * 1e-6 + waits) * layout.schedule.micro_batches.real() /
          layout.plan.pp.real();
 }
@@ -80,7 +96,7 @@ double least_pass_seconds(const Layout& layout, const ModelSeconds& model, doubl
   } else if (stages_wait(layout) && layout.plan.split.layers.empty()) {
     mean += model.lightest_layer * (stages - 1) * (stages - 2) / (2 * stages);
   }
-  return std::max(batches * model.busiest_stage, std::max(mean, model.all * batches / stages + sends)) +
+  return std::max({batches * model.busiest_stage, mean, model.all * batches / stages + sends}) +
          step_overhead(layout);
 }
 
@@ -150,22 +166,26 @@ double least_recompute_seconds(const Layout& layout, const std::vector<Count>& c
 
 double least_bytes(const Layout& layout, const Stage& whole, const ModelWeights& weights,
                    const Blocks& plain) {
-  Count activations = 0;
-  Count temporaries = 0;  // of a layer's backward pass, beyond all that it has saved
+  const BlockRun commonest = std::ranges::max(whole.blocks, {}, [&](BlockRun run) {
+    return layout.blocks[run.id].role == BlockRole::layer ? run.count : 0;
+  });
+  const Count share = ceil_div(commonest.count, layout.plan.pp);
+  const Stage fullest{.blocks = {{commonest.id, share}}, .layers = share};
+  const ActivationBytes& layer = plain.activations[commonest.id];
+  const Count temporaries = layer.backward_peak - layer.saved;
+  const Count unallocated = unallocated_bytes(layout, fullest, plain.loads, temporaries);
+
+  Count inputs = 0;
   for (const BlockRun run : whole.blocks) {
-    const BlockGraph& block = plain.graph[run.id];
-    if (layout.blocks[run.id].role != BlockRole::layer || !block.input) continue;
-    if (block.offloaded_bytes == 0) activations += run.count * block.tensors[*block.input].bytes();
-    temporaries = plain.activations[run.id].backward_peak - plain.activations[run.id].saved;
+    if (layout.blocks[run.id].role == BlockRole::layer) inputs += run.count * kept_input(plain.graph[run.id]);
   }
-  activations += std::max(temporaries, plain.activations[layout.blocks.head()].backward_peak);
-  // Gradients that are freed may never meet the activations, and with a single micro-batch they may never
-  // rest at all.
-  RestingMemory resting = resting_memory(layout, whole, weights);
-  if (layout.plan.optimizer_in_backward) resting.in_passes.gradients = resting.in_update.gradients = 0;
-  const Count bytes =
-      std::max(resting.with(resting.in_passes) + activations, resting.with(resting.in_update));
-  return floor_div(bytes, layout.plan.pp).real();
+  const Count loss = plain.activations[layout.blocks.head()].backward_peak;
+  const Count all =
+      least_reserved(layout, whole, weights, inputs + std::max(temporaries, loss) + unallocated);
+  const Count one =
+      least_reserved(layout, fullest, weights,
+                     (share - 1) * kept_input(plain.graph[commonest.id]) + temporaries + unallocated);
+  return std::max(one, floor_div(all, layout.plan.pp)).real();
 }
 
 double least_over_nics(const Layout& layout, const Transfer& transfer, Count domain) {

@@ -45,8 +45,8 @@ double least_pipeline_seconds(const Layout& layout, const std::vector<Stage>& st
 double least_recompute_seconds(const Layout& layout, const std::vector<Count>& counts,
                                const ModelTimes& plain, const ModelTimes& recomputed);
 
-/// The average stage with one micro-batch, of which every layer keeps only its input. A larger micro_batch
-/// needs no less. `whole` holds all blocks.
+/// The average stage, or the one that must take the most of the commonest layers, with one micro-batch of
+/// which every layer keeps only its input. A larger micro_batch needs no less. `whole` holds all blocks.
 double least_bytes(const Layout& layout, const Stage& whole, const ModelWeights& weights,
                    const Blocks& plain);
 

@@ -170,53 +170,53 @@ void Evaluator::evaluate_depth(Depth& depth, Count micro_batch) {
 
 /// Counts the plans of the others, and raises the bounds on memory.
 std::vector<Sharded*> Evaluator::usable_shardings(Depth& depth, Count plans_each, const Least& least) {
-  Layout& layout = bench_.layout;
   Judge& judge = *bench_.judge;
   if (const auto verdict = judge.rules_out(least)) {
     judge.count(*verdict, plans_each * depth.choices);
     return {};
   }
-  const Cluster& cluster = bench_.sweep_case->cluster;
   std::vector<Sharded*> usable;
   double lowest = std::numeric_limits<double>::infinity();
   for (Sharded& sharded : depth.shardings) {
     set_sharding(sharded);
-    const LaunchRule* rule = bench_.filter.broken(SearchLevel::sharding, cluster, layout.plan);
-    const auto verdict = [&] {
-      return judge.rules_out({least.seconds, sharded.least_bytes, least.nic_bytes});
-    };
-    if (rule == nullptr && !verdict()) {
-      if (sharded.weights.empty()) {
-        sharded.weights = total_weights(layout, bench_.blocks.plain().graph);
-        for (BlockId id = 0; id < layout.blocks.size(); ++id) {
-          if (layout.blocks[id].recomputed) sharded.weights[id] = sharded.weights[layout.blocks.plain(id)];
-        }
-      }
-      sharded.least_bytes = least_bytes(layout, bench_.whole, sharded.weights, bench_.blocks.plain());
-    }
-    if (rule != nullptr) {
+    if (const LaunchRule* rule =
+            bench_.filter.broken(SearchLevel::sharding, bench_.sweep_case->cluster, bench_.layout.plan)) {
       judge.count(*rule, plans_each);
       continue;
     }
-    lowest = std::min(lowest, sharded.least_bytes);
-    std::optional<Verdict> ruled_out = verdict();
-    if (!ruled_out) {
-      sharded.prices.clear();
-      sharded.least_seconds =
-          least_sharded_seconds(cluster, layout, bench_.whole, sharded.weights,
-                                sharded.prices_for(cluster, layout, bench_.plain_times()));
-      if (bench_.question.goal == SweepGoal::nic)
-        sharded.nic_bytes = least_synced_over_nics(cluster, layout, bench_.whole, sharded.weights);
-      ruled_out = judge.rules_out(sharded.raised(least));
-    }
-    if (ruled_out) {
-      judge.count(*ruled_out, plans_each);
+    if (const auto verdict = bound_sharding(sharded, least)) {
+      judge.count(*verdict, plans_each);
     } else {
       usable.push_back(&sharded);
     }
+    lowest = std::min(lowest, sharded.least_bytes);
   }
   if (!std::isinf(lowest)) depth.least_bytes = lowest;
   return usable;
+}
+
+/// Works out the sharding's bounds, the cheapest first, until one rules it out.
+std::optional<Verdict> Evaluator::bound_sharding(Sharded& sharded, const Least& least) const {
+  const Layout& layout = bench_.layout;
+  const Cluster& cluster = bench_.sweep_case->cluster;
+  const auto by_memory = [&] {
+    return bench_.judge->rules_out({least.seconds, sharded.least_bytes, least.nic_bytes});
+  };
+  if (const auto verdict = by_memory()) return verdict;  // of a smaller micro_batch
+  if (sharded.weights.empty()) {
+    sharded.weights = total_weights(layout, bench_.blocks.plain().graph);
+    for (BlockId id = 0; id < layout.blocks.size(); ++id) {
+      if (layout.blocks[id].recomputed) sharded.weights[id] = sharded.weights[layout.blocks.plain(id)];
+    }
+  }
+  sharded.least_bytes = least_bytes(layout, bench_.whole, sharded.weights, bench_.blocks.plain());
+  if (const auto verdict = by_memory()) return verdict;
+  sharded.prices.clear();
+  sharded.least_seconds = least_sharded_seconds(cluster, layout, bench_.whole, sharded.weights,
+                                                sharded.prices_for(cluster, layout, bench_.plain_times()));
+  if (bench_.question.goal == SweepGoal::nic)
+    sharded.nic_bytes = least_synced_over_nics(cluster, layout, bench_.whole, sharded.weights);
+  return bench_.judge->rules_out(sharded.raised(least));
 }
 
 void Evaluator::evaluate_pipeline(const std::vector<SplitRule>& rules, const std::vector<Sharded*>& shardings,

@@ -51,6 +51,7 @@ class Evaluator {
   void list_shardings(Depth& depth);
   void evaluate_depth(Depth& depth, Count micro_batch);
   std::vector<Sharded*> usable_shardings(Depth& depth, Count plans_each, const Least& least);
+  std::optional<Verdict> bound_sharding(Sharded& sharded, const Least& least) const;
   void evaluate_pipeline(const std::vector<SplitRule>& rules, const std::vector<Sharded*>& shardings,
                          const Least& least, double sends);
   std::size_t make_trials(const std::vector<SplitRule>& rules, double sends);

@@ -126,6 +126,10 @@ void Tuner::tune_layers() {
     (set_layers(middle) && fits() ? enough : too_few) = middle;
     if (too_few == middle && is_hopeless()) return;
   }
+  offer_layers_from(enough, all);
+}
+
+void Tuner::offer_layers_from(Count enough, Count all) {
   for (Count layers = enough;; layers *= 2) {
     if (set_layers(layers < all ? layers : 0)) offer();
     if (layers >= all || !weighs_memory_) return;

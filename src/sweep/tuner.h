@@ -64,6 +64,7 @@ class Tuner {
  private:
   void tune_modules();
   void tune_layers();
+  void offer_layers_from(Count enough, Count all);
   [[nodiscard]] EnumSet<Module> usable_modules();
   [[nodiscard]] std::vector<Module> dearest_first(EnumSet<Module> modules);
 

@@ -55,8 +55,11 @@ std::optional<std::string> whole_digits(std::string_view text) {
 }
 
 std::string_view without_alias(std::string_view name) {
-  constexpr std::array<std::pair<std::string_view, std::string_view>, 5> aliases{
-      {{"bfloat16", "bf16"}, {"float16", "fp16"}, {"float32", "fp32"}, {"float64", "fp64"}, {"adamw", "adam"}}};
+  constexpr std::array<std::pair<std::string_view, std::string_view>, 5> aliases{{{"bfloat16", "bf16"},
+                                                                                  {"float16", "fp16"},
+                                                                                  {"float32", "fp32"},
+                                                                                  {"float64", "fp64"},
+                                                                                  {"adamw", "adam"}}};
   for (const auto& [alias, usual] : aliases) {
     if (name == alias) return usual;
   }

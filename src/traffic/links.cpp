@@ -16,7 +16,8 @@ void carry_each_token_once(LinkBytes& bytes, const Moe& moe, Count ranks, const 
   const Count domains = std::llround(ranks.real() / per_domain);
   const double tokens = static_cast<double>(bytes.sent) * ranks.real() / others / moe.top_k.real();
   bytes.carried_nic = static_cast<WideCount>(tokens * (domains - 1).real() * chance_of_visit(moe, domains));
-  bytes.carried_nvlink = static_cast<WideCount>(tokens * (ranks - domains).real() * chance_of_visit(moe, ranks));
+  bytes.carried_nvlink =
+      static_cast<WideCount>(tokens * (ranks - domains).real() * chance_of_visit(moe, ranks));
 }
 
 }  // namespace

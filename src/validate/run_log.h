@@ -39,8 +39,8 @@ struct StepGap {
   Count outliers;
   double outlier_seconds = 0;  ///< what they take beyond the median, spread over all steps
   double steady_seconds = 0;
-  double error = 0;  ///< see `LikelyRange`
-  Agreement agreement{};        ///< of the median with the range that the error spans
+  double error = 0;       ///< see `LikelyRange`
+  Agreement agreement{};  ///< of the median with the range that the error spans
 };
 
 struct LogComparison {

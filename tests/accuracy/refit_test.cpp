@@ -12,7 +12,9 @@ namespace {
 std::string invented_runs(const std::string& source, double passes, double slowdown = 1) {
   std::string lines;
   for (const int seq : {1024, 2048, 4096, 8192, 16384}) {
-    nlohmann::json run{{"about", {{"source", source}}}, {"model", "gpt2"}, {"cluster", "h100"},
+    nlohmann::json run{{"about", {{"source", source}}},
+                       {"model", "gpt2"},
+                       {"cluster", "h100"},
                        {"plan", {{"seq", seq}, {"global_batch", 64}, {"micro_batch", 16}}}};
     run["plan"]["framework"] = {{"base", "fsdp"}, {"streaming_passes", passes}, {"attention_speed", 0.9}};
     run["measured"]["step_s"] = slowdown * estimate(parse_scenario(run.dump())).step.seconds;
@@ -68,8 +70,11 @@ TEST_CASE("the timings of one GPU move the constants of its whole die, and of no
 
 TEST_CASE("the refit changes only its keys in a preset's file") {
   const FileChanges changes{.values = {{"a", "2.5"}, {"b", R"("y z")"}, {"c", "7"}}, .assumed = {"c"}};
-  CHECK(changed_text({.text = "{\n  \"about\": {\n    \"a\": \"text\"\n  },\n  \"a\": 1, \"b\": \"w x\"\n}\n"}, changes) ==
-        "{\n  \"about\": {\n    \"assumed_constants\": \"c\",\n    \"a\": \"text\"\n  },\n  \"a\": 2.5, \"b\": \"y z\",\n  \"c\": 7\n}\n");
+  CHECK(
+      changed_text({.text = "{\n  \"about\": {\n    \"a\": \"text\"\n  },\n  \"a\": 1, \"b\": \"w x\"\n}\n"},
+                   changes) ==
+      "{\n  \"about\": {\n    \"assumed_constants\": \"c\",\n    \"a\": \"text\"\n  },\n  \"a\": 2.5, \"b\": "
+      "\"y z\",\n  \"c\": 7\n}\n");
 }
 
 }  // namespace shardline

@@ -118,7 +118,7 @@ TEST_CASE("offloaded activations wait on the host, and cost time only on a link 
   CHECK(half.step.seconds == tune(keys).step.seconds);
   const Estimate slow =
       tune(keys + R"(, "offload": "activations")", R"({"base": "h100", "host_gb_per_s": 0.1})");
-  CHECK(slow.step.seconds > 2 * 2 * checkpoints / 0.1e9);
+  CHECK(slow.step.seconds > 2 * (2 * checkpoints) / 0.1e9);
 }
 
 TEST_CASE("the longest sequence fits, and the next does not") {

@@ -104,7 +104,7 @@ TEST_CASE("Muon keeps one moment of a matrix, and runs five Newton-Schulz steps 
   CHECK(row_named(split, "newton_schulz").flops == near(flops));
   CHECK(payload(split.stages[0], {Axis::tp, Collective::all_gather}) == 4 * kSmallMatrices);
   const Estimate sharded = small(R"("optimizer": "muon", "dp": 4, "zero": 3)");
-  CHECK(payload(sharded.stages[0], {Axis::dp, Collective::all_to_all}) == 2 * 4 * kSmallMatrices / 4);
+  CHECK(payload(sharded.stages[0], {Axis::dp, Collective::all_to_all}) == kSmallMatrices * 2 * 4 / 4);
 }
 
 TEST_CASE("DualPipeV's actions are those of PyTorch's schedule") {

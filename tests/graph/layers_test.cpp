@@ -12,7 +12,7 @@ constexpr std::int64_t kTokens = 64;
 // With a norm each.
 constexpr std::int64_t kAttentionWeights = 4 * kHidden * kHidden + kHidden;
 constexpr std::int64_t kMlpWeights = 2 * kHidden * 1024 + kHidden;
-constexpr std::int64_t kRootWeights = 2 * 512 * kHidden + kHidden;
+constexpr std::int64_t kRootWeights = 2 * kHidden * 512 + kHidden;
 
 std::string with_pattern(const std::string& pattern, int layers = 6) {
   return fmt::format(
@@ -43,8 +43,8 @@ TEST_CASE("a layer may lack its mixer or its feed-forward part, in any pattern")
                    R"("seq": 64, "global_batch": 1, "tp": 2)");
   CHECK(result.census.parameters == 2 * kAttentionWeights + 4 * kMlpWeights + kRootWeights);
   // Each of the six sublayers all-reduces its tokens once forward and once backward.
-  CHECK(payload(result.stages[0], {Axis::tp, {}, {Part::attention}}) == 2 * 2 * kTokens * kHidden * 2);
-  CHECK(payload(result.stages[0], {Axis::tp, {}, {Part::mlp}}) == 4 * 2 * kTokens * kHidden * 2);
+  CHECK(payload(result.stages[0], {Axis::tp, {}, {Part::attention}}) == kTokens * 2 * 2 * kHidden * 2);
+  CHECK(payload(result.stages[0], {Axis::tp, {}, {Part::mlp}}) == kTokens * 4 * 2 * kHidden * 2);
 }
 
 TEST_CASE("a pattern and its shorthand are one model") {
@@ -93,7 +93,7 @@ TEST_CASE("a frozen weight has no gradient, no optimizer state and no reduction,
 }
 
 TEST_CASE("a weight takes the bytes of its format, at its home") {
-  constexpr std::int64_t matrices = 6 * 2 * kHidden * 1024;
+  constexpr std::int64_t matrices = kHidden * 1024 * 6 * 2;
   const Count others = measure_footprint(with_mlp_state({.format = {16}})).stages[0].weights - 2 * matrices;
   // Four bits each, and a 16-bit scale for every 64.
   const Footprint packed = measure_footprint(with_mlp_state({.format = {4, 64, 16}, .trains = false}));
@@ -104,7 +104,7 @@ TEST_CASE("a weight takes the bytes of its format, at its home") {
   CHECK(fetched.stages[0].weights == others);
   CHECK(fetched.stages[0].host == 2 * matrices);
   const HostTraffic traffic = stage_host_traffic(away, away.stages[0], fetched.graph, fetched.weights);
-  CHECK(traffic.total().to_gpu == 2 * 2 * 2 * matrices);  // for both passes of both micro-batches
+  CHECK(traffic.total().to_gpu == matrices * 2 * 2 * 2);  // for both passes of both micro-batches
 }
 
 TEST_CASE("plans with one block key have the same blocks") {

@@ -7,12 +7,13 @@ namespace shardline {
 namespace {
 
 std::string rank_line(int rank) {
-  return fmt::format("#  Rank {:2} Group  0 Pid 1 on node{} device {} [0000:1b:00] NVIDIA A100-SXM4-80GB\n", rank,
-                     rank / 8, rank % 8);
+  return fmt::format("#  Rank {:2} Group  0 Pid 1 on node{} device {} [0000:1b:00] NVIDIA A100-SXM4-80GB\n",
+                     rank, rank / 8, rank % 8);
 }
 
 /// An all-reduce on 16 ranks, whose busbw is 2 x 15/16 of its algbw.
-std::string log_of(const std::vector<int>& ranks, const std::string& heading = "", const std::string& stamp = "") {
+std::string log_of(const std::vector<int>& ranks, const std::string& heading = "",
+                   const std::string& stamp = "") {
   std::string log = "# Collective test starting: all_reduce_perf\n# nThread 1 nGpus 1\n";
   for (const int rank : ranks) log += rank < 0 ? "# ...\n" : rank_line(rank);
   return log + fmt::format(
@@ -49,10 +50,13 @@ TEST_CASE("nccl-tests is read with timestamps, and with a list of ranks that was
 }
 
 TEST_CASE("nccl-tests' JSON is read as its log is") {
-  auto file = nlohmann::json::parse(R"({"version": 1, "args": ["./build/all_reduce_perf", "-J", "out.json"], "results": [
+  auto file = nlohmann::json::parse(
+      R"({"version": 1, "args": ["./build/all_reduce_perf", "-J", "out.json"], "results": [
     {"size": 1000000000, "out_of_place": {"time": 10000, "alg_bw": 100, "bus_bw": 187.5, "nwrong": null}}]})");
   for (int rank = 0; rank < 16; ++rank) {
-    file["config"]["devices"].push_back({{"rank", rank}, {"group", 0}, {"hostname", rank < 8 ? "a" : "b"},
+    file["config"]["devices"].push_back({{"rank", rank},
+                                         {"group", 0},
+                                         {"hostname", rank < 8 ? "a" : "b"},
                                          {"device_info", "NVIDIA A100-SXM4-80GB"}});
   }
   check_read(file.dump());

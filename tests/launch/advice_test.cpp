@@ -75,7 +75,7 @@ TEST_CASE("job: a recipe with the advised changes fits, and is as fast as was pr
                              {"optimizer", "adamw_torch"}};
   const ToolSettings torchtune{{"model", "{_component_: torchtune.models.llama3.llama3_8b}"},
                                {"tokenizer", "{max_seq_len: 2048}"},
-{"checkpointer", "{checkpoint_dir: weights}"},
+                               {"checkpointer", "{checkpoint_dir: weights}"},
                                {"batch_size", "2"},
                                {"gradient_accumulation_steps", "4"},
                                {"dtype", "bf16"},

@@ -23,7 +23,7 @@ TEST_CASE("job: Slurm's allocation gives the GPUs, unless the launcher does") {
 TEST_CASE("job: an unknown value spoils only the flag that holds it") {
   const std::string command =
       "export CMD=\"python" + tiny_flags() + "--save $SLURM_JOB_ID/x --tensor-model-parallel-size $T\"\n";
-  for (const char* run : {"srun bash -c \"RANK=\\$SLURM_PROCID $CMD\"", "srun bash -c '$CMD'", "eval $CMD"}) {
+  for (const char* run : {R"(srun bash -c "RANK=\$SLURM_PROCID $CMD")", "srun bash -c '$CMD'", "eval $CMD"}) {
     CAPTURE(run);
     CHECK(plan_in({"T=2\n" + command + run}, {"gpus=4"}).tp == 2);
     check_refused([&] { job_of({command + run}, {"gpus=4"}); },

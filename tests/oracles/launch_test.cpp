@@ -82,6 +82,7 @@ TEST_CASE("the verdicts cover the top five of twelve jobs, and each rule that a 
   }
 }
 
+#ifdef NDEBUG  // the jobs are of full size, and take many minutes without optimisation
 TEST_CASE("the top plans that a sweep finds today are launchable, and export") {
   const nlohmann::json cases = launch_cases();
   for (const std::string format : {"megatron", "torchtitan", "torchtitan-0.2"}) {
@@ -101,6 +102,7 @@ TEST_CASE("the top plans that a sweep finds today are launchable, and export") {
     }
   }
 }
+#endif
 
 TEST_CASE("torchtitan counts the estimate's parameters in the model of each recipe") {
   int counted = 0;

@@ -49,7 +49,8 @@ TEST_CASE("a plan that does not divide is refused with a fix") {
   check_refused([] { layout_of(4, R"("dp": 2, "ep": 2)"); }, {"ep", "no moe"});
   check_refused([] { layout_of(4, R"("dp": 4, "shard": 2)"); }, {"shard=2", "zero=0"});
   check_refused([] { layout_of(4, R"("vpp": 2)"); }, {"use vpp=1"});
-  check_refused([] { layout_of(4, R"("tp": 2, "dp": 4, "ep": 8)", kExperts); }, {"x ep=8", "use etp=1", "gpus=8"});
+  check_refused([] { layout_of(4, R"("tp": 2, "dp": 4, "ep": 8)", kExperts); },
+                {"x ep=8", "use etp=1", "gpus=8"});
   check_refused([] { layout_of(4, R"("dp": 2, "ep": 2, "imbalance": 3)", kExperts); },
                 {"imbalance", "2 times"});
 }

@@ -130,8 +130,8 @@ TEST_CASE("the training graphs' own plans pass the checker") {
     const Scenario s = random_scenario(dice);
     const Layout layout = make_layout(s.model, s.framework, s.plan);
     const ModelGraph graph = build_graph(layout);
-    for (BlockId id = 0; id < graph.size(); ++id) {
-      const NamedGraph named = named_block(graph[id], "block");
+    for (const BlockGraph& block : graph) {
+      const NamedGraph named = named_block(block, "block");
       CHECK_FALSE(find_fault(named.flow, plan_arena(named, {}).packing.offsets));
     }
   }

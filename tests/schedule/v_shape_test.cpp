@@ -52,7 +52,7 @@ TEST_CASE("the ledger follows a schedule's placement") {
   const Layout layout = v_layout(four_layers());
   const Footprint footprint = measure_footprint(layout);
   for (const Count stage : {Count{0}, Count{1}}) {
-    StageEstimate rows{.traffic = stage_ledger(layout, footprint.graph, footprint.weights, stage)};
+    const StageEstimate rows{.traffic = stage_ledger(layout, footprint.graph, footprint.weights, stage)};
     // One activation and one gradient per micro-batch. The turn of the V and the tied table stay on their
     // GPUs.
     CHECK(sent(rows, {Axis::pp}) == 3 * 2 * 512 * 1024 * 2);

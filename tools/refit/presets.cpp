@@ -32,9 +32,11 @@ std::string with_label(TextFile file, const std::set<std::string_view>& assumed)
   const std::string json = fmt::format("\"{}\"", assumed.empty() ? "none" : join(assumed));
   const Value document = parse_json(file);
   const std::optional<Field> about = peek({document, ""}, "about");
-  if (!about || about->value.kind != Value::Kind::object) refuse("{}: its about must be an object", file.name);
+  if (!about || about->value.kind != Value::Kind::object)
+    refuse("{}: its about must be an object", file.name);
   if (const std::optional<Field> old = peek(*about, label)) return with_value(file.text, old->value, json);
-  return file.text.insert(file.text.find('{', file.text.find("\"about\"")) + 1, fmt::format("\n    \"{}\": {},", label, json));
+  return file.text.insert(file.text.find('{', file.text.find("\"about\"")) + 1,
+                          fmt::format("\n    \"{}\": {},", label, json));
 }
 
 }  // namespace
@@ -43,7 +45,8 @@ FileChanges& PresetSet::changes_of(std::string_view folder, const std::string& n
   return changes[fmt::format("{}/configs/{}/{}.json", SHARDLINE_ROOT, folder, name)];
 }
 
-void PresetSet::note(std::string_view folder, const std::string& name, const Constant& constant, bool is_fitted) {
+void PresetSet::note(std::string_view folder, const std::string& name, const Constant& constant,
+                     bool is_fitted) {
   FileChanges& file = changes_of(folder, name);
   file.values[constant.key] = fmt::format("{}", to_three_digits(*constant.value));
   if (!is_fitted) file.assumed.insert(constant.key);
@@ -65,7 +68,8 @@ std::string changed_text(TextFile file, const FileChanges& changes) {
 }
 
 void write_presets(const PresetSet& set) {
-  for (const auto& [path, changes] : set.changes) write_whole_file(path, changed_text(read_text_file(path), changes), true);
+  for (const auto& [path, changes] : set.changes)
+    write_whole_file(path, changed_text(read_text_file(path), changes), true);
 }
 
 std::string constants_text(std::span<const Constant> constants) {

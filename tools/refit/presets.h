@@ -21,7 +21,8 @@ struct PresetSet {
   std::map<std::string, FileChanges> changes;  ///< by file
 
   FileChanges& changes_of(std::string_view folder, const std::string& name);
-  void note(std::string_view folder, const std::string& name, const Constant& constant, bool is_fitted = true);
+  void note(std::string_view folder, const std::string& name, const Constant& constant,
+            bool is_fitted = true);
 };
 
 PresetSet load_presets();

@@ -30,7 +30,8 @@ std::string kind_of_sample(const Sample& sample) {
     return call->shape.backward ? "bwd" : "fwd";
   const auto* shape = std::get_if<MatmulShape>(&sample.work);
   if (shape == nullptr) return "streaming";
-  const char* size = is_long(*shape) ? "-long" : is_large(*shape) ? "-large" : "";
+  const char* size = is_large(*shape) ? "-large" : "";
+  if (is_long(*shape)) size = "-long";
   return fmt::format("{}-bit{}", format_of(shape->dtype).bits, size);
 }
 

@@ -3,10 +3,10 @@
 #include <algorithm>
 
 #include "input/huggingface/types.h"
+#include "parallel/routing.h"
 #include "spec/keys.h"
 #include "syntax/object.h"
 #include "syntax/scalars.h"
-#include "parallel/routing.h"
 
 namespace shardline {
 namespace {

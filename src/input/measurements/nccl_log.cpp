@@ -28,7 +28,8 @@ bool has_bus_ratio(const NcclTest& test, double ratio) {
   return std::abs(row.busbw - ratio * row.algbw) <= 0.02 + 1e-3 * row.algbw;
 }
 
-/// What the log may be of, the likeliest first: the ranks that it lists, or more, since people cut long lists.
+/// What the log may be of, the likeliest first: the ranks that it lists, or more, since people cut long
+/// lists.
 std::vector<CollectiveTest> possible_sizes(const NcclTest& test, const NcclHints& hints) {
   std::vector<CollectiveTest> sizes;
   std::map<std::string, Count> by_host;
@@ -49,7 +50,8 @@ std::vector<CollectiveTest> possible_sizes(const NcclTest& test, const NcclHints
   return sizes;
 }
 
-CollectiveTest with_collective(CollectiveTest call, const NcclTest& test, const NcclHints& hints, const std::string& place) {
+CollectiveTest with_collective(CollectiveTest call, const NcclTest& test, const NcclHints& hints,
+                               const std::string& place) {
   if (call.ranks < 2) refuse("{}: a test on one GPU says nothing of the network: leave it out", place);
   if (!divides(call.nodes, call.ranks))
     refuse("{}: {} ranks do not spread evenly over {} nodes", place, call.ranks, call.nodes);
@@ -66,7 +68,8 @@ CollectiveTest with_collective(CollectiveTest call, const NcclTest& test, const 
   call.collective = *collective;
   if (!has_bus_ratio(test, bus_factor(call.collective, call.ranks))) {
     refuse(
-        "{}: {} on {} ranks has a busbw of {:.3f} times its algbw, and this log does not: check --op, and pass --ranks and --nodes if the log's list of ranks is cut",
+        "{}: {} on {} ranks has a busbw of {:.3f} times its algbw, and this log does not: check --op, and "
+        "pass --ranks and --nodes if the log's list of ranks is cut",
         place, name_of(call.collective), call.ranks, bus_factor(call.collective, call.ranks));
   }
   return call;
@@ -93,13 +96,15 @@ bool is_nccl_json(std::string_view text) {
 
 bool is_nccl_log(std::string_view text) {
   const auto holds = [&](std::string_view word) { return text.find(word) != std::string_view::npos; };
-  return is_nccl_json(text) || holds("# nThread") || holds("# nccl-tests") || (holds(" algbw") && holds(" busbw"));
+  return is_nccl_json(text) || holds("# nThread") || holds("# nccl-tests") ||
+         (holds(" algbw") && holds(" busbw"));
 }
 
 std::vector<Sample> read_nccl_log(const TextFile& file, const NcclHints& hints,
                                   std::vector<std::string>& warnings) {
   std::vector<Sample> samples;
-  const std::vector<NcclTest> tests = is_nccl_json(file.text) ? std::vector{read_nccl_json(file)} : split_nccl_tests(file);
+  const std::vector<NcclTest> tests =
+      is_nccl_json(file.text) ? std::vector{read_nccl_json(file)} : split_nccl_tests(file);
   if (std::ranges::none_of(tests, &NcclTest::has_table)) {
     refuse(
         "{}: this nccl-tests log has no line \"size count type ... algbw busbw\": did the test stop before "

@@ -171,14 +171,17 @@ NcclTest read_nccl_json(const TextFile& file) {
     if (!found) field.refuse("nccl-tests' JSON should have {} here", in_quotes(key));
     return *found;
   };
-  const auto number = [&](const Field& field, std::string_view key) { return read_real(member(field, key), 0, 1e18); };
+  const auto number = [&](const Field& field, std::string_view key) {
+    return read_real(member(field, key), 0, 1e18);
+  };
   NcclTest test{.line = 1, .has_table = true, .finished = true};
   if (const std::optional<Field> words = peek(whole, "args"); words && !words->value.items.empty())
     test.name = binary_named({words->value.items.front().text});
   if (const std::optional<Field> devices = peek(member(whole, "config"), "devices")) {
     for (const Value& item : devices->value.items) {
       const Field device = devices->member(item);
-      if (const std::optional<Field> group = peek(device, "group"); group && group->value.text != "0") continue;
+      if (const std::optional<Field> group = peek(device, "group"); group && group->value.text != "0")
+        continue;
       test.hosts[member(device, "rank").value.text] = member(device, "hostname").value.text;
       test.device = member(device, "device_info").value.text;
     }
@@ -192,7 +195,8 @@ NcclTest read_nccl_json(const TextFile& file) {
     if ((wrong && log_number(wrong->value.text) > 0) || number(times, "time") == 0) {
       test.bad_lines.push_back(item.line);
     } else {
-      test.rows.push_back({number(row, "size"), number(times, "time") * 1e-6, number(times, "alg_bw"), number(times, "bus_bw")});
+      test.rows.push_back({number(row, "size"), number(times, "time") * 1e-6, number(times, "alg_bw"),
+                           number(times, "bus_bw")});
     }
   }
   return test;

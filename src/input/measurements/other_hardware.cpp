@@ -44,8 +44,9 @@ std::vector<std::string> other_hardware_warnings(std::span<const Sample> samples
   std::vector<std::string> warnings;
   for (const std::string& label : labels) {
     if (!is_known || label.empty() || names_gpu(label, gpu)) continue;
-    warnings.push_back(fmt::format("these timings are of {}, but --cluster is {}: the fit would give one GPU the other's speed",
-                                   in_quotes(label), in_quotes(cluster.name)));
+    warnings.push_back(fmt::format(
+        "these timings are of {}, but --cluster is {}: the fit would give one GPU the other's speed",
+        in_quotes(label), in_quotes(cluster.name)));
   }
   return warnings;
 }

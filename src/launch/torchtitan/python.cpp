@@ -30,7 +30,7 @@ std::string python_flags(const std::vector<bool>& flags) {
         fmt::format("[{}]{}", python_bool(*run), next - run > 1 ? fmt::format(" * {}", next - run) : ""));
     run = next;
   }
-  const std::string once = join(runs, " + ");
+  std::string once = join(runs, " + ");
   if (period == flags.size()) return once;
   return fmt::format("{} * {}", runs.size() > 1 ? "(" + once + ")" : once, flags.size() / period);
 }

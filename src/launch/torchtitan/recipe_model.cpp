@@ -168,7 +168,9 @@ void write_experts(PythonModule& out, const Model& model, const Moe& moe) {
     )
 )",
             router, sizes, python_bool(moe.top_k > 1), python_bool(model.attention_sinks),
-            limited ? fmt::format("\n        num_expert_groups={}, num_limited_groups={},", moe.groups, moe.groups_per_token) : "");
+            limited ? fmt::format("\n        num_expert_groups={}, num_limited_groups={},", moe.groups,
+                                  moe.groups_per_token)
+                    : "");
   if (model.attention_sinks) {
     out.use(family_of(model).module("flavors"), {"_make_gptoss_experts_config"});
     out.write(R"(    experts = _make_gptoss_experts_config(

@@ -33,7 +33,8 @@ std::span<const std::string_view> titan_known_keys() { return kTitanKeys; }
 
 void refuse_unwritten_values(const Plan& plan) {
   if (format_of(plan.dtype).block > 0)
-    refuse("plan.dtype: the export has no setting for {}: export with bf16, and add torchtitan's converter", name_of(plan.dtype));
+    refuse("plan.dtype: the export has no setting for {}: export with bf16, and add torchtitan's converter",
+           name_of(plan.dtype));
   if (plan.optimizer == Optimizer::muon)
     refuse("plan.optimizer: the export has no setting for muon: export with adam, and change the optimizer");
 }
@@ -47,7 +48,8 @@ TitanSharding titan_sharding(const Layout& layout) {
 }
 
 std::string_view titan_schedule(const Plan& plan) {
-  constexpr EnumMap<Schedule, std::string_view> single{{"1F1B", "GPipe", "InterleavedZeroBubble", "DualPipeV"}};
+  constexpr EnumMap<Schedule, std::string_view> single{
+      {"1F1B", "GPipe", "InterleavedZeroBubble", "DualPipeV"}};
   constexpr EnumMap<Schedule, std::string_view> looped{
       {"Interleaved1F1B", "LoopedBFS", "InterleavedZeroBubble", "DualPipeV"}};
   return (plan.vpp == 1 ? single : looped)[plan.schedule];

@@ -26,8 +26,8 @@ void write_traffic(JsonWriter& json, const Estimate& estimate, const StageEstima
           json.member("sent_bytes", row.sent_bytes);
           json.member("nvlink_bytes", row.sent_bytes - nic);
           json.member("nic_bytes", nic);
- json.member("carried_nvlink_bytes", per_gpu_of_stage(estimate, bytes.carried_nvlink));
- json.member("carried_nic_bytes", per_gpu_of_stage(estimate, bytes.carried_nic));
+          json.member("carried_nvlink_bytes", per_gpu_of_stage(estimate, bytes.carried_nvlink));
+          json.member("carried_nic_bytes", per_gpu_of_stage(estimate, bytes.carried_nic));
         },
         kOneLine);
   });
@@ -92,7 +92,9 @@ void write_step(JsonWriter& json, const Estimate& estimate) {
   json.key("step").object([&] {
     json.member("seconds", step.seconds);
     json.member("error", estimate.range.error);
- json.key("unmeasured").array(estimate.range.unmeasured, [&](const std::string& what) { json.value(what); });
+    json.key("unmeasured").array(estimate.range.unmeasured, [&](const std::string& what) {
+      json.value(what);
+    });
     json.member("tokens_per_second", estimate.tokens_per_second);
     json.member("tflops_per_gpu", estimate.flops_per_gpu / 1e12);
     json.member("mfu", estimate.mfu);
@@ -159,8 +161,8 @@ void write_cluster_traffic(JsonWriter& json, const Estimate& estimate) {
                 json.member("sent_bytes", links.sent);
                 json.member("nvlink_bytes", links.nvlink());
                 json.member("nic_bytes", links.nic);
- json.member("carried_nvlink_bytes", links.carried_nvlink);
- json.member("carried_nic_bytes", links.carried_nic);
+                json.member("carried_nvlink_bytes", links.carried_nvlink);
+                json.member("carried_nic_bytes", links.carried_nic);
               },
               kOneLine);
     }

@@ -15,20 +15,22 @@ Table by_stage(const Estimate& estimate, std::vector<std::string> header, const 
 }
 
 Table traffic_table(const Estimate& estimate) {
-  return by_stage(estimate,
-                  {"stage", "axis", "collective", "part", "ranks", "calls", "payload_bytes", "sent_bytes",
-                   "nvlink_bytes", "nic_bytes", "carried_nvlink_bytes", "carried_nic_bytes"},
-                  [&](Table& table, const Cell& number, const StageEstimate& stage) {
-                    for (std::size_t i = 0; i < stage.traffic.size(); ++i) {
-                      const TrafficRow& row = stage.traffic[i];
-                      const LinkBytes& links = stage.links[i];
- const Count nic = per_gpu_of_stage(estimate, links.nic);
-                      table.rows.push_back({number, text_cell(row.axis()), text_cell(row.collective),
-                                            text_cell(row.part), count_cell(row.ranks), count_cell(row.calls),
-                                            bytes_cell(row.payload_bytes), bytes_cell(row.sent_bytes),
-                                            bytes_cell(row.sent_bytes - nic), bytes_cell(nic), bytes_cell(per_gpu_of_stage(estimate, links.carried_nvlink)), bytes_cell(per_gpu_of_stage(estimate, links.carried_nic))});
-                    }
-                  });
+  return by_stage(
+      estimate,
+      {"stage", "axis", "collective", "part", "ranks", "calls", "payload_bytes", "sent_bytes", "nvlink_bytes",
+       "nic_bytes", "carried_nvlink_bytes", "carried_nic_bytes"},
+      [&](Table& table, const Cell& number, const StageEstimate& stage) {
+        for (std::size_t i = 0; i < stage.traffic.size(); ++i) {
+          const TrafficRow& row = stage.traffic[i];
+          const LinkBytes& links = stage.links[i];
+          const Count nic = per_gpu_of_stage(estimate, links.nic);
+          table.rows.push_back({number, text_cell(row.axis()), text_cell(row.collective), text_cell(row.part),
+                                count_cell(row.ranks), count_cell(row.calls), bytes_cell(row.payload_bytes),
+                                bytes_cell(row.sent_bytes), bytes_cell(row.sent_bytes - nic), bytes_cell(nic),
+                                bytes_cell(per_gpu_of_stage(estimate, links.carried_nvlink)),
+                                bytes_cell(per_gpu_of_stage(estimate, links.carried_nic))});
+        }
+      });
 }
 
 Table memory_table(const Estimate& estimate) {

@@ -117,9 +117,11 @@ std::string outlook(const Estimate& estimate, Style style) {
   const double seconds = estimate.step.seconds;
   const LikelyRange& range = estimate.range;
   const std::string text = fmt::format(
-      "  likely {} to {}: {}\n", format_seconds(seconds / (1 + range.error)), format_seconds(seconds * (1 + range.error)),
-      range.unmeasured.empty() ? "four in five runs from sources that the fit had not seen came that close"
-                               : "only a guess, since few or no measured runs are of " + join(range.unmeasured, " or of "));
+      "  likely {} to {}: {}\n", format_seconds(seconds / (1 + range.error)),
+      format_seconds(seconds * (1 + range.error)),
+      range.unmeasured.empty()
+          ? "four in five runs from sources that the fit had not seen came that close"
+          : "only a guess, since few or no measured runs are of " + join(range.unmeasured, " or of "));
   return text + run_cost_text(estimate.cost, seconds, style);
 }
 
@@ -138,8 +140,10 @@ std::string remedies(const Estimate& estimate) {
 std::string carried_note(const Estimate& estimate) {
   if (!dispatches_once(estimate.layout.plan)) return "";
   const LinkBytes& all = estimate.cluster_traffic[Axis::ep];
-  return fmt::format("  ep counts a plain all-to-all; with dispatch_once, the links carry {} over NVLink and {} over NICs\n",
-                     format_bytes(static_cast<double>(all.carried_nvlink)), format_bytes(static_cast<double>(all.carried_nic)));
+  return fmt::format(
+      "  ep counts a plain all-to-all; with dispatch_once, the links carry {} over NVLink and {} over NICs\n",
+      format_bytes(static_cast<double>(all.carried_nvlink)),
+      format_bytes(static_cast<double>(all.carried_nic)));
 }
 
 std::string traffic(const Estimate& estimate, Style style) {
@@ -162,8 +166,7 @@ std::string traffic(const Estimate& estimate, Style style) {
     cells.push_back(percent_cell(static_cast<double>(all.nic) / static_cast<double>(all.sent)));
   }
   return "\n" + style.heading("Bytes sent per step") +
-         (table.rows.empty() ? ": none\n" : "\n" + table_text(table)) +
-         carried_note(estimate);
+         (table.rows.empty() ? ": none\n" : "\n" + table_text(table)) + carried_note(estimate);
 }
 
 std::string host_traffic(const Estimate& estimate, Style style) {

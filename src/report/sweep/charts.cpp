@@ -76,9 +76,9 @@ void mark_by_cluster(Plot& plot, const SweepQuestion& question, std::span<const 
 /// The first is drawn last, on top.
 void mark_ranked(Plot& plot, const SweepQuestion& question, std::span<const PlacedPlan> ranked) {
   if (distinct_clusters(question).size() > 1) {
- mark_by_cluster(plot, question, ranked);
- return;
-}
+    mark_by_cluster(plot, question, ranked);
+    return;
+  }
   for (std::size_t rank = ranked.size(); rank > 0; --rank) {
     const auto [plan, at] = ranked[rank - 1];
     const bool first = rank == 1 && !question.each_case;

@@ -76,8 +76,10 @@ class RankTrace {
   }
 
  private:
-  static void add_attribute(ProtobufWriter& node, std::string_view name, ProtobufWriter::Tag type, Count value) {
-    node.nested(et::kAttribute, ProtobufWriter().nested(et::kAttributeName, name).number(type, value.value()).bytes());
+  static void add_attribute(ProtobufWriter& node, std::string_view name, ProtobufWriter::Tag type,
+                            Count value) {
+    node.nested(et::kAttribute,
+                ProtobufWriter().nested(et::kAttributeName, name).number(type, value.value()).bytes());
   }
 
   void write_node(ProtobufWriter& node, std::int64_t id, const Task& task) {
@@ -101,9 +103,11 @@ class RankTrace {
   void write_collective(ProtobufWriter& node, const Call& call) {
     const Count piece = std::llround(call.bytes / call.pieces.real());
     add_attribute(node, "comm_type", et::kInt64, et::kCollectiveTypes[call.collective]);
-    add_attribute(node, "comm_size", et::kInt64, call.collective == Collective::all_gather ? piece : piece * call.ranks);
+    add_attribute(node, "comm_size", et::kInt64,
+                  call.collective == Collective::all_gather ? piece : piece * call.ranks);
     const std::string group = groups_.name(book_.channels[call.channel].group, rank_);
-    node.nested(et::kAttribute, ProtobufWriter().nested(et::kAttributeName, "pg_name").nested(et::kString, group).bytes());
+    node.nested(et::kAttribute,
+                ProtobufWriter().nested(et::kAttributeName, "pg_name").nested(et::kString, group).bytes());
   }
 
   void write_handover(ProtobufWriter& node, const Task& task) const {

@@ -6,8 +6,8 @@
 
 namespace shardline {
 
-/// The two wire types of Protocol Buffers that a Chakra trace has. It is written here because no library for it
-/// can be had wherever the Python package is built; the tests read it with protozero.
+/// The two wire types of Protocol Buffers that a Chakra trace has. It is written here because no library for
+/// it can be had wherever the Python package is built; the tests read it with protozero.
 class ProtobufWriter {
  public:
   using Tag = std::uint32_t;
@@ -19,7 +19,9 @@ class ProtobufWriter {
     return varint(std::uint64_t{tag} << 3U).varint(static_cast<std::uint64_t>(value));
   }
   /// A string, an inner message or a packed list.
-  ProtobufWriter& nested(Tag tag, std::string_view content) { return varint(std::uint64_t{tag} << 3U | 2U).sized(content); }
+  ProtobufWriter& nested(Tag tag, std::string_view content) {
+    return varint(std::uint64_t{tag} << 3U | 2U).sized(content);
+  }
 
   ProtobufWriter& sized(std::string_view content) {
     varint(content.size()).bytes_ += content;
