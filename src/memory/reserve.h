@@ -3,12 +3,12 @@
 // Why PyTorch's caching allocator holds more than is allocated. It keeps every segment that it has got from
 // the driver, and three things keep a free block from the next request:
 //
-//   holes    A request needs one free block that is large enough, and segments never merge. With
-//   `expandable_segments` they
-//            are one range whose pages are mapped as needed, so this part goes.
-//   pools    Each stream has a pool of its own. FSDP gathers and reduces on other streams than the passes run
-//   on. holds    A block that another stream has used is free only when the GPU has got that far, and the
-//   host runs ahead.
+// - Holes. A request needs one free block that is large enough, and segments never merge. With
+//   `expandable_segments` they are one range whose pages are mapped as needed, so this part goes.
+// - Pools. Each stream has a pool of its own, and so have CUDA graphs. FSDP gathers and reduces on other
+//   streams than the passes run on.
+// - Holds. A block that another stream has used is free only when the GPU has got that far, and the host
+//   runs ahead.
 
 #include "graph/weights.h"
 

@@ -68,6 +68,20 @@ Count offloaded_bytes(const StageBlocks& blocks) {
   return walk_passes(blocks, on_host, nullptr).live.activations;
 }
 
+/// The layers' graphs allocate from a private pool, so their temporaries cannot share blocks with those of
+/// the embedding and the head. The peak counts only the larger of the two.
+Count graph_pool_bytes(const StageBlocks& blocks) {
+  if (!blocks.layout.plan.cuda_graphs) return 0;
+  Count captured = 0;
+  Count eager = 0;
+  for (const BlockRun run : blocks.stage.blocks) {
+    const ActivationBytes& own = blocks.activations[run.id];
+    Count& most = blocks.layout.blocks[run.id].is_root() ? eager : captured;
+    most = std::max(most, own.backward_peak - own.saved);
+  }
+  return std::min(captured, eager);
+}
+
 }  // namespace
 
 RestingMemory resting_memory(const Layout& layout, const Stage& stage, const ModelWeights& weights) {
@@ -90,8 +104,10 @@ PassMemory pass_memory(const StageBlocks& blocks) {
   Count short_lived = 0;
   for (const BlockRun run : blocks.stage.blocks)
     short_lived = std::max(short_lived, blocks.activations[run.id].backward_peak);
-  return {walk_passes(blocks, blocks.activations, nullptr),
-          unallocated_bytes(blocks.layout, blocks.stage, blocks.loads, short_lived), offloaded_bytes(blocks)};
+  return {
+      walk_passes(blocks, blocks.activations, nullptr),
+      unallocated_bytes(blocks.layout, blocks.stage, blocks.loads, short_lived) + graph_pool_bytes(blocks),
+      offloaded_bytes(blocks)};
 }
 
 StageMemory stage_memory(const StageBlocks& blocks, const ModelWeights& weights) {

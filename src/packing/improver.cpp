@@ -58,12 +58,13 @@ void Improver::promote_and_refill(std::int64_t goal) {
 
 std::int64_t Improver::search_within(std::int64_t capacity) {
   if (!search_) return 0;
+  Search& search = *search_;
   std::vector<double> scores = scores_of(piece_, priorities.at(random_() % priorities.size()));
   const double noise = uniform();
   for (double& score : scores) score *= std::exp(noise * uniform());
   const Search::Attempt attempt{capacity - capacity % grain_, order_by(piece_, scores),
                                 failures_per_restart * restart_length(steps_)};
-  return search_->run(attempt, best_) == Search::Outcome::impossible ? attempt.capacity + grain_ : 0;
+  return search.run(attempt, best_) == Search::Outcome::impossible ? attempt.capacity + grain_ : 0;
 }
 
 }  // namespace shardline::packing

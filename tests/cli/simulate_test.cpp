@@ -7,8 +7,9 @@
 namespace shardline {
 namespace {
 
-const std::string kSmallJob =
-    " --model llama3-8b --cluster h100 --tp 8 --sp --pp 2 --dp 2 --zero 1 --seq 1024 --global-batch 8 ";
+std::string small_job() {
+  return " --model llama3-8b --cluster h100 --tp 8 --sp --pp 2 --dp 2 --zero 1 --seq 1024 --global-batch 8 ";
+}
 
 nlohmann::json json_from(const std::string& arguments) {
   const Outcome outcome = run_program(arguments);
@@ -42,7 +43,7 @@ void check_nesting(const nlohmann::json& events) {
 }  // namespace
 
 TEST_CASE("simulate leads with the step and what lost it, and flags win over the cluster file") {
-  const std::string thin = "simulate" + kSmallJob + "--nodes-per-leaf 1 --oversubscription 8 ";
+  const std::string thin = "simulate" + small_job() + "--nodes-per-leaf 1 --oversubscription 8 ";
   check_holds(
       run_program(thin + "--within 5%").out,
       {"1 node per leaf at 8:1", "of an ideal fabric; it loses", "to dp", "Within 5%", ".up0", "spine"});
@@ -61,28 +62,29 @@ TEST_CASE("simulate leads with the step and what lost it, and flags win over the
 
 TEST_CASE("the traffic matrix comes by rank, node or leaf") {
   // Four micro-batches of 1,024 x 4,096 bf16 values go from each node of stage 0 to its partner.
-  check_holds(run_program("simulate" + kSmallJob + "--csv").out,
+  check_holds(run_program("simulate" + small_job() + "--csv").out,
               {"from_node,to_node,axis,bytes", "\n0,2,pp,33554432", "\n3,3,tp,"});
-  check_holds(run_program("simulate" + kSmallJob + "--csv --by rank").out, {"\n5,21,pp,4194304"});
-  check_holds(run_program("simulate" + kSmallJob + "--csv --by leaf --nodes-per-leaf 2").out,
+  check_holds(run_program("simulate" + small_job() + "--csv --by rank").out, {"\n5,21,pp,4194304"});
+  check_holds(run_program("simulate" + small_job() + "--csv --by leaf --nodes-per-leaf 2").out,
               {"\n5,13,pp,8388608", "\n5,5,dp,"});
-  check_holds(run_program("simulate" + kSmallJob + "--csv --table bandwidth").out,
+  check_holds(run_program("simulate" + small_job() + "--csv --table bandwidth").out,
               {"start_seconds,tp_bytes_per_s", "dp_nic_bytes_per_s"});
 }
 
 TEST_CASE("simulate and export refuse what they would have to ignore") {
-  check_bad_input("simulate" + kSmallJob + "--json --csv", {"--json"});
-  check_bad_input("simulate" + kSmallJob + "--table links --by rank", {"--by goes with"});
-  check_bad_input("simulate" + kSmallJob + "--oversubscription 2", {"give nodes_per_leaf"});
-  check_bad_input("simulate" + kSmallJob + "--faults node2.nic=0", {"cut the fabric in two", "ranks 16-23"});
-  check_bad_input("export" + kSmallJob + "--format megatron --routing ecmp", {"--routing does not apply"});
-  check_bad_input("export" + kSmallJob + "--format chakra", {"--output"});
-  check_bad_input("export" + kSmallJob + "--format perfetto --rank 32", {"the last is 31"});
+  check_bad_input("simulate" + small_job() + "--json --csv", {"--json"});
+  check_bad_input("simulate" + small_job() + "--table links --by rank", {"--by goes with"});
+  check_bad_input("simulate" + small_job() + "--oversubscription 2", {"give nodes_per_leaf"});
+  check_bad_input("simulate" + small_job() + "--faults node2.nic=0",
+                  {"cut the fabric in two", "ranks 16-23"});
+  check_bad_input("export" + small_job() + "--format megatron --routing ecmp", {"--routing does not apply"});
+  check_bad_input("export" + small_job() + "--format chakra", {"--output"});
+  check_bad_input("export" + small_job() + "--format perfetto --rank 32", {"the last is 31"});
 }
 
 TEST_CASE("the Perfetto trace nests, and its counter reaches the estimate's peak") {
   const nlohmann::json events =
-      json_from("export" + kSmallJob + "--format perfetto --rank 9").at("traceEvents");
+      json_from("export" + small_job() + "--format perfetto --rank 9").at("traceEvents");
   check_nesting(events);
   std::int64_t peak = 0;
   for (const nlohmann::json& event : events) {
@@ -90,7 +92,7 @@ TEST_CASE("the Perfetto trace nests, and its counter reaches the estimate's peak
       peak = std::max<std::int64_t>(peak, event.at("args").at("bytes"));
   }
   CHECK(events.front().at("args").at("name") == "stage 0 (rank 9)");
-  CHECK(peak == json_from("estimate --json" + kSmallJob).at("stages").at(0).at("memory").at("peak_bytes"));
+  CHECK(peak == json_from("estimate --json" + small_job()).at("stages").at(0).at("memory").at("peak_bytes"));
 }
 
 TEST_CASE("the Chakra folder appears whole or not at all, and replaces nothing") {
@@ -105,9 +107,9 @@ TEST_CASE("the Chakra folder appears whole or not at all, and replaces nothing")
           to_folder,
       {"nodes"});
   CHECK(entries("") == 0);
-  CHECK(json_from("export --json" + kSmallJob + to_folder).at("files") == 33);
+  CHECK(json_from("export --json" + small_job() + to_folder).at("files") == 33);
   CHECK(entries("traces") == 33);
-  check_bad_input("export" + kSmallJob + to_folder, {"exists"});
+  check_bad_input("export" + small_job() + to_folder, {"exists"});
   CHECK(entries("") == 1);
 }
 

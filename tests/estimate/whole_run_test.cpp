@@ -16,9 +16,11 @@ double played_goodput(const CheckpointLoop& loop, double interval, Dice& dice) {
     const double life = -loop.between_failures * std::log(dice.real(1e-6, 1));
     time += life;
     // Training resumes from the last checkpoint that reached storage, once the restart is through.
-    for (double stall_ends = loop.restart + interval + loop.stall; stall_ends + loop.lag <= life;
-         stall_ends += interval + loop.stall)
+    double stall_ends = loop.restart + interval + loop.stall;
+    while (stall_ends + loop.lag <= life) {
       saved += interval;
+      stall_ends += interval + loop.stall;
+    }
   }
   return saved / time;
 }

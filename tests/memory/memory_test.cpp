@@ -101,7 +101,7 @@ TEST_CASE("the folded activation peak equals a walk over every pass") {
     while (count_of(chunks) < order.chunks) {
       const int saved = dice.between(0, 50);
       chunks.push_back(chunk_of(saved, saved + dice.between(0, 50), saved + dice.between(0, 50),
-                                dice.between(0, 50) * (round % 2)));
+                                Count{dice.between(0, 50)} * (round % 2)));
     }
     const Count stage = dice.between(0, 59) % order.stages;
     const PipelineSchedule schedule = schedule_of(order);

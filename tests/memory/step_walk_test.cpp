@@ -76,6 +76,22 @@ TEST_CASE("what the allocator holds back does not grow with depth, and expandabl
   CHECK(unallocated(32, true) < unallocated(32, false));
 }
 
+TEST_CASE("the pool of CUDA graphs keeps a layer's temporaries beside those of the loss") {
+  const auto stages = [](bool graphs) {
+    return footprint_of(R"("llama3-8b")",
+                        fmt::format(R"("seq": 8192, "global_batch": 8, "pp": 4, "cuda_graphs": {})", graphs))
+        .stages;
+  };
+  const auto eager = stages(false);
+  const auto captured = stages(true);
+  CHECK(captured[1].reserved == eager[1].reserved);  // it has only layers
+  CHECK(captured[3].peak == eager[3].peak);
+  // SwiGLU's backward makes the gradients of the gate and of the value, from that of their product.
+  constexpr std::int64_t inner = std::int64_t{8192} * 14336 * 2;
+  CHECK(captured[3].reserved - eager[3].reserved >= 2 * inner);
+  CHECK(captured[3].reserved - eager[3].reserved <= 4 * inner);
+}
+
 TEST_CASE("Megatron-DeepSpeed holds 16 bytes per weight from ZeRO-2 on, also in bf16") {
   const StageMemory memory =
       footprint_of(R"("llama3-8b")",

@@ -7,6 +7,7 @@
 #include <cstring>
 #include <deque>
 #include <span>
+#include <stdexcept>
 #include <utility>
 #include <vector>
 
@@ -60,6 +61,12 @@ struct Machine {
 Machine& machine() {
   static auto* const instance = new Machine;
   return *instance;
+}
+
+Run& current_run() {
+  Run* const run = machine().run;
+  if (run == nullptr) throw std::logic_error("a kernel is launched outside a run of the emulator");
+  return *run;
 }
 
 std::uintptr_t address_of(const void* at) { return std::bit_cast<std::uintptr_t>(at); }
@@ -194,7 +201,7 @@ void run_grid(int blocks, int threads, std::size_t shared_bytes, const std::func
     note_violation("a launch has a size that CUDA refuses");
     return;
   }
-  Run& run = *machine().run;
+  Run& run = current_run();
   run.most_blocks = std::max(run.most_blocks, blocks);
   machine().kernel = &kernel;
   position.blocks.x = static_cast<unsigned>(blocks);
@@ -213,7 +220,7 @@ void* dynamic_shared() {
 }
 
 void note_violation(const char* what) {
-  if (machine().run->violation.empty()) machine().run->violation = what;
+  if (current_run().violation.empty()) current_run().violation = what;
 }
 
 void defer(Queue queue, std::function<void()> work) { queue_of(queue).open.push_back(std::move(work)); }

@@ -32,7 +32,9 @@ void for_each_in_box(const void* shared, const BoxMap& map, BoxCorner at, Visit 
       offset += index[d] * map.strides[d];
       inside = inside && index[d] < map.sizes[d];
     }
-    std::uint16_t* element = inside ? std::bit_cast<std::uint16_t*>(map.start) + offset : nullptr;
+    // As in CUDA's own map, one pointer serves loads and stores.
+    auto* const start = static_cast<std::uint16_t*>(const_cast<void*>(map.start));
+    std::uint16_t* element = inside ? start + offset : nullptr;
     visit(swizzled(shared, 2 * static_cast<std::size_t>(i)),
           inside && emulator::admit_access(element, 2) ? element : nullptr);
   }
