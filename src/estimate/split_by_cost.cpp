@@ -45,6 +45,11 @@ class Splitter {
   std::optional<std::vector<Count>> run(double most_over_mean) {
     const double mean =
         std::accumulate(layers_.begin(), layers_.end(), embedding_ + head_) / placement_.stages.real();
+    // Where no split fits, one try without a limit shows it. Interleaved chunks need a limit to share.
+    if (fits_ && std::isinf(most_over_mean) && placement_.chunks == 1) {
+      limit_ = kNoLimit;
+      if (!fill_all()) return {};
+    }
     for (limit_ = std::max({mean, embedding_, head_}); !fill_all(); limit_ = next_limit_) {
       if (std::isinf(next_limit_) || next_limit_ > most_over_mean * mean) return {};
     }
