@@ -49,13 +49,16 @@ Judge::Judge(const SweepQuestion& question, std::size_t case_index, bool keep_al
       bar_(std::move(bar)),
       ranking_(question) {}
 
-std::optional<Verdict> Judge::rules_out(const Least& least) const {
+std::optional<Verdict> Judge::rules_out(const Least& least) {
   if (question_.exhaustive) return {};
   const Least safe{least.seconds * kRoundingRoom / best_goodput_, least.bytes,
                    least.nic_bytes * kRoundingRoom};
   if (safe.bytes > memory_limit_) return Verdict::too_big;
   if (safe.seconds > seconds_limit_) return Verdict::too_slow;
-  return is_excluded(score_of(safe)) ? std::optional(Verdict::bounded) : std::nullopt;
+  const Score score = score_of(safe);
+  if (!is_excluded(score)) return {};
+  result_.floor = std::min(result_.floor, score);
+  return Verdict::bounded;
 }
 
 void Judge::count(const LaunchRule& broken, Count plans) {
@@ -75,6 +78,7 @@ void Judge::consider(const Plan& plan, double seconds, Count reserved_bytes,
   note(Verdict::accepted);
   const Score score =
       score_of({with_losses, reserved_bytes.real(), question_.goal == SweepGoal::nic ? nic_bytes() : 0});
+  result_.floor = std::min(result_.floor, score);
   // In a tie the earlier way wins, which is the plainer one.
   if (is_excluded(score) || (best_ && best_->score == score)) return;
   Candidate candidate{case_index_, knobs_of(plan), plan.split.layers, seconds, reserved_bytes, score};

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <limits>
 #include <map>
 
 #include "rules/launch_rules.h"
@@ -26,9 +27,12 @@ struct SweepTally {
   void add(const SweepTally& other);
 };
 
+constexpr Score kWorstScore{std::numeric_limits<double>::infinity(), 0};
+
 struct SettingResult {
   std::vector<Candidate> candidates;
   SweepTally tally;
+  Score floor = kWorstScore;  ///< no plan of the setting that fits is better, ranked or not
 };
 
 /// What some plans need at least.
@@ -47,7 +51,7 @@ class Judge {
   [[nodiscard]] bool fits(Count reserved_bytes) const { return reserved_bytes.real() <= memory_limit_; }
 
   /// Why no such plan needs a price; empty if one may.
-  [[nodiscard]] std::optional<Verdict> rules_out(const Least& least) const;
+  [[nodiscard]] std::optional<Verdict> rules_out(const Least& least);
 
   // For plans that are dealt with together.
   void count(Verdict verdict, Count plans) { result_.tally.plans[verdict] += plans; }

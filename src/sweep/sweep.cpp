@@ -95,6 +95,7 @@ class Dispatcher {
       const std::optional<SettingResult> found = std::exchange(finished_[merged_ % kWindow], std::nullopt);
       if (!found) return;
       result_.tally.add(found->tally);
+      result_.floors.push_back(found->floor);
       for (const Candidate& candidate : found->candidates) {
         if (control_.stream) {
           control_.stream(candidate);
@@ -253,17 +254,25 @@ void add_advice(SweepQuestion question, const SweepControl& control, SweepResult
   result.numerics = numerics_gains(question, first);
   if (!is_tight(first.reserved_bytes, usable_bytes(question.cases[first.case_index].cluster))) return;
   question.margin = std::max(question.margin, kMemoryError / (1 + kMemoryError) + 1e-9);
-  // A margin makes no plan better. So if the settings of the ranked plans hold a safe one that would be
-  // ranked too, no other setting can beat it.
-  std::vector<LayerSetting> settings = layer_settings(question);
-  const auto others = std::ranges::stable_partition(settings, [&](const LayerSetting& setting) {
+  // A margin makes no plan better. So once the settings of the ranked plans have given a safe one, only those
+  // settings can beat it that came as close without the margin.
+  const std::vector<LayerSetting> settings = layer_settings(question);
+  const auto is_ranked = [&](const LayerSetting& setting) {
     return std::ranges::any_of(result.best, [&](const Candidate& plan) { return belongs_to(plan, setting); });
-  });
-  result.safe = first_plan(question, control, {settings.begin(), others.begin()});
+  };
+  std::vector<LayerSetting> ranked;
+  std::ranges::copy_if(settings, std::back_inserter(ranked), is_ranked);
+  result.safe = first_plan(question, control, std::move(ranked));
   if (result.safe && result.safe->score <= result.best.back().score) return;
   Bar to_beat;
   if (result.safe) to_beat.scores = {result.safe->score};
-  if (auto better = first_plan(question, control, {others.begin(), others.end()}, to_beat))
+  const bool has_floors = result.floors.size() == settings.size();  // unless cases were held back
+  std::vector<LayerSetting> others;
+  for (std::size_t i = 0; i < settings.size(); ++i) {
+    if (!is_ranked(settings[i]) && !(has_floors && to_beat.excludes(result.floors[i])))
+      others.push_back(settings[i]);
+  }
+  if (auto better = first_plan(question, control, std::move(others), to_beat))
     result.safe = std::move(better);
 }
 

@@ -21,6 +21,7 @@ struct SweepControl {
 struct SweepResult {
   std::vector<Candidate> best;  ///< best first; with `each_case`, case by case
   SweepTally tally;
+  std::vector<Score> floors;  ///< of each layer setting that was searched, in order
   bool partial = false;
   std::string invalid_cases;  ///< a warning, if some cases have no valid plan
 

@@ -84,7 +84,7 @@ void Tuner::tune(SplitTrial& trial, Sharded& sharded, std::size_t index, const s
 void Tuner::tune_modules() {
   EnumSet<Module> modules =
       is_open(Knob::recompute_modules) ? usable_modules() : bench_.sweep_case->plan.recompute_modules;
-  if (modules.empty() || !set_modules(modules)) return;
+  if (modules.empty() || each_is_hopeless(modules) || !set_modules(modules)) return;
   if (!is_open(Knob::recompute_modules) || !fits()) {
     offer_or_resplit();
     return;
@@ -107,6 +107,14 @@ void Tuner::tune_modules() {
     if (set_modules({module}) && is_hopeless()) return;
   }
   if (set_modules(modules)) offer();
+}
+
+/// Time is much cheaper to bound than memory is to walk.
+bool Tuner::each_is_hopeless(EnumSet<Module> modules) {
+  return is_open(Knob::recompute_modules) && !weighs_memory_ &&
+         std::ranges::all_of(all_of_enum<Module>(), [&](Module module) {
+           return !modules.contains(module) || (set_modules({module}) && is_hopeless());
+         });
 }
 
 /// Bisects the layers of each chunk that are recomputed in full.

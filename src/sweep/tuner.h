@@ -75,6 +75,7 @@ class Tuner {
 
   [[nodiscard]] double least_seconds_now();
   [[nodiscard]] bool is_hopeless(Count reserved_bytes = 0);
+  [[nodiscard]] bool each_is_hopeless(EnumSet<Module> modules);
   [[nodiscard]] bool fits();
   [[nodiscard]] bool starts_from_leanest();
   bool offer();
