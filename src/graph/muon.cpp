@@ -4,6 +4,7 @@
 #include "graph/muon.h"
 
 #include <algorithm>
+#include <tuple>
 
 namespace shardline {
 namespace {

@@ -1,5 +1,6 @@
 #include "parallel/validity.h"
 
+#include <algorithm>
 #include <numeric>
 
 #include "parallel/divisors.h"

@@ -1,6 +1,7 @@
 #include "simulate/wiring.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "fabric/route.h"
 

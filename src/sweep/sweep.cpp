@@ -1,12 +1,13 @@
 #include "sweep/sweep.h"
 
 #include <condition_variable>
+#include <limits>
 #include <mutex>
 #include <thread>
 
-#include <limits>
 #include "base/format.h"
 #include "base/text.h"
+#include "base/units.h"
 #include "estimate/estimate.h"
 #include "estimate/split_by_cost.h"
 #include "sweep/floors.h"

@@ -1,5 +1,6 @@
 #include <nlohmann/json.hpp>
 
+#include "base/format.h"
 #include "input/measurements/nccl_log.h"
 #include "support/program.h"
 
